@@ -1,0 +1,1 @@
+"""Short-term traffic forecasts on roadside units."""

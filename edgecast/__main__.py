@@ -1,0 +1,3 @@
+from edgecast.cli import main
+
+main()

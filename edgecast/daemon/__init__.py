@@ -1,0 +1,1 @@
+"""The roadside service: MQTT links, the store, the outbox and the loop."""

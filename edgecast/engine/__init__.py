@@ -1,0 +1,1 @@
+"""Readings and moments in, bins and forecasts out. No file, socket, thread or clock."""

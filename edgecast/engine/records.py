@@ -1,0 +1,118 @@
+"""What goes into the engine and what comes out. Times are UTC epoch seconds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import msgspec
+
+if TYPE_CHECKING:
+    from edgecast.models.bank import Floats
+
+QUANTITIES = ("count", "travel_time", "speed", "occupancy")
+MEMBERS = ("linear", "kernel", "trees")
+OK = "ok"
+
+# One entry per quantity, in the order of QUANTITIES; None where there is none.
+Values = tuple[float | None, ...]
+NO_VALUES: Values = (None,) * len(QUANTITIES)
+
+
+class Reading(NamedTuple):
+    """What one detector measured from `start` on. Values are finite and not negative."""
+
+    detector: str
+    start: int
+    count: float | None = None
+    travel_time: float | None = None
+    speed: float | None = None
+    occupancy: float | None = None
+    period: int | None = None  # seconds covered; None leaves it to the spacing of the stamps
+
+
+class Moment(NamedTuple):
+    """The two clocks of the caller, in seconds."""
+
+    wall: float  # may be wrong, and may step
+    steady: float  # never steps; its zero means nothing
+
+
+class Series(NamedTuple):
+    detector: str
+    quantity: str
+
+
+class Bin(msgspec.Struct, array_like=True):
+    """One detector's interval, as logged. It replaces an earlier bin of that detector and start."""
+
+    detector: str
+    start: int
+    interval: int
+    values: Values
+    # `ok`, or why the value was not learned from: partial, late, future, out_of_service, impossible,
+    # stuck_at_zero, stuck. Entries without a value mean nothing.
+    qualities: tuple[str, ...]
+    # What the forecaster was given, which recovery gives it again. Nearly always equal to `values`.
+    fed: Values
+    # The readings summed, kept so that a repeat counts once. Empty if one reading covers the interval.
+    parts: tuple[Reading, ...] = ()
+
+
+class History(Protocol):
+    """The bins that the engine has handed out, latest version of each."""
+
+    def bin(self, detector: str, start: int) -> Bin | None: ...
+
+    def bins(self, after: int, until: int) -> Iterable[Bin]:
+        """Those with after < start <= until, in order of start."""
+
+
+@dataclass(frozen=True, slots=True)
+class Round:
+    """The forecasts issued when an interval closes. Arrays have one row per series.
+
+    A series and origin is issued once. A detector that first reports after the close gets a further
+    round with the same origin.
+    """
+
+    origin: int
+    series: Sequence[Series]
+    quality: Sequence[str]  # ok, warmup or estimated
+    observed: Floats  # NaN without a whole reading
+    # One column per horizon. These three are rounded as they are to be written.
+    value: Floats
+    low: Floats
+    high: Floats
+    last: Floats  # baseline: the last value
+    weekly: Floats  # baseline: the mean at that time of week; NaN in the first week
+    weights: Floats  # the blend's; a third axis follows MEMBERS
+
+
+class Output(NamedTuple):
+    bins: list[Bin]
+    rounds: list[Round]
+
+
+class Score(msgspec.Struct, frozen=True):
+    """How one series was forecast at one horizon. A figure is None until there is something to score."""
+
+    detector: str
+    quantity: str
+    horizon: int
+    points: int
+    mae: float | None
+    rmse: float | None
+    nrmse: float | None  # RMSE over the standard deviation of the true values
+    mape: float | None  # percent; true zeros are left out
+    geh: float | None  # share of intervals with GEH under 5, each scaled to an hourly flow; counts only
+    coverage: float | None  # share of true values inside the band
+    skill_last: float | None  # 1 - MAE / the last value's MAE
+    skill_weekly: float | None  # 1 - MAE / the weekly average's MAE, where that exists
+
+
+class DetectorHealth(NamedTuple):
+    # ok, silent, wrong_clock, partial, out_of_service, impossible, stuck_at_zero or stuck
+    state: str
+    last_start: int | None  # of its latest accepted reading

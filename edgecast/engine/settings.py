@@ -1,0 +1,48 @@
+"""What an engine is told about its site."""
+
+from collections.abc import Callable, Container
+from dataclasses import dataclass
+from datetime import date, datetime, tzinfo
+from typing import Literal
+
+MIN_INTERVAL, MAX_INTERVAL = 60, 3600
+MAX_HORIZON = 96
+MAX_HORIZONS = 16
+FORECASTABLE = ("count", "travel_time", "speed")
+DEFAULT_QUANTITIES = ("count", "travel_time")
+
+
+def default_horizons(interval: int) -> tuple[int, ...]:
+    """1, 2 and those that reach 15, 30 and 60 minutes."""
+    return tuple(sorted({1, 2, *(-(-minutes * 60 // interval) for minutes in (15, 30, 60))}))
+
+
+def offsets_of(zone: tzinfo) -> Callable[[int], int]:
+    """A zone as a function from an instant to its seconds east of UTC."""
+
+    def utc_offset(instant: int) -> int:
+        offset = datetime.fromtimestamp(instant, zone).utcoffset()
+        return int(offset.total_seconds()) if offset else 0
+
+    return utc_offset
+
+
+def _utc(instant: int) -> int:
+    return 0
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Callers check what users typed against the limits above before they build one."""
+
+    interval: int
+    horizons: tuple[int, ...]  # ascending
+    quantities: tuple[str, ...] = DEFAULT_QUANTITIES  # those forecast; the others are inputs only
+    utc_offset: Callable[[int], int] = _utc
+    holidays: Container[date] = frozenset()
+    phase: int = 0  # intervals start where (instant - phase) % interval == 0; 1800 for hours in India
+    clock: Literal["system", "data"] = "data"
+    grace: float = 60  # seconds to wait for a live detector that has not reported
+    max_detectors: int = 10_000
+    out_of_service: frozenset[str] = frozenset()
+    score_half_life: float | None = None  # seconds; None scores the whole run alike

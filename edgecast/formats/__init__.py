@@ -1,0 +1,1 @@
+"""What crosses the boundary: config, payloads, data files and the model file."""

@@ -1,0 +1,1 @@
+"""Workstation tools: replay, train, compare, report and the demo."""
