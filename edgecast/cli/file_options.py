@@ -1,0 +1,133 @@
+"""The FILE arguments and the options that `replay`, `train` and `compare` share."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from edgecast.engine.settings import FORECASTABLE, MAX_HORIZON, MAX_HORIZONS, MAX_INTERVAL, MIN_INTERVAL
+
+if TYPE_CHECKING:
+    from edgecast.formats.files import FileOptions, Recording
+
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def _horizons(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, ...] | None:
+    if text is None:
+        return None
+    horizon = click.IntRange(1, MAX_HORIZON)
+    horizons = sorted({horizon.convert(word, param, ctx) for word in text.replace(",", " ").split()})
+    if not 1 <= len(horizons) <= MAX_HORIZONS:
+        raise click.BadParameter(f"give 1 to {MAX_HORIZONS} horizons, such as 1,2,4")
+    return tuple(horizons)
+
+
+def _interval(ctx: click.Context, param: click.Parameter, seconds: int | None) -> int | None:
+    if seconds and 86400 % seconds:
+        raise click.BadParameter(f"{seconds} seconds do not divide a day")
+    return seconds
+
+
+def _encoding(ctx: click.Context, param: click.Parameter, name: str | None) -> str | None:
+    try:
+        "a".encode(name or "utf-8")
+    except (LookupError, ValueError):
+        raise click.BadParameter(f"{name!r} is not an encoding; try cp1252 or utf-16") from None
+    return name
+
+
+# Keyed by the field of FileOptions that each sets.
+_OPTIONS = {
+    "timezone": click.option(
+        "--timezone",
+        metavar="ZONE",
+        help="The road's zone, such as Europe/Berlin. Default: the stamps' offsets.",
+    ),
+    "holidays": click.option("--holidays", metavar="REGION", help="Public holidays, such as DE-NW or GB."),
+    "interval": click.option(
+        "--interval",
+        type=click.IntRange(MIN_INTERVAL, MAX_INTERVAL),
+        callback=_interval,
+        metavar="SECONDS",
+        help="Sum finer rows to this interval. Default: the spacing of the stamps.",
+    ),
+    "horizons": click.option(
+        "--horizons", callback=_horizons, metavar="1,2,4", help="How many intervals ahead to forecast."
+    ),
+    "quantity": click.option(
+        "--quantity",
+        type=click.Choice(FORECASTABLE, case_sensitive=False),
+        help="Forecast only this; also what a column holds if its name does not say.",
+    ),
+    "time_columns": click.option(
+        "--time-column",
+        "time_columns",
+        multiple=True,
+        metavar="NAME",
+        help="The column of stamps; twice for a date and a time.",
+    ),
+    "detector_columns": click.option(
+        "--detector-column",
+        "detector_columns",
+        multiple=True,
+        metavar="NAME",
+        help="The column that names the detector; repeat it to join several.",
+    ),
+    "value_column": click.option("--value-column", metavar="NAME", help="The column to forecast."),
+    "day_first": click.option(
+        "--day-first/--month-first", default=None, help="Whether 04/01/2016 is in January or in April."
+    ),
+    "stamp": click.option(
+        "--stamp",
+        type=click.Choice(["start", "end"], case_sensitive=False),
+        help="Which edge of its interval a stamp marks. Default: start.",
+    ),
+    "encoding": click.option(
+        "--encoding", callback=_encoding, metavar="NAME", help="Of the files, such as cp1252. Default: UTF-8."
+    ),
+}
+_FILES = click.argument(
+    "files",
+    nargs=-1,
+    required=True,
+    metavar="FILE...",
+    type=click.Path(allow_dash=True, readable=False, path_type=Path),
+)
+_CONFIG = click.option(
+    "--config",
+    type=EXISTING_FILE,
+    help="Take the zone, holidays, interval and horizons from a unit's config.",
+)
+
+
+def file_options(function: Callable[..., None]) -> Callable[..., None]:
+    """Put below `@click.command()`. The function gets `files: tuple[Path, ...]` and `options: FileOptions`."""
+
+    @functools.wraps(function)
+    def gather(config: Path | None, **arguments: Any) -> None:
+        from edgecast.formats.files import FileOptions
+
+        given = {name: value for name in _OPTIONS if (value := arguments.pop(name)) is not None}
+        function(options=FileOptions(**given), **arguments)
+
+    command: Callable[..., None] = gather
+    for parameter in reversed([_FILES, _CONFIG, *_OPTIONS.values()]):
+        command = parameter(command)
+    return command
+
+
+def read_aloud(files: Sequence[Path], options: FileOptions) -> Recording:
+    """Read the files, with progress and the reader's notes on stderr."""
+    from edgecast.formats.files import read_files
+    from edgecast.lab.progress import Progress
+
+    with Progress("Reading", unit="rows") as progress:
+        recording = read_files(files, options, progress.advance)
+    for note in recording.notes:
+        click.echo(note, err=True)
+    return recording

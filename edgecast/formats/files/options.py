@@ -1,0 +1,26 @@
+"""What a user can say about the files."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from edgecast.engine.settings import DEFAULT_QUANTITIES
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """None or empty leaves a matter to the files. Plain data, so it can be sent to another process."""
+
+    timezone: str | None = None
+    holidays: str | None = None
+    interval: int | None = None
+    horizons: tuple[int, ...] | None = None
+    quantity: str | None = None  # the only one forecast, and the meaning of a column that names none
+    time_columns: tuple[str, ...] = ()
+    detector_columns: tuple[str, ...] = ()
+    value_column: str | None = None
+    day_first: bool | None = None
+    stamp: Literal["start", "end"] | None = None
+    encoding: str = "utf-8-sig"
+    # From a unit's config.
+    quantities: tuple[str, ...] = DEFAULT_QUANTITIES
+    out_of_service: frozenset[str] = frozenset()

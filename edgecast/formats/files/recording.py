@@ -1,0 +1,47 @@
+"""What the files held, ready for an engine."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import repeat
+
+import numpy as np
+
+from edgecast.engine.records import Reading
+from edgecast.engine.settings import Settings
+from edgecast.formats.files.spool import DETECTOR, PERIOD, TIME, VALUES, Spool
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Readings in order of start and then detector, one per detector and start. Iterate as often as needed."""
+
+    settings: Settings  # the interval, horizons, quantities to forecast and local calendar
+    detectors: tuple[str, ...]  # sorted
+    first: int  # the earliest start
+    last: int  # the latest start
+    notes: tuple[str, ...]  # for the user: how the files were understood, and what was left out
+    skipped: int  # rows that could not be used
+    _spool: Spool
+
+    @property
+    def interval(self) -> int:
+        """Seconds. A reading's own `period` may be a fraction of it."""
+        return self.settings.interval
+
+    @property
+    def quantities(self) -> tuple[str, ...]:
+        """Those to forecast that the files hold. Readings may carry others, as inputs."""
+        return self.settings.quantities
+
+    def __len__(self) -> int:
+        return len(self._spool)
+
+    def __iter__(self) -> Iterator[Reading]:
+        names = np.array(self.detectors, dtype=object)
+        for rows in self._spool.chunks():
+            values = [
+                repeat(None) if absent.all() else np.where(absent, None, column).tolist()  # type: ignore[call-overload]
+                for column, absent in zip(rows[:, VALUES].T, np.isnan(rows[:, VALUES].T), strict=True)
+            ]
+            detectors, starts, periods = rows[:, [DETECTOR, TIME, PERIOD]].astype(np.int64).T
+            yield from map(Reading, names[detectors].tolist(), starts.tolist(), *values, periods.tolist())
