@@ -1,0 +1,103 @@
+"""The JSON of readings and forecasts, and the limits on what is taken in."""
+
+import codecs
+import re
+from datetime import UTC, datetime
+from itertools import accumulate
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from edgecast.engine.records import Reading
+from edgecast.errors import Rejected
+
+MAX_PAYLOAD_BYTES = 256 * 1024
+MAX_NESTING = 32
+MAX_VALUE = 1e9  # beyond any measurement; merely impossible values are the engine's to judge and log
+MAX_INSTANT = 7_258_118_400  # the year 2200
+
+T = TypeVar("T")
+Amount = Annotated[float, Meta(ge=0, le=MAX_VALUE)]
+Instant = Annotated[datetime, Meta(tz=True)]
+
+
+class ReadingMessage(msgspec.Struct, omit_defaults=True):
+    """What a detector measured from `start` on. It needs at least one value; other keys are ignored."""
+
+    start: Instant
+    count: Annotated[Amount, Meta(description="vehicles")] | None = None
+    travel_time: Annotated[Amount, Meta(description="seconds")] | None = None
+    speed: Annotated[Amount, Meta(description="km/h")] | None = None
+    occupancy: Annotated[float, Meta(ge=0, le=1)] | None = None
+    period: Annotated[int, Meta(ge=1, le=86400, description="seconds covered")] | None = None
+
+
+class Step(msgspec.Struct, gc=False):
+    """The forecast for one interval, with its 80% band."""
+
+    horizon: int
+    start: Instant
+    value: float
+    low: float
+    high: float
+
+
+class ForecastMessage(msgspec.Struct):
+    """One series' forecasts. Site, detector, quantity and origin identify it; it may arrive twice."""
+
+    schema: Literal[1]
+    site: str
+    detector: str
+    quantity: str
+    interval: int
+    origin: Annotated[Instant, Meta(description="start of the last closed interval")]
+    observed: Annotated[int | float, Meta(description="what that interval measured")] | None
+    quality: Annotated[str, Meta(description="ok, warmup or estimated")]
+    forecasts: list[Step]
+
+
+_ANY: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
+_READING = msgspec.json.Decoder(ReadingMessage)
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?', re.DOTALL)
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+
+
+def as_time(instant: float) -> datetime:
+    """Epoch seconds as a payload's time: whole seconds, UTC."""
+    return datetime.fromtimestamp(int(instant), UTC)
+
+
+def decode_json(payload: bytes) -> Any:
+    """Any JSON value within the limits."""
+    return decode(payload, _ANY)
+
+
+def decode(payload: bytes, decoder: msgspec.json.Decoder[T]) -> T:
+    """What the decoder makes of a payload within the limits. Every fault is a Rejected."""
+    if len(payload) > MAX_PAYLOAD_BYTES:
+        raise Rejected("too_large", f"the payload is over {MAX_PAYLOAD_BYTES // 1024} KiB")
+    if payload.count(b"[") + payload.count(b"{") > MAX_NESTING and _depth(payload) > MAX_NESTING:
+        raise Rejected("too_deep", f"the payload is nested more than {MAX_NESTING} deep")
+    try:
+        return decoder.decode(payload.removeprefix(codecs.BOM_UTF8))
+    except msgspec.ValidationError as error:
+        raise Rejected("invalid", str(error)) from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise Rejected("not_json", f"the payload is not JSON ({error})") from None
+
+
+def decode_reading(detector: str, payload: bytes) -> Reading:
+    message = decode(payload, _READING)
+    values = message.count, message.travel_time, message.speed, message.occupancy
+    if values == (None, None, None, None):
+        raise Rejected("invalid", "the reading has none of count, travel_time, speed and occupancy")
+    start = round(message.start.timestamp())
+    if not 0 <= start < MAX_INSTANT:
+        raise Rejected("invalid", "`start` is outside the years 1970 to 2199")
+    return Reading(detector, start, *values, message.period)
+
+
+def _depth(payload: bytes) -> int:
+    brackets = _STRING.sub(b"", payload).translate(None, _NOT_BRACKETS)
+    return max(accumulate(1 if bracket in b"[{" else -1 for bracket in brackets), default=0)

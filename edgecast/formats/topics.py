@@ -1,0 +1,70 @@
+"""The topics of a site, built and taken apart in one place."""
+
+import unicodedata
+from typing import Literal, NamedTuple
+
+from edgecast.errors import Rejected
+
+ROOT = "edgecast"
+MAX_ID_LENGTH = 128
+# Ids from a [[source]] block may hold the characters that mean something in a topic.
+_ESCAPES = str.maketrans({"/": "%2F", "+": "%2B", "#": "%23"})
+_NOT_TEXT = {"Cc", "Cs", "Cn", "Zl", "Zp"}  # brokers drop a client that puts these in a topic
+
+
+def id_fault(name: str) -> str | None:
+    """Why this cannot name a site or a detector, if so."""
+    if not name.strip():
+        return "is empty"
+    if len(name) > MAX_ID_LENGTH:
+        return f"is longer than {MAX_ID_LENGTH} characters"
+    if not name.isprintable() and any(c == "\ufeff" or unicodedata.category(c) in _NOT_TEXT for c in name):
+        return "holds a control character"
+    return None
+
+
+def checked_detector(name: str) -> str:
+    if fault := id_fault(name):
+        raise Rejected("bad_id", f"the detector id {fault}")
+    return name
+
+
+def is_one_level(name: str) -> bool:
+    return name == name.translate(_ESCAPES)
+
+
+class Topics(NamedTuple):
+    """`Topics("+")` gives the filters that match every site."""
+
+    site: str
+
+    @property
+    def status(self) -> str:
+        return f"{ROOT}/{self.site}/status"
+
+    @property
+    def readings(self) -> str:
+        """The filter. It takes deeper topics too, so that they are rejected aloud and not just missed."""
+        return self.reading("#")
+
+    @property
+    def forecasts(self) -> str:
+        return f"{ROOT}/{self.site}/forecast/#"
+
+    def reading(self, detector: str) -> str:
+        return f"{ROOT}/{self.site}/readings/{detector}"
+
+    def forecast(
+        self, detector: str, quantity: str, lane: Literal["forecast", "backlog"] = "forecast"
+    ) -> str:
+        return f"{ROOT}/{self.site}/{lane}/{detector.translate(_ESCAPES)}/{quantity}"
+
+    def detector_of(self, topic: str) -> str:
+        """The detector that a readings topic names."""
+        prefix = self.reading("")
+        if not topic.startswith(prefix):
+            raise Rejected("bad_topic", f"the topic is not {prefix}<detector> and matches no [[source]]")
+        detector = topic[len(prefix) :]
+        if "/" in detector:
+            raise Rejected("bad_topic", f"only the detector id may follow {prefix}, with no further '/'")
+        return checked_detector(detector)
