@@ -1,0 +1,1 @@
+"""Vehicle events and running counters in, whole intervals out."""

@@ -1,0 +1,99 @@
+"""A [[source]] block as the user wrote it, and how a preset fills it in."""
+
+import tomllib
+from difflib import get_close_matches
+from functools import cache
+from importlib.resources import files
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from edgecast.errors import UsageError
+
+# One expression, or one for each lane.
+Picks = str | dict[str, str]
+Choices = dict[str, str | int | list[str | int]]
+
+_KINDS_OF_KEY = {
+    "end": ("interval",),
+    "stamp": ("interval",),
+    "period": ("interval",),
+    "sliding": ("interval",),
+    "unit": ("interval",),
+    "occupancy": ("interval",),
+    "speed": ("interval", "event"),
+    "travel_time": ("interval", "event"),
+    "id": ("event",),
+    "reset": ("counter",),
+    "modulus": ("counter",),
+    "on_change": ("counter",),
+    "alive_topic": ("event", "counter"),
+    "alive_when": ("event", "counter"),
+    "alive_for": ("event", "counter"),
+}
+
+
+class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """None leaves a key to the preset; an empty string switches the preset's off."""
+
+    name: str | None = None
+    preset: str | None = None
+    kind: Literal["interval", "event", "counter"] | None = None
+    topic: str | None = None
+    only: Choices | None = None
+    each: str | None = None
+    where: str | None = None
+    detector: str | None = None
+    time: str | None = None
+    time_format: str | None = None
+    timezone: str | None = None
+    count: Picks | None = None
+    travel_time: Picks | None = None
+    speed: Picks | None = None
+    occupancy: Picks | None = None
+    scale: dict[str, Annotated[float, msgspec.Meta(gt=0, le=1e6)]] | None = None
+    end: str | None = None
+    stamp: Literal["start", "end"] | None = None
+    period: Annotated[int, msgspec.Meta(gt=0)] | None = None
+    sliding: bool | None = None
+    unit: Literal["vehicles", "veh/h"] | None = None
+    id: str | None = None
+    reset: str | None = None
+    modulus: Annotated[int, msgspec.Meta(ge=256)] | None = None
+    on_change: bool | None = None
+    alive_topic: str | None = None
+    alive_when: str | None = None
+    alive_for: Annotated[int, msgspec.Meta(gt=0, le=86_400)] | None = None
+
+
+@cache
+def presets() -> dict[str, dict[str, Any]]:
+    return tomllib.loads(files(__package__).joinpath("presets.toml").read_text("utf-8"))
+
+
+def filled_in(source: Source) -> Source:
+    """The block over its preset. `where` narrows the preset's, `only` adds to it, other keys replace."""
+    own: dict[str, Any] = msgspec.to_builtins(source)
+    preset = _preset_named(source.preset) if source.preset else {}
+    kind = own.get("kind") or preset.get("kind", "interval")
+    for key in own:
+        if kind not in _KINDS_OF_KEY.get(key, (kind,)):
+            kinds = " or ".join(f'"{other}"' for other in _KINDS_OF_KEY[key])
+            raise UsageError(f'{key}: this key is for kind = {kinds}, and this source is "{kind}"')
+    keys = {key: value for key, value in preset.items() if kind in _KINDS_OF_KEY.get(key, (kind,))}
+    keys |= own | {"kind": kind}
+    if own.get("where") and "where" in preset:
+        keys["where"] = f"({preset['where']}) && ({own['where']})"
+    if "only" in preset:
+        inherited = {
+            name: values for name, values in preset["only"].items() if f"{{{name}}}" in keys["topic"]
+        }
+        keys["only"] = inherited | own.get("only", {})
+    return msgspec.convert({key: value for key, value in keys.items() if value != ""}, Source)
+
+
+def _preset_named(name: str) -> dict[str, Any]:
+    if name.lower() in presets():
+        return presets()[name.lower()]
+    guess = "".join(f" (did you mean {near!r}?)" for near in get_close_matches(name.lower(), presets(), 1))
+    raise UsageError(f"preset: there is no preset {name!r}{guess}; there are {', '.join(presets())}")
