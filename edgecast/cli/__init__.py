@@ -21,6 +21,7 @@ COMMANDS = {
 }
 EXTRA_OF_MODULE = {
     "amqtt": "demo",
+    **dict.fromkeys(["dask", "distributed"], "cluster"),
     **dict.fromkeys(["jinja2", "joblib", "lightgbm", "matplotlib", "scipy", "sklearn", "statsmodels"], "lab"),
 }
 

@@ -25,11 +25,12 @@ class Reading(NamedTuple):
 
     detector: str
     start: int
-    count: float | None = None
+    count: float | None = None  # type: ignore[assignment]  # hides tuple.count
     travel_time: float | None = None
     speed: float | None = None
     occupancy: float | None = None
     period: int | None = None  # seconds covered; None leaves it to the spacing of the stamps
+    partial: bool = False  # only part of the period was counted, so the count is a lower bound
 
 
 class Moment(NamedTuple):

@@ -1,0 +1,81 @@
+"""How each detector reports: how often, how late, and whether it is worth waiting for."""
+
+import msgspec
+
+from edgecast.engine.binning import STAMPS_KEPT, covers, infer_period
+from edgecast.engine.records import Bin, Reading
+from edgecast.engine.settings import Settings
+from edgecast.engine.timeline import DAY
+
+LIVE_INTERVALS = 3
+STRAYS_KEPT = 4
+LAG_DECAY = 0.95
+LONGEST_SILENCE = 14 * DAY
+SHORTEST_SILENCE = 48  # intervals
+SILENCE_PER_READING = 4
+
+
+def silence_allowed(reported: int, interval: int) -> int:
+    """Intervals in which only others report before a detector is forgotten; few for a mistyped id."""
+    return min(max(SILENCE_PER_READING * reported, SHORTEST_SILENCE), LONGEST_SILENCE // interval)
+
+
+class Stray(msgspec.Struct, array_like=True):
+    """An interval that a detector gave and that did not follow on from the site's time."""
+
+    start: int
+    moves: int  # of the site's time, when it came
+    steady: float
+
+
+class Feed(msgspec.Struct, array_like=True):
+    """Ages count closed intervals, so an outage of the whole site ages nobody."""
+
+    period: int
+    seen: int  # closes when anything last came
+    stamps: list[int] = []
+    last_start: int | None = None
+    reported: int = 0  # intervals
+    # The first quantity of a message stands for all in it. By quantity: closes when it last did.
+    leads: dict[int, int] = {}
+    lag: float = 0  # seconds behind the site's time, at worst lately
+    strays: list[Stray] = []
+
+    def period_of(self, reading: Reading, settings: Settings) -> int:
+        stamps, interval = self.stamps, settings.interval
+        if reading.period is not None:
+            self.period = reading.period
+        elif reading.start not in stamps:
+            regular = len(stamps) > 2 and self.period == interval == reading.start - stamps[-1]
+            stamps.append(reading.start)
+            del stamps[:-STAMPS_KEPT]
+            if not regular:
+                self.period = infer_period(stamps, interval, settings.phase)
+        return self.period
+
+    def heard(self, bin_: Bin, reading: Reading | None, lag: float, closes: int) -> None:
+        """Note an accepted reading. Repeats and corrections say nothing about the feed."""
+        if self.last_start is not None and bin_.start < self.last_start:
+            return
+        if bin_.start != self.last_start:
+            self.last_start = bin_.start
+            self.reported += 1
+            self.lag = max(lag, self.lag * LAG_DECAY)
+        for quantity, value in enumerate(bin_.values if reading is None else reading[2:6]):
+            if value is not None:
+                self.leads[quantity] = closes
+                break
+
+    def awaited(self, closes: int) -> list[int]:
+        """The quantities to wait for; none if the detector is not live."""
+        oldest = closes - min(self.reported, LIVE_INTERVALS)
+        return [quantity for quantity, when in self.leads.items() if when >= oldest]
+
+    def has_reported(self, bin_: Bin, closes: int) -> bool:
+        if len(self.leads) == 1 and not bin_.parts:
+            return True
+        return all(covers(bin_, quantity, self.period) for quantity in self.awaited(closes))
+
+    @property
+    def wrong_clock(self) -> bool:
+        return len(self.strays) >= 3

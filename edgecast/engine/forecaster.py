@@ -1,0 +1,178 @@
+"""One step for a fixed set of series: health, profile, features, models, blend and band.
+
+`draft` forecasts and changes nothing, so it can be done again if a straggler arrives. `learn` follows
+once the interval is sealed.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edgecast.engine import bands
+from edgecast.engine.bands import Bands
+from edgecast.engine.ensemble import BLEND, OUTPUTS, Ensemble
+from edgecast.engine.features import FEATURES, Features, View
+from edgecast.engine.health import Health, Judgement, ceilings
+from edgecast.engine.model import Model
+from edgecast.engine.pending import Pending
+from edgecast.engine.profile import SPREAD, SUPPORT, USUAL, Outlook, Profile
+from edgecast.engine.records import QUANTITIES, Series
+from edgecast.engine.scale import to_model_scale, to_units
+from edgecast.engine.scores import Baselines, Scores
+from edgecast.engine.settings import Settings
+from edgecast.models.bank import Bank, Bools, Floats
+
+# Columns of the record that waits for each forecast's interval.
+_INPUTS = slice(0, len(FEATURES))
+_OUTPUTS = slice(_INPUTS.stop, _INPUTS.stop + OUTPUTS)
+_BAND = slice(_OUTPUTS.stop, _OUTPUTS.stop + len(bands.INPUTS))
+_ISSUED = slice(_BAND.stop, _BAND.stop + 5)  # value, low, high, last, weekly
+_ANCHOR, _SCALE, _WEIGHT, _WIDTH = range(_ISSUED.stop, _ISSUED.stop + 4)
+_IS_COUNT = np.array([quantity == "count" for quantity in QUANTITIES])
+_LEVEL = FEATURES.index("level")
+
+
+class Lesson(NamedTuple):
+    """The forecasts that fell due in one interval, as (series, horizon) arrays in noise units."""
+
+    origin: int
+    series: Sequence[Series]
+    inputs: Floats  # a third axis follows FEATURES
+    outputs: Floats  # a third axis has the members and the blend
+    target: Floats
+    weight: Floats  # 0 where there is nothing to learn
+    anchor: Floats
+    scale: Floats
+
+
+class Draft(NamedTuple):
+    origin: int
+    slot: int
+    values: Floats  # NaN where missing or faulty
+    scaled: Floats
+    raw: Floats  # as reported, even if faulty
+    judgement: Judgement
+    outlook: Outlook
+    view: View
+    weights: Floats
+    band: Floats  # (series, horizon, 3): value, low and high, rounded
+    record: Floats
+
+    @property
+    def present(self) -> Bools:
+        return ~np.isnan(self.raw)
+
+    @property
+    def last(self) -> Floats:
+        return self.record[:, :, _ISSUED.stop - 2]
+
+    @property
+    def weekly(self) -> Floats:
+        return self.record[:, :, _ISSUED.stop - 1]
+
+
+class Forecaster(Bank):
+    def __init__(self, series: Sequence[Series], settings: Settings, model: Model) -> None:
+        size = len(series)
+        self.series = series
+        self._settings = settings
+        self._horizons = np.array(settings.horizons)
+        quantities = np.array([QUANTITIES.index(one.quantity) for one in series], int)
+        self._own = np.arange(size), quantities
+        self._is_count = quantities == 0
+        self._ceilings = ceilings(settings.interval)
+        self._ceiling = self._ceilings[quantities][:, None, None]
+        self._rounding = np.where(self._is_count, 10, 100)[:, None, None]
+        self.origin = np.array(-1)
+        self.reported = np.zeros(size, int)
+        self.silent = np.zeros(size, int)
+        self.health = Health(quantities, settings.interval)
+        self.profile = Profile(size, settings)
+        self.features = Features(self._is_count, settings, self.profile)
+        self.ensemble = Ensemble(self._is_count, settings, model)
+        self.bands = Bands(size, len(settings.horizons))
+        self.pending = Pending(size, settings.horizons, _WIDTH)
+        self.baselines = Baselines(size, 7 * self.profile.slots)
+        self.scores = Scores(size, settings)
+
+    def draft(self, origin: int, measured: Floats) -> Draft:
+        """`measured` has a row per series, with all of its detector's QUANTITIES; NaN where missing."""
+        slot = self.profile.slot_of(origin)
+        outlook = self.profile.outlook(slot)
+        raw = measured[self._own]
+        judgement = self._judge(raw, outlook.rows[:, slot - outlook.first])
+        # The other quantities of a faulty detector are not to be believed either.
+        faulty = (measured > self._ceilings) | (judgement.verdicts > 0)[:, None]
+        measured = np.where(faulty, np.nan, measured)
+        values = measured[self._own]
+        side = to_model_scale(measured, _IS_COUNT)
+        scaled = side[self._own]
+        side[self._own] = np.nan
+
+        steps = (origin - int(self.origin)) // self._settings.interval
+        view = self.features.look(slot, scaled, side, outlook, steps - 1 if steps > 0 else 10**6)
+        weights = self.ensemble.weights()
+        outputs = self.ensemble.predict(view.inputs, weights)
+        forecast = outputs[:, :, BLEND] * view.known
+        band_inputs = Bands.describe(view.inputs, forecast)
+        edges = np.zeros((*forecast.shape, 3), np.float32)
+        edges[:, :, 1:] = self.bands.offsets(band_inputs)
+        if not view.known.all():
+            edges *= np.where(view.known, 1, self._horizons**0.75)[:, :, None]
+        edges += forecast[:, :, None]
+        edges *= view.scale[:, None, None]
+        edges += view.anchor[:, :, None]
+        band = np.minimum(to_units(edges, self._is_count[:, None, None]), self._ceiling)
+        band = np.rint(band * self._rounding) / self._rounding
+
+        good = values == values
+        record = np.empty((*forecast.shape, _WIDTH), np.float32)
+        record[:, :, _INPUTS] = view.inputs
+        record[:, :, _OUTPUTS] = outputs
+        record[:, :, _BAND] = band_inputs
+        issued = record[:, :, _ISSUED]
+        issued[:, :, :3] = band
+        issued[:, :, 3] = np.where(good, values, self.baselines.last)[:, None]
+        issued[:, :, 4] = self.baselines.weekly_at(slot + self._horizons)
+        record[:, :, _ANCHOR] = view.anchor
+        record[:, :, _SCALE] = view.scale[:, None]
+        # An error on the root scale costs more vehicles where traffic is heavy.
+        record[:, :, _WEIGHT] = (view.known & good[:, None]) * np.minimum(view.inputs[:, :, _LEVEL], 2)
+        return Draft(origin, slot, values, scaled, raw, judgement, outlook, view, weights, band, record)
+
+    def learn(self, draft: Draft, teach: Callable[[Lesson], None] | None) -> None:
+        good = draft.values == draft.values
+        self.reported += draft.present
+        self.silent[...] = np.where(draft.present, 0, self.silent + 1)
+        due, found = self.pending.exchange(draft.origin // self._settings.interval, draft.record)
+        found &= good[:, None]
+        weight = due[:, :, _WEIGHT] * found
+        anchor, scale = due[:, :, _ANCHOR], due[:, :, _SCALE]
+        target = np.where(found, draft.scaled[:, None] - anchor, 0) / np.where(found, scale, 1)
+        inputs, outputs, issued = due[:, :, _INPUTS], due[:, :, _OUTPUTS], due[:, :, _ISSUED]
+        if teach is not None:
+            teach(Lesson(draft.origin, self.series, inputs, outputs, target, weight, anchor, scale))
+
+        truth = np.where(found, draft.values[:, None], np.nan).astype(np.float32)
+        self.ensemble.learn(inputs, outputs, target, weight)
+        missed = (issued[:, :, 1:3] - truth[:, :, None]) * bands.SIDES < 0
+        self.bands.learn(due[:, :, _BAND], missed, weight > 0)
+        self.scores.add(issued, truth)
+        self.baselines.learn(draft.slot, draft.values, good)
+        self.health.learn(draft.judgement)
+        self.features.learn(draft.view)
+        self.profile.learn(draft.slot, draft.scaled, draft.outlook)
+        self.origin[...] = draft.origin
+
+    def _judge(self, raw: Floats, usual: Floats) -> Judgement:
+        def expected() -> Floats:
+            """A low but ordinary count, less in step with the site's other detectors."""
+            level = usual[:, USUAL] * (usual[:, SUPPORT] > 0) * self._is_count
+            flowing = (raw > 0) & (level > 0) & (self.reported > 0)
+            others = (raw[flowing].sum() + 5) / (np.square(level[flowing]).sum() + 5)
+            low = level + np.minimum(self.features.recent_residual, 0) - 1.5 * usual[:, SPREAD]
+            counts: Floats = to_units(low, self._is_count) * min(others, 1)
+            return counts
+
+        return self.health.judge(raw, expected)

@@ -1,0 +1,98 @@
+"""Whether to believe a reading, judged by what the profile and the neighbours lead us to expect.
+
+Each zero, and each repeat of a value, adds how unlikely it is from a working detector, as a negative log
+probability. The detector is flagged when the sum passes a threshold, so a busy road is flagged quickly
+and a quiet one slowly or never. The first different reading clears it.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from edgecast.engine.records import OK, QUANTITIES
+from edgecast.engine.timeline import DAY
+from edgecast.models.bank import Bank, Bools, Floats, Ints
+
+VERDICTS = (OK, "impossible", "stuck_at_zero", "stuck")
+IMPOSSIBLE, STUCK_AT_ZERO, STUCK = 1, 2, 3
+MOST_PER_HOUR = 30_000  # twelve full lanes
+HIGHEST = {"travel_time": 6 * 3600, "speed": 300, "occupancy": 1}
+PEAK_FACTOR, PEAK_MARGIN = 4, 100  # a count past factor × the highest so far + margin is a chattering loop
+ZERO_THRESHOLD, REPEAT_THRESHOLD = 12, 16
+DISPERSION = 0.15  # of real counts beyond Poisson: variance is μ + DISPERSION μ²
+SHORTEST_STUCK_MEAN = 4 * 3600  # feeds hold a travel time or speed while no vehicle passes
+
+
+def ceilings(interval: int) -> Floats:
+    """The highest possible value of each quantity."""
+    return np.array([HIGHEST.get(name, max(MOST_PER_HOUR * interval / 3600, 1000)) for name in QUANTITIES])
+
+
+class Judgement(NamedTuple):
+    verdicts: Ints  # into VERDICTS
+    updates: dict[str, Floats]
+
+
+class Health(Bank):
+    def __init__(self, quantities: Ints, interval: int) -> None:
+        size = len(quantities)
+        self._is_count = quantities == 0
+        self._ceiling = ceilings(interval)[quantities]
+        self._zero_is_impossible = quantities == QUANTITIES.index("travel_time")
+        self._shortest_run = np.where(self._is_count, 3, SHORTEST_STUCK_MEAN / interval)
+        self._settled_after = 7 * DAY // interval
+        self._peak_decay = 0.5 ** (interval / (180 * DAY))
+        self.previous = np.full(size, -1.0)
+        self.run = np.zeros(size)
+        self.evidence = np.zeros(size)
+        self.peak = np.zeros(size)
+        self.readings = np.zeros(size)
+        # How often a value other than zero is repeated; a detector must first show that it varies.
+        self.repeat_rate = np.ones(size)
+
+    def judge(self, values: Floats, expected: Callable[[], Floats]) -> Judgement:
+        """`expected` gives a low but ordinary count for each series; it is asked only about zeros."""
+        present = values == values
+        repeated = values == self.previous
+        zero = (values == 0) & self._is_count
+        run = np.where(present, repeated * (self.run + 1), self.run)
+        evidence = np.where(present, self.evidence * repeated, self.evidence)
+        verdicts = np.zeros(len(values), int)
+        if zero.any():
+            evidence += zero * np.log1p(DISPERSION * expected()) / DISPERSION
+            verdicts[zero & (evidence > ZERO_THRESHOLD)] = STUCK_AT_ZERO
+        again = repeated & ~zero
+        if again.any():
+            poisson = 1 / np.sqrt(2 * np.pi * np.fmax(values, 1))
+            chance = np.maximum(np.where(self._is_count, poisson, 0.3), self.repeat_rate)
+            evidence -= again * np.log(chance)
+            verdicts[again & (evidence > REPEAT_THRESHOLD) & (run >= self._shortest_run)] = STUCK
+
+        absurd = (values > self._ceiling) | ((values == 0) & self._zero_is_impossible)
+        settled = self._is_count & (self.readings > self._settled_after)
+        towering = settled & (values > PEAK_FACTOR * self.peak + PEAK_MARGIN)
+        verdicts[absurd | towering] = IMPOSSIBLE
+        good: Bools = present & (verdicts == 0)
+        # A towering level that lasts is a rewired detector, so the peak creeps up to meet it.
+        peak = np.where(
+            towering & ~absurd, 1.05 * self.peak + 1, np.fmax(self._peak_decay * self.peak, values * good)
+        )
+        readings = self.readings + good
+        # Only a run's first repeat is counted, or a stuck detector would teach us that repeats are usual.
+        rate = (good & ~zero & (self.run == 0)) * np.maximum(2 / (readings + 2), 0.002)
+        return Judgement(
+            verdicts,
+            {
+                "previous": np.where(present, values, self.previous),
+                "run": run,
+                "evidence": evidence,
+                "peak": peak,
+                "readings": readings,
+                "repeat_rate": self.repeat_rate + rate * (again - self.repeat_rate),
+            },
+        )
+
+    def learn(self, judgement: Judgement) -> None:
+        for name, array in judgement.updates.items():
+            getattr(self, name)[...] = array

@@ -1,0 +1,227 @@
+"""What is usual for each series at each time of week, worked out from its last weeks.
+
+Only the raw history is learned. A few times a day it is boiled down to an outlook for the next hours,
+so a step costs a look-up however careful the estimate is.
+"""
+
+from datetime import date
+from typing import NamedTuple
+
+import numpy as np
+
+from edgecast.engine.settings import Settings
+from edgecast.engine.timeline import DAY
+from edgecast.models.bank import Bank, Floats, Ints
+
+# Rows of an outlook. After the first three, each is a difference from USUAL.
+ROWS = (
+    "usual",
+    "spread",
+    "support",
+    "sharp",
+    "broad",
+    "weekday",
+    "weekday_sharp",
+    "recent",
+    "yesterday",
+    "last_week",
+    "other_days",
+)
+USUAL, SPREAD, SUPPORT = range(3)
+OTHER_DAYS = ROWS.index("other_days")
+BLOCKS_A_DAY = 4
+NARROW, MIDDLE, BROAD = 480, 1200, 2400  # seconds; widths of the smoothing kernels
+HALF_LIFE, RECENT_HALF_LIFE = 28, 2.5  # days
+WORKDAY_SHRINK, REST_DAY_SHRINK = 1.5, 0.3  # days of evidence that a weekday is like its group
+SATURDAY, SUNDAY = 5, 6
+EPOCH_WEEKDAY, EPOCH_ORDINAL = 3, date(1970, 1, 1).toordinal()
+TINY = np.float32(1e-6)
+
+
+class Outlook(NamedTuple):
+    """The slots from `first` on, for every series."""
+
+    first: int
+    rows: Floats  # (series, slot, ROWS)
+    days: Floats  # (series, slot, day): how each earlier day differed from USUAL; NaN where it has no data
+
+
+class Profile(Bank):
+    """Time is a local slot number, which counts on from day to day."""
+
+    def __init__(self, size: int, settings: Settings) -> None:
+        interval = settings.interval
+        self._settings = settings
+        self._slots = slots = -(-DAY // interval)
+        self._weeks = 6 if interval < 600 else 8 if interval < 1800 else 12
+        self._block = slots // BLOCKS_A_DAY
+        self._margin = 2 * BROAD // interval + 1
+        span = self._block + max(settings.horizons) + 1
+        seconds = interval * np.subtract.outer(
+            np.arange(span + 2 * self._margin), np.arange(span + 2 * self._margin)
+        )
+        self._narrow, self._middle, self._broad = (
+            # Far tails would be denormal numbers, which are slow.
+            np.where(abs(seconds) < 5 * width, np.exp(-0.5 * (seconds / width) ** 2), 0).astype(np.float32)
+            for width in (NARROW, MIDDLE, BROAD)
+        )
+        self.history = np.full((size, self.days * slots), np.nan, np.float32)
+        self.newest = np.array(0)
+        self.first = np.array(-1)
+        self.rows = np.zeros((size, span, len(ROWS)), np.float32)
+        self.earlier = np.full((size, span, self.days), np.nan, np.float32)
+
+    @property
+    def days(self) -> int:
+        return 7 * self._weeks
+
+    @property
+    def slots(self) -> int:
+        return self._slots
+
+    def slot_of(self, instant: int) -> int:
+        day, second = divmod(instant + self._settings.utc_offset(instant), DAY)
+        return day * self._slots + second // self._settings.interval
+
+    def outlook(self, slot: int) -> Outlook:
+        """For this slot and the horizons beyond it. Changes nothing."""
+        first = slot - slot % self._block
+        return Outlook(first, self.rows, self.earlier) if first == self.first else self._estimate(first)
+
+    def learn(self, slot: int, values: Floats, outlook: Outlook) -> None:
+        """`values` is NaN for a series without a good reading."""
+        length, newest = self.history.shape[1], int(self.newest)
+        if slot > newest + 1:
+            self.history[:, np.arange(max(newest + 1, slot - length), slot) % length] = np.nan
+        self.history[:, slot % length] = values
+        self.newest[...] = slot
+        if outlook.first != self.first:
+            self.first[...], self.rows[...], self.earlier[...] = outlook
+
+    def week(self, row: int) -> Floats:
+        """USUAL for the coming seven days, Monday first; NaN where nothing is known."""
+        today = int(self.newest) // self._slots
+        week = np.full(7 * self._slots, np.nan)
+        for first in range((today + 1) * self._slots, (today + 8) * self._slots, self._block):
+            rows = self._estimate(first, slice(row, row + 1), ordinary=True).rows[0, : self._block]
+            places = (np.arange(first, first + self._block) + EPOCH_WEEKDAY * self._slots) % len(week)
+            week[places] = np.where(rows[:, SUPPORT] > 0, rows[:, USUAL], np.nan)
+        return week.reshape(7, self._slots)
+
+    def is_rest_day(self, slot: int) -> bool:
+        day = slot // self._slots
+        return (day + EPOCH_WEEKDAY) % 7 >= SATURDAY or self._is_holiday(day)
+
+    def _is_holiday(self, day: int) -> bool:
+        ordinal = day + EPOCH_ORDINAL
+        return 0 < ordinal <= date.max.toordinal() and date.fromordinal(ordinal) in self._settings.holidays
+
+    def _estimate(self, first: int, series: slice = slice(None), ordinary: bool = False) -> Outlook:
+        # Arrays here are (series, day back, slot).
+        slots = np.arange(first - self._margin, first + self.rows.shape[1] + self._margin)
+        back = np.arange(1, self.days + 1)[:, None]
+        places = slots - back * self._slots
+        length = self.history.shape[1]
+        past = self.history[series].take(places % length, axis=1)
+        seen = ~np.isnan(past) & (places <= self.newest) & (places > self.newest - length)
+        past = np.where(seen, past, 0)
+
+        today = slots // self._slots
+        oldest = int(today[0]) - self.days
+        holiday = np.array([self._is_holiday(day) for day in range(oldest, int(today[-1]) + 1)])
+        was_holiday, is_holiday = holiday[today - back - oldest], holiday[today - oldest] & (not ordinary)
+        weekdays = (today - back + EPOCH_WEEKDAY) % 7
+        weekday = np.where(is_holiday, SUNDAY, (today + EPOCH_WEEKDAY) % 7)
+
+        # A holiday says little about any ordinary day.
+        weights = seen * (0.5 ** (back / HALF_LIFE) * np.where(was_holiday, 0.01, 1)).astype(np.float32)
+        rested, rests = (weekdays >= SATURDAY) | was_holiday, weekday >= SATURDAY
+        fit = _Fit(past, weights, rested, weekdays, self._middle)
+        for _ in range(2):
+            errors = (past - fit.of_past_days()) * seen
+            spread = self._spread(errors, weights, rested == rests)
+            fit = _Fit(past, weights * self._trust(errors, seen, spread), rested, weekdays, self._middle)
+        errors = (past - fit.of_past_days()) * seen
+
+        support = (weights * (rested == rests)).sum(1)
+        known = weights.sum(1)
+        group = np.where(rests, fit.rest, fit.work)
+        narrow = _smooth(group, known, self._narrow)
+        today_row = np.argmax(weekdays[:7] == weekday, axis=0)
+        columns = np.arange(len(slots))
+        own_day = fit.weekday[:, today_row, columns]
+        usual = narrow + own_day
+        lately = weights * (0.5 ** (back / RECENT_HALF_LIFE) * np.where(rested == rests, 1, 0.3)).astype(
+            np.float32
+        )
+        clipped = np.clip(errors, -3 * spread[:, None], 3 * spread[:, None])
+        reach = known @ self._middle
+        rows = np.stack(
+            [
+                usual,
+                spread,
+                np.where(reach > 0.02, 0.1 + _smooth(support, np.ones_like(known), self._middle), 0),
+                (group - narrow) * (known > 0),
+                _smooth(group, known, self._middle) - narrow,
+                own_day,
+                fit.weekday_sharp[:, today_row, columns] - own_day,
+                ((clipped * lately).sum(1) @ self._broad) / (lately.sum(1) @ self._broad + 0.2),
+                (clipped[:, 0] @ self._middle) / (seen[:, 0] @ self._middle + 0.2),
+                (clipped[:, 6] @ self._middle) / (seen[:, 6] @ self._middle + 0.2),
+                _smooth(np.where(rests, fit.work, fit.rest), known, self._middle) - usual,
+            ],
+            axis=-1,
+        )
+        near = seen @ self._middle
+        days = np.where(near > 0.3, ((past - usual[:, None]) * seen) @ self._middle / (near + TINY), np.nan)
+        inner = slice(self._margin, -self._margin)
+        return Outlook(
+            first,
+            rows[:, inner].astype(np.float32),
+            np.ascontiguousarray(days[:, :, inner].transpose(0, 2, 1), np.float32),
+        )
+
+    def _spread(self, errors: Floats, weights: Floats, alike: Ints) -> Floats:
+        """The mean absolute error by slot, drawn toward that of the whole block."""
+        weights = weights * np.where(alike, 1, 0.2).astype(np.float32)
+        total, weight = (abs(errors) * weights).sum(1), weights.sum(1)
+        overall = total.sum(1, keepdims=True) / (weight.sum(1, keepdims=True) + TINY)
+        return (total @ self._broad + 2 * overall) / (weight @ self._broad + 2) + TINY
+
+    def _trust(self, errors: Floats, seen: Ints, spread: Floats) -> Floats:
+        """Less weight for a lone outlier, and much less for a day that is off for hours on end."""
+        scaled = errors / spread[:, None]
+        lasting = (scaled @ self._broad) / (seen @ self._broad + TINY)
+        return 1 / (np.maximum(abs(scaled) / 1.5, 1) * (1 + (lasting / 2) ** 2))
+
+
+class _Fit:
+    """Means at three levels, each drawn toward the one above: all days, workdays or rest days, weekday."""
+
+    def __init__(self, past: Floats, weights: Floats, rested: Ints, weekdays: Ints, kernel: Floats) -> None:
+        weighted = past * weights
+        total, weight = weighted.sum(1), weights.sum(1)
+        rest_total, rest_weight = (weighted * rested).sum(1), (weights * rested).sum(1)
+        near = (total @ kernel) / (weight @ kernel + TINY)
+        overall = (total + 1e-3 * near) / (weight + 1e-3)
+        self.rest = (rest_total + 0.02 * overall) / (rest_weight + 0.02)
+        self.work = (total - rest_total + 0.02 * overall) / (weight - rest_weight + 0.02)
+        self._groups = np.where(rested, self.rest[:, None], self.work[:, None])
+
+        by_week = len(past), -1, 7, past.shape[2]
+        left = (weighted - self._groups * weights).reshape(by_week).sum(1)
+        evidence = weights.reshape(by_week).sum(1)
+        shrink = np.where(weekdays[:7] >= SATURDAY, REST_DAY_SHRINK, WORKDAY_SHRINK).astype(np.float32)
+        self.weekday_sharp = left / (evidence + shrink)
+        self.weekday = (left @ kernel) / (evidence @ kernel + shrink)
+
+    def of_past_days(self) -> Floats:
+        size, days, slots = self._groups.shape
+        fitted = self._groups.reshape(size, -1, 7, slots) + self.weekday[:, None]
+        return fitted.reshape(size, days, slots)
+
+
+def _smooth(values: Floats, weights: Floats, kernel: Floats) -> Floats:
+    """A kernel mean over the slots that have data; the value as it stands if none is near."""
+    weights = np.minimum(weights, 1)
+    return ((values * weights) @ kernel + TINY * values) / (weights @ kernel + TINY)

@@ -1,0 +1,1 @@
+"""Fitting the trees: examples from the engine, LightGBM, and the export."""
