@@ -1,0 +1,21 @@
+"""Templates into pages. Whatever a template is given stays text."""
+
+from importlib.metadata import version
+from typing import Any
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+
+def number(value: float | None, spec: str = ",.1f") -> str:
+    """A figure, or a dash where there is none."""
+    return "–" if value is None or value != value else format(value, spec)
+
+
+def render(package: str, template: str, **values: Any) -> str:
+    """Fill a template that lies in the package's folder and extends "shell.html"."""
+    loader = ChoiceLoader([PackageLoader(name, ".") for name in (package, __package__)])
+    environment = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["number"] = number
+    return environment.get_template(template).render(version=version("edgecast"), **values)
