@@ -1,0 +1,36 @@
+"""`edgecast run`."""
+
+import signal
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.option(
+    "--config",
+    "path",
+    required=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="The unit's config.",
+)
+def command(path: Path) -> None:
+    """Run the daemon: readings in over MQTT, forecasts logged and published.
+
+    SIGTERM or Ctrl-C stops it cleanly. SIGHUP loads the model file again.
+    """
+    # Before the slow imports, so that an early signal is neither fatal nor missed.
+    signals: set[int] = set()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda received, _: signals.add(received))
+
+    from edgecast.formats.config import load_config
+
+    config = load_config(path)
+
+    from edgecast.daemon.service import Service
+    from edgecast.daemon.systemd import log_to_stderr
+
+    log_to_stderr()
+    Service(path, config, signals).run()

@@ -1,0 +1,88 @@
+"""What goes into the status."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from edgecast.daemon.courier import Courier
+from edgecast.daemon.folder import free_bytes
+from edgecast.daemon.link import Link
+from edgecast.daemon.unit import Unit
+from edgecast.engine.records import OK, QUANTITIES, Moment, Score
+from edgecast.formats import status
+from edgecast.formats.payloads import as_time
+
+
+def status_of(
+    unit: Unit,
+    courier: Courier,
+    links: Mapping[str, Link],
+    state: status.State,
+    version: str,
+    started: float,
+    now: Moment,
+) -> status.Status:
+    engine, store, problems = unit.engine, unit.store, unit.problems
+    scores = [score for score in engine.scores() if score.horizon == unit.settings.horizons[0]]
+    detectors = _detectors(unit, scores)
+    offset = engine.clock_offset
+    return status.Status(
+        schema=1,
+        site=unit.config.site,
+        state=state,
+        version=version,
+        model=unit.model.name,
+        time=as_time(now.wall),
+        uptime=int(now.steady - started),
+        interval=unit.settings.interval,
+        origin=None if engine.time is None else as_time(engine.time),
+        data_age=None if unit.last_arrival is None else int(now.steady - unit.last_arrival),
+        clock=status.Clock(
+            unit.config.clock, bool(engine.clock_trusted), None if offset is None else round(offset)
+        ),
+        problems=problems.current(),
+        detector_count=len(detectors),
+        detectors=detectors,
+        accuracy=_accuracy(scores),
+        accepted=unit.accepted,
+        rejected=dict(problems.rejected),
+        last_rejection=problems.last_rejection,
+        backlog=status.Backlog(courier.held_up, unit.outbox.ledger.dropped),
+        disk=status.Disk(
+            database_mb=round(store.file_bytes() / 1e6, 1),
+            free_mb=free_bytes(unit.config.state_path) // 10**6,
+            unsaved=store.unsaved_bins if store.failing else 0,
+            lost=store.lost_bins,
+        ),
+        links={
+            name: status.Connection(str(link.endpoint.address), link.up, link.protocol)
+            for name, link in links.items()
+        },
+    )
+
+
+def _detectors(unit: Unit, scores: list[Score]) -> dict[str, status.Detector]:
+    # Later entries win, so this leaves each detector's first quantity.
+    main = {s.detector: s for s in sorted(scores, key=lambda score: -QUANTITIES.index(score.quantity))}
+    detectors = {}
+    for name, health in sorted(unit.engine.health().items(), key=lambda item: (item[1].state == OK, item[0])):
+        detector = detectors[name] = status.Detector(health.state)
+        if health.last_start is not None:
+            detector.last = as_time(health.last_start)
+        if score := main.get(name):
+            detector.mae, detector.skill = _mean([score.mae]), _mean([score.skill_last])
+    return detectors
+
+
+def _accuracy(scores: list[Score]) -> dict[str, status.Accuracy]:
+    groups = defaultdict(list)
+    for score in scores:
+        groups[score.quantity].append((score.mae, score.skill_last, score.skill_weekly, score.coverage))
+    return {
+        quantity: status.Accuracy(*map(_mean, zip(*figures, strict=True)))
+        for quantity, figures in groups.items()
+    }
+
+
+def _mean(figures: Iterable[float | None]) -> float | None:
+    known = [figure for figure in figures if figure is not None]
+    return round(float(sum(known)) / len(known), 2) if known else None

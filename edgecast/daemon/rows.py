@@ -1,0 +1,86 @@
+"""The engine's records as rows of the tables in schema.py, and back."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from edgecast.daemon.database import Damage
+from edgecast.engine.records import OK, QUANTITIES, Bin, Reading, Round, Values
+from edgecast.engine.settings import Settings
+
+_ALL_OK = (OK,) * len(QUANTITIES)
+_NO_NAMES = (None,) * len(QUANTITIES)
+_NAMES_CACHED = 30_000
+_Part = tuple[int, float | None, float | None, float | None, float | None, int | None, int]
+_DETAIL = msgspec.msgpack.Decoder(tuple[Values, list[_Part]])
+
+INSERT_BIN = f"INSERT OR REPLACE INTO bin VALUES ({', '.join('?' * 12)})"
+INSERT_FORECAST = f"INSERT OR REPLACE INTO forecast VALUES ({', '.join('?' * 9)})"
+SELECT_BINS = """
+    SELECT name.text, start, interval, count, travel_time, speed, occupancy,
+        (SELECT text FROM name WHERE id = count_quality),
+        (SELECT text FROM name WHERE id = travel_time_quality),
+        (SELECT text FROM name WHERE id = speed_quality),
+        (SELECT text FROM name WHERE id = occupancy_quality),
+        detail
+    FROM bin CROSS JOIN name ON name.id = detector
+"""
+
+
+class Names(dict[str, int]):
+    """The ids of detectors, quantities and qualities. To be cleared when a transaction fails."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def __missing__(self, text: str) -> int:
+        if len(self) > _NAMES_CACHED:
+            self.clear()
+        self._connection.execute("INSERT OR IGNORE INTO name (text) VALUES (?)", (text,))
+        found = self._connection.execute("SELECT id FROM name WHERE text = ?", (text,)).fetchall()
+        if not found:
+            raise Damage("a name has gone missing")
+        self[text] = found[0][0]
+        return self[text]
+
+    def quality(self, text: str) -> int | None:
+        return None if text == OK else self[text]
+
+
+def bin_row(bin_: Bin, names: Names) -> tuple[Any, ...]:
+    qualities = _NO_NAMES if bin_.qualities == _ALL_OK else map(names.quality, bin_.qualities)
+    detail = None
+    if bin_.parts or bin_.fed != bin_.values:
+        parts = [(part.start - bin_.start, *part[2:]) for part in bin_.parts]
+        detail = msgspec.msgpack.encode((_compact(bin_.fed), [_compact(part) for part in parts]))
+    return bin_.start, names[bin_.detector], bin_.interval, *bin_.values, *qualities, detail
+
+
+def bin_of(row: Sequence[Any]) -> Bin:
+    detector, start, interval = row[:3]
+    try:
+        fed = values = msgspec.convert(row[3:7], Values)
+        parts: tuple[Reading, ...] = ()
+        if row[11] is not None:
+            fed, stored = _DETAIL.decode(row[11])
+            parts = tuple(Reading(detector, start + part[0], *part[1:6], bool(part[6])) for part in stored)
+    except (msgspec.DecodeError, TypeError) as error:
+        raise Damage(f"a reading cannot be decoded: {error}") from None
+    return Bin(detector, start, interval, values, tuple(name or OK for name in row[7:11]), fed, parts)
+
+
+def forecast_rows(round_: Round, settings: Settings, names: Names) -> Iterator[tuple[Any, ...]]:
+    bands = np.rint(np.stack([round_.value, round_.low, round_.high], axis=2) * 1000.0).astype(np.int64)
+    origin, interval = int(round_.origin), settings.interval
+    for series, quality, band in zip(round_.series, round_.quality, bands.tolist(), strict=True):
+        detector, quantity, grade = names[series.detector], names[series.quantity], names.quality(quality)
+        for horizon, (value, low, high) in zip(settings.horizons, band, strict=True):
+            yield origin, detector, quantity, horizon, interval, value, low, high, grade
+
+
+def _compact(numbers: Sequence[float | None]) -> list[float | None]:
+    """Whole numbers take one to three bytes as integers, and nine as floats."""
+    return [number if number is None or number % 1 else int(number) for number in numbers]

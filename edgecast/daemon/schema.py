@@ -1,0 +1,73 @@
+"""The database's layout. A released migration is never edited; a change is a further one.
+
+Keys begin with the time, so that a commit touches only each table's last page. Times are epoch seconds.
+"""
+
+from sqlite_utils import Database, Migrations
+
+# A commit rewrites whole pages, so small ones spare the card.
+PAGE_SIZE = 1024
+
+migrations = Migrations("edgecast")
+
+
+@migrations()
+def first_layout(db: Database) -> None:
+    as_text = "strftime('%Y-%m-%dT%H:%M:%SZ', {}, 'unixepoch')".format
+    statements = f"""
+    CREATE TABLE name (id INTEGER PRIMARY KEY, text TEXT NOT NULL UNIQUE);
+
+    CREATE TABLE bin (
+        start INTEGER NOT NULL,
+        detector INTEGER NOT NULL,  -- a name
+        interval INTEGER NOT NULL,
+        count NUMERIC, travel_time NUMERIC, speed NUMERIC, occupancy NUMERIC,
+        -- Names, or NULL for ok.
+        count_quality INTEGER, travel_time_quality INTEGER, speed_quality INTEGER, occupancy_quality INTEGER,
+        -- MessagePack: what the forecaster was fed, and the readings summed. NULL if that is just the values.
+        detail BLOB,
+        PRIMARY KEY (start, detector)
+    ) WITHOUT ROWID;
+
+    CREATE TABLE forecast (
+        origin INTEGER NOT NULL,
+        detector INTEGER NOT NULL, quantity INTEGER NOT NULL,  -- names
+        horizon INTEGER NOT NULL,
+        interval INTEGER NOT NULL,
+        value INTEGER NOT NULL, low INTEGER NOT NULL, high INTEGER NOT NULL,  -- thousandths
+        quality INTEGER,  -- a name, or NULL for ok
+        PRIMARY KEY (origin, detector, quantity, horizon)
+    ) WITHOUT ROWID;
+
+    CREATE TABLE outbox (
+        id INTEGER PRIMARY KEY, origin INTEGER NOT NULL, messages INTEGER NOT NULL, body BLOB NOT NULL
+    );
+    CREATE TABLE state (key TEXT PRIMARY KEY, value BLOB NOT NULL);
+    CREATE TABLE feed_state (key TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
+
+    CREATE VIEW readings (detector, quantity, start, value, quality) AS
+    SELECT detector.text, kind.name, {as_text("bin.start")},
+        CASE kind.name WHEN 'count' THEN count WHEN 'speed' THEN speed ELSE travel_time END AS value,
+        coalesce((SELECT text FROM name WHERE id = CASE kind.name WHEN 'count' THEN count_quality
+            WHEN 'speed' THEN speed_quality ELSE travel_time_quality END), 'ok')
+    FROM bin
+    CROSS JOIN name AS detector ON detector.id = bin.detector
+    CROSS JOIN (SELECT column1 AS name FROM (VALUES ('count'), ('travel_time'), ('speed'))) AS kind
+    WHERE value IS NOT NULL;
+
+    CREATE VIEW occupancies (detector, quantity, start, value, quality) AS
+    SELECT detector.text, 'occupancy', {as_text("bin.start")}, occupancy,
+        coalesce((SELECT text FROM name WHERE id = occupancy_quality), 'ok')
+    FROM bin CROSS JOIN name AS detector ON detector.id = bin.detector
+    WHERE occupancy IS NOT NULL;
+
+    CREATE VIEW forecasts (detector, quantity, start, horizon, value, low, high, quality) AS
+    SELECT detector.text, quantity.text, {as_text("origin + horizon * interval")}, horizon,
+        value / 1000.0, low / 1000.0, high / 1000.0,
+        coalesce((SELECT text FROM name WHERE id = forecast.quality), 'ok')
+    FROM forecast
+    CROSS JOIN name AS detector ON detector.id = forecast.detector
+    CROSS JOIN name AS quantity ON quantity.id = forecast.quantity
+    """
+    for statement in statements.split(";"):
+        db.execute(statement)

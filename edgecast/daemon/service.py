@@ -1,0 +1,232 @@
+"""The daemon's loop: take messages, commit, acknowledge, publish. All state belongs to this one thread."""
+
+import signal
+import time
+from pathlib import Path
+
+import msgspec
+
+from edgecast.daemon import folder
+from edgecast.daemon.access import access_of
+from edgecast.daemon.courier import Courier
+from edgecast.daemon.link import Down, Link, Message, Poller, Receipt, Session, Up
+from edgecast.daemon.problems import DAY, Problems, log
+from edgecast.daemon.reporter import Reporter
+from edgecast.daemon.systemd import Notifier
+from edgecast.daemon.unit import READINGS_WAIT, Unit
+from edgecast.engine.records import Moment
+from edgecast.errors import UsageError
+from edgecast.formats.config import Config, load_config
+from edgecast.formats.status import Status
+
+LONGEST_SLEEP = 2
+STOP_PATIENCE = 3
+# Brokers stop sending when this many messages are unacknowledged: 3.1.1 ones often at 20, while under
+# MQTT 5 most grant the window that we ask for.
+SMALL_WINDOW, LARGE_WINDOW = 20, 250
+# After subscribing, the broker's queue is heard out before any interval is given up as silent.
+QUEUE_GAP, LONGEST_QUEUE_WAIT, BROKER_WAIT = 0.3, 30, 5
+
+
+def clocks() -> Moment:
+    return Moment(time.time(), time.monotonic())
+
+
+class Service:
+    def __init__(self, config_path: Path, config: Config, signals: set[int]) -> None:
+        """`signals` gathers those that the process has been sent."""
+        for name, endpoint in (("broker", config.broker), ("centre", config.centre)):
+            try:
+                _ = endpoint and access_of(endpoint)
+            except UsageError as error:
+                raise UsageError(f"{config_path}: {name}.{error}") from None
+        folder.lock(config.state_path)
+        self._config_path, self._config, self._signals = config_path, config, signals
+        self._problems, self._poller, self._notifier = Problems(), Poller(), Notifier()
+        self._unit = Unit(config, self._problems, clocks())
+        now = clocks()
+        self._had_session = "filters" in self._unit.store.state()
+        self._links = self._make_links()
+        self._broker = self._links["broker"]
+        self._uplink = self._links.get("centre", self._broker)
+        self._courier = Courier(config, self._unit.settings, self._unit.outbox, self._uplink, self._problems)
+        self._reporter = Reporter(self._unit, self._courier, self._links, self._notifier, now)
+        self._started = self._heard_at = now.steady
+        self._hold_until, self._hold_limit = now.steady + BROKER_WAIT, now.steady + LONGEST_QUEUE_WAIT
+
+    def run(self) -> None:
+        signal.set_wakeup_fd(self._poller.button.fileno(), warn_on_full_buffer=False)
+        log.info(
+            "edgecast %s: site %s, model %s", self._reporter.version, self._config.site, self._unit.model.name
+        )
+        self._notifier.send("READY=1")
+        while not self._signals & {signal.SIGTERM, signal.SIGINT}:
+            if signal.SIGHUP in self._signals:
+                self._signals.remove(signal.SIGHUP)
+                self._reload()
+            wait = self._turn(clocks())
+            self._notifier.feed_watchdog(time.monotonic())
+            self._poller.wait(self._links.values(), min(wait, self._notifier.period, LONGEST_SLEEP))
+        self._stop()
+
+    def _turn(self, now: Moment) -> float:
+        """Returns the seconds for which nothing is due."""
+        unit = self._unit
+        changed = [self._serve(name, link, now) for name, link in self._links.items()]
+        held_for = self._hold_until - now.steady
+        wait = held_for if held_for > 0 else unit.advance(now)
+        unit.collect(now)
+        committing = now.steady >= self._commit_time()
+        if committing:
+            unit.commit(now)
+        if unit.commit_at == float("inf") or (unit.store.failing and now.steady >= self._ack_time()):
+            self._broker.acknowledge()
+        if any(changed):
+            self._reporter.update(now, at_once=True)
+        wait = min(wait, self._courier.send(now, catching_up=self._broker.has_more))
+        if committing:
+            for link in self._links.values():
+                link.flush()
+            unit.tidy_up()
+        self._check_for_data(now)
+        return min(wait, self._reporter.update(now), self._commit_time() - now.steady)
+
+    def _ack_time(self) -> float:
+        """When unacknowledged messages would begin to hold up the broker."""
+        unacked = self._broker.unacked
+        if unacked >= (LARGE_WINDOW if self._broker.protocol == "5" else SMALL_WINDOW):
+            return 0
+        # Silence may mean that the broker's window is smaller than we think.
+        return self._heard_at + READINGS_WAIT if unacked >= SMALL_WINDOW / 2 else float("inf")
+
+    def _commit_time(self) -> float:
+        due = self._unit.commit_at
+        return due if due == float("inf") or self._unit.store.failing else min(due, self._ack_time())
+
+    def _serve(self, name: str, link: Link, now: Moment) -> bool:
+        """Handle what a link has brought, and say whether it came up."""
+        came_up = False
+        for event in link.turn(now.steady):
+            if isinstance(event, Message):
+                self._unit.receive(event, now)
+                self._heard_at = now.steady
+                if now.steady < self._hold_until:
+                    self._hold_until = min(max(self._hold_until, now.steady + QUEUE_GAP), self._hold_limit)
+            elif isinstance(event, Receipt):
+                self._courier.receipt(event)
+                self._reporter.receipt(event)
+            elif isinstance(event, Up):
+                came_up = True
+                self._problems.clear(name, f"{name} {link.endpoint.address}: connected again")
+                if link is self._broker:
+                    self._subscribed(event, now)
+            else:
+                self._lost(name, link, event, now)
+        if link.clashing:
+            self._problems.report(
+                f"{name}_clash",
+                f"{name} {link.endpoint.address} keeps dropping this unit: most likely another unit has the "
+                f"same site name or client id ({link.session.client_id}), or else the line is bad",
+            )
+        else:
+            self._problems.clear(f"{name}_clash")
+        return came_up
+
+    def _subscribed(self, up: Up, now: Moment) -> None:
+        self._reporter.state = "online"
+        self._unit.feeds.link_up(now)
+        self._hold_until, self._hold_limit = now.steady + QUEUE_GAP, now.steady + LONGEST_QUEUE_WAIT
+        if up.refused:
+            self._problems.report(
+                "subscription", f"the broker refuses the subscription to {', '.join(up.refused)}"
+            )
+        else:
+            self._problems.clear("subscription")
+        if self._had_session and not up.session_present:
+            text = "the broker had lost this unit's session, and with it any readings that it held for it"
+            self._problems.report("session", text, DAY)
+        self._had_session = True
+        self._unit.store.put({"filters": "\0".join(self._broker.session.filters).encode()})
+
+    def _lost(self, name: str, link: Link, down: Down, now: Moment) -> None:
+        self._problems.report(name, f"{name} {link.endpoint.address}: {down.reason}")
+        if link is self._broker:
+            self._unit.feeds.link_down(now)
+        if link is self._uplink:
+            self._courier.link_lost()
+            self._reporter.link_lost()
+
+    def _check_for_data(self, now: Moment) -> None:
+        """Mosquitto grants a subscription that its ACL forbids, so silence is the only sign."""
+        silence = now.steady - (self._unit.last_arrival or self._started)
+        if silence > 3 * self._config.interval + self._config.grace:
+            text = (
+                "no readings arrive; check the detectors, their topics, and that the broker's ACL allows them"
+            )
+            self._problems.report("no_data", text)
+        else:
+            self._problems.clear("no_data", "readings arrive again")
+
+    def _make_links(self) -> dict[str, Link]:
+        config, topics = self._config, self._unit.topics
+        filters = list(dict.fromkeys([topics.readings, *self._unit.feeds.subscriptions]))
+        before = self._unit.store.state().get("filters", b"").decode(errors="replace").split("\0")
+        will = topics.status, msgspec.json.encode(Status(1, config.site, "lost"))
+        session = Session(
+            config.broker.client_id or f"edgecast-{config.site}",
+            filters,
+            persistent=True,
+            will=None if config.centre else will,
+            obsolete_filters=[topic for topic in before if topic and topic not in filters],
+        )
+        links = {"broker": Link(config.broker, session, self._poller)}
+        if config.centre:
+            session = Session(config.centre.client_id or f"edgecast_up-{config.site}", will=will)
+            links["centre"] = Link(config.centre, session, self._poller)
+        return links
+
+    def _reload(self) -> None:
+        """Take the model that the config now names."""
+        try:
+            config = load_config(self._config_path)
+        except UsageError as error:
+            self._problems.report("config", f"nothing was reloaded, and a restart would fail: {error}")
+            return
+        if msgspec.structs.replace(config, model=self._config.model) != self._config:
+            self._problems.report("config", "the config has changes other than `model`, which need a restart")
+        else:
+            self._problems.clear("config")
+        self._unit.swap_model(config.model_path, clocks())
+
+    def _stop(self) -> None:
+        self._notifier.send("STOPPING=1")
+        unit, uplink = self._unit, self._uplink
+        unit.feeds.link_down(clocks())
+        if unit.commit(clocks()):
+            self._broker.acknowledge()
+        if self._broker is not uplink:
+            self._broker.close(patience=1)
+        self._finish_sending()
+        self._reporter.state = "stopped"
+        self._reporter.update(clocks(), at_once=True)
+        self._finish_sending()
+        # Unless the centre has heard `stopped`, leave the will to replace `online`.
+        uplink.close(patience=1 if self._reporter.ticket is None and not self._courier.busy else 0)
+        saved = unit.commit(clocks(), final=True)
+        unit.tidy_up(final=True)
+        unit.store.commit()
+        unit.store.close()
+        log.info("stopped" if saved else f"stopped, with {unit.store.unsaved_bins} readings not saved")
+
+    def _finish_sending(self) -> None:
+        """Messages that arrive now are left unacknowledged, so the broker keeps them."""
+        deadline = time.monotonic() + STOP_PATIENCE
+        while self._uplink.connected and (now := clocks()).steady < deadline:
+            for event in self._uplink.turn(now.steady):
+                if isinstance(event, Receipt):
+                    self._courier.receipt(event)
+                    self._reporter.receipt(event)
+            self._courier.send(now, backlog=False)
+            if not self._courier.busy and self._reporter.ticket is None:
+                return
+            self._poller.wait([self._uplink], deadline - now.steady)

@@ -1,0 +1,266 @@
+"""The log. Changes gather in memory, where reads see them, until commit() writes them in one transaction.
+
+No fault of the disk reaches the caller. What cannot be written stays in memory, within bounds, and goes
+into the first commit that works; a damaged file is set aside for a new one.
+"""
+
+import heapq
+import sqlite3
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sqlite_utils import Database
+
+from edgecast.daemon import folder, rows
+from edgecast.daemon.database import Damage, is_damage, open_database, salvage, set_aside
+from edgecast.daemon.problems import DAY, Problems
+from edgecast.engine.records import Bin, Output, Round
+from edgecast.engine.settings import Settings
+
+MAX_UNSAVED = 20_000  # bins, and as many series' forecasts
+_FAULTS = (sqlite3.Error, OSError, UnicodeDecodeError)
+
+
+class Parcel(NamedTuple):
+    """One round's messages in the outbox."""
+
+    id: int
+    origin: int
+    messages: int
+    body: bytes
+
+
+class Store:
+    def __init__(self, state_dir: Path, settings: Settings, problems: Problems, used_before: bool = False):
+        self.path = state_dir / folder.DATABASE_FILE
+        self.failing = False
+        self.lost_bins = 0
+        self.generation = 0  # counts the files opened; what was read from an earlier one may be gone
+        self._settings, self._problems = settings, problems
+        self._db: Database | None = None
+        self._names: rows.Names
+        self._bins: dict[tuple[int, str], Bin] = {}
+        self._rounds: deque[Round] = deque()
+        self._parcels: dict[int, Parcel] = {}
+        self._delivered: set[int] = set()
+        self._state: dict[str, dict[str, bytes | None]] = {"state": {}, "feed_state": {}}
+        self._unread_outbox = False
+
+        def first_open() -> None:
+            if used_before and self.path.exists() and not self.path.stat().st_size:
+                raise Damage("the file is empty")
+            self._open()
+
+        self._guarded(first_open)
+        self._unread_outbox = self._db is None
+
+    # Reading
+
+    def bin(self, detector: str, start: int) -> Bin | None:
+        if found := self._bins.get((start, detector)):
+            return found
+        return next(iter(self._select_bins("WHERE start = ? AND name.text = ?", start, detector)), None)
+
+    def bins(self, after: int, until: int) -> Iterator[Bin]:
+        fresh = [self._bins[key] for key in sorted(self._bins) if after < key[0] <= until]
+        saved = (old for old in self._saved_bins(after, until) if (old.start, old.detector) not in self._bins)
+        return heapq.merge(saved, fresh, key=lambda bin_: bin_.start)
+
+    def state(self, table: str = "state") -> dict[str, bytes]:
+        """As committed."""
+        saved = self._select(f"SELECT key, value FROM {table}")
+        return {key: value for key, value in saved if isinstance(value, bytes)}
+
+    def parcel_after(self, after: int) -> Parcel | None:
+        fresh = min((parcel for parcel in self._parcels.values() if parcel.id > after), default=None)
+        while found := self._select("SELECT * FROM outbox WHERE id > ? ORDER BY id LIMIT 1", after):
+            after = found[0][0]
+            if fresh and fresh.id <= after:
+                break
+            if after not in self._delivered:
+                return Parcel(*found[0])
+        return fresh
+
+    def outbox_totals(self) -> tuple[int, int]:
+        """Messages and bytes."""
+        saved = self._select(
+            "SELECT total(messages), total(length(body)) FROM outbox "
+            f"WHERE id NOT IN ({', '.join(map(str, self._delivered | self._parcels.keys()))})"
+        )
+        parts = saved + [(parcel.messages, len(parcel.body)) for parcel in self._parcels.values()]
+        return int(sum(part[0] for part in parts)), int(sum(part[1] for part in parts))
+
+    @property
+    def unsaved_bins(self) -> int:
+        return len(self._bins)
+
+    @property
+    def unsaved_parcel_bytes(self) -> int:
+        return sum(len(parcel.body) for parcel in self._parcels.values())
+
+    @property
+    def first_unsaved_parcel(self) -> int:
+        return min(self._parcels)
+
+    @property
+    def undeleted_parcels(self) -> int:
+        return len(self._delivered)
+
+    def file_bytes(self) -> int:
+        size = 0
+        for suffix in ("", "-wal"):
+            with suppress(OSError):
+                size += Path(f"{self.path}{suffix}").stat().st_size
+        return size
+
+    # Writing
+
+    def add(self, output: Output) -> None:
+        for bin_ in output.bins:
+            self._bins[bin_.start, bin_.detector] = bin_
+        self._rounds += output.rounds
+
+    def put(self, changes: Mapping[str, bytes | None], table: str = "state") -> None:
+        """None deletes."""
+        self._state[table].update(changes)
+
+    def put_parcel(self, parcel: Parcel) -> None:
+        self._parcels[parcel.id] = parcel
+
+    def remove_parcel(self, parcel: Parcel) -> None:
+        self._parcels.pop(parcel.id, None)
+        self._delivered.add(parcel.id)
+
+    def commit(self, tidy: bool = True) -> bool:
+        """Say whether all is now on disk. Without `tidy`, delivered parcels are left for a later commit."""
+        if saved := self._guarded(lambda: self._write(tidy)):
+            self.failing = False
+            self._problems.clear("disk", "the database can be written again")
+        else:
+            for key in list(islice(self._bins, max(len(self._bins) - MAX_UNSAVED, 0))):
+                del self._bins[key]
+                self.lost_bins += 1
+            while self._rounds and len(self._rounds) * len(self._rounds[-1].series) > MAX_UNSAVED:
+                self._rounds.popleft()
+        return saved
+
+    def maintain(self, work: Callable[[sqlite3.Connection], object]) -> None:
+        """Run `work` in a transaction of its own."""
+
+        def transaction() -> None:
+            if self._db is not None:
+                with self._db.atomic():
+                    work(self._db.conn)
+
+        self._guarded(transaction)
+
+    def close(self) -> None:
+        if self._db is not None:
+            with suppress(sqlite3.Error):
+                self._db.close()
+            self._db = None
+
+    def _write(self, tidy: bool) -> None:
+        db = self._open() if self._db is None else self._db
+        connection, names = db.conn, self._names
+        # Inside another transaction, atomic() would commit nothing, and the acks would be lies.
+        assert not connection.in_transaction
+        try:
+            with db.atomic():
+                if self._unread_outbox:  # this run has given out its ids anew
+                    connection.execute(
+                        "UPDATE outbox SET id = id - (SELECT max(id) - min(min(id), 0) + 1 FROM outbox)"
+                    )
+                connection.executemany(rows.INSERT_BIN, [rows.bin_row(b, names) for b in self._bins.values()])
+                for round_ in self._rounds:
+                    forecasts = list(rows.forecast_rows(round_, self._settings, names))
+                    connection.executemany(rows.INSERT_FORECAST, forecasts)
+                if tidy:
+                    connection.executemany("DELETE FROM outbox WHERE id = ?", zip(self._delivered))
+                connection.executemany(
+                    "INSERT OR REPLACE INTO outbox VALUES (?, ?, ?, ?)", self._parcels.values()
+                )
+                for table, changes in self._state.items():
+                    _write_state(connection, table, changes)
+        except BaseException:
+            names.clear()
+            raise
+        self._unread_outbox = False
+        self._bins, self._rounds, self._parcels = {}, deque(), {}
+        self._state = {table: {} for table in self._state}
+        if tidy:
+            self._delivered.clear()
+
+    # Faults
+
+    def _open(self) -> Database:
+        self._db = open_database(self.path)
+        self._names = rows.Names(self._db.conn)
+        self.generation += 1
+        return self._db
+
+    def _guarded(self, action: Callable[[], object]) -> bool:
+        """Try, and once more after whatever can be done about a fault."""
+        for last_try in (False, True):
+            try:
+                action()
+            except _FAULTS as error:
+                fault: Exception = error
+            else:
+                return True
+            if not last_try:
+                try:
+                    self._remedy(fault)
+                except _FAULTS as error:
+                    fault = error
+                    break
+        self.failing = True
+        self._problems.report("disk", f"cannot write {self.path}: {fault}; new data is held in memory")
+        return False
+
+    def _remedy(self, fault: Exception) -> None:
+        if is_damage(fault):
+            self.close()
+            damaged = set_aside(self.path)
+            self._problems.report(
+                "database", f"the database was damaged ({fault}) and is set aside as {damaged}", DAY
+            )
+            salvage(damaged, self._open())
+        elif folder.free_bytes(self.path.parent) < folder.RESERVE_BYTES:
+            folder.release_reserve(self.path.parent)
+        elif "locked" in str(fault):
+            raise fault  # it has been waited for once
+
+    def _select(self, sql: str, *parameters: object, convert: Callable[[Any], Any] = tuple) -> list[Any]:
+        found: list[Any] = []
+
+        def query() -> None:
+            if self._db is not None:
+                # Read to the end: an open cursor would keep the write-ahead log growing.
+                found[:] = map(convert, self._db.conn.execute(sql, parameters).fetchall())
+
+        self._guarded(query)
+        return found
+
+    def _select_bins(self, condition: str, *parameters: object) -> list[Bin]:
+        return self._select(rows.SELECT_BINS + condition, *parameters, convert=rows.bin_of)
+
+    def _saved_bins(self, after: int, until: int) -> Iterator[Bin]:
+        page_end = "SELECT start FROM bin WHERE start > ?1 ORDER BY start LIMIT 1 OFFSET 500"
+        condition = f"WHERE start > ?1 AND start <= min(?2, coalesce(({page_end}), ?2)) ORDER BY start"
+        while page := self._select_bins(condition, after, until):
+            yield from page
+            after = page[-1].start
+
+
+def _write_state(connection: sqlite3.Connection, table: str, changes: Mapping[str, bytes | None]) -> None:
+    upsert = f"INSERT INTO {table} VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value"
+    for key, value in changes.items():
+        if value is None:
+            connection.execute(f"DELETE FROM {table} WHERE key = ?", (key,))
+        else:
+            connection.execute(upsert, (key, value))

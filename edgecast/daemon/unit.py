@@ -1,0 +1,173 @@
+"""The roadside unit without its network: messages into the engine, its output into the store."""
+
+import zlib
+from pathlib import Path
+
+from edgecast.daemon.link import Message
+from edgecast.daemon.outbox import Outbox
+from edgecast.daemon.problems import DAY, Problems, log
+from edgecast.daemon.snapshot import SNAPSHOT_FILE, load_snapshot, save_snapshot
+from edgecast.daemon.store import Store
+from edgecast.daemon.upkeep import Upkeep
+from edgecast.engine.model import Model
+from edgecast.engine.records import NO_VALUES, Moment, Reading, Values
+from edgecast.engine.site import Engine
+from edgecast.errors import EdgecastError, Rejected
+from edgecast.formats.config import Config
+from edgecast.formats.model_file import load_model
+from edgecast.formats.payloads import decode_reading
+from edgecast.formats.sources import Feeds
+from edgecast.formats.topics import Topics
+
+# Seconds for which a commit waits for company. Each one costs the card the same, however little it holds.
+READINGS_WAIT = 1.8
+TALLIES_WAIT = 20
+DISK_RETRY = 5
+SNAPSHOT_EVERY = DAY  # of the site's time
+_UNDELETED_PARCELS = 100
+
+
+class Unit:
+    def __init__(self, config: Config, problems: Problems, now: Moment) -> None:
+        self.config, self.problems = config, problems
+        self.settings = config.settings()
+        self.topics = Topics(config.site)
+        self.accepted = 0
+        self.rounds = 0
+        self.last_arrival: float | None = None
+        self.commit_at = float("inf")  # steady clock; infinite while there is nothing to commit
+        self._retry_at = 0.0
+        self._new_rounds = False
+        self._snapshot_at: int | None = None
+        used_before = (config.state_path / SNAPSHOT_FILE).exists()
+        self.store = Store(config.state_path, self.settings, problems, used_before)
+        self.outbox = Outbox(config, self.settings, self.store, problems)
+        self.model = self._load_model(config.model_path, "the shipped one is used") or load_model()
+        self.engine = self._resume(now)
+        self.feeds = Feeds(config.source, self.settings, self.store.state("feed_state").items(), now)
+        self._upkeep = Upkeep(config, self.store, problems, self.engine.learned_until)
+
+    def receive(self, message: Message, now: Moment) -> None:
+        outcomes = self.feeds.receive(message.topic, message.payload, message.retained, now)
+        for outcome in outcomes:
+            if outcome.rejected:
+                self.problems.reject(message.topic, outcome.rejected)
+            for reading in outcome.readings:
+                self._add(reading, message, now)
+        if not outcomes:
+            try:
+                reading = decode_reading(self.topics.detector_of(message.topic), message.payload)
+            except Rejected as error:
+                self.problems.reject(message.topic, error)
+            else:
+                self._add(reading, message, now)
+
+    def advance(self, now: Moment) -> float:
+        """Close what has waited long enough. Returns the seconds until there may be more of that."""
+        for reading in self.feeds.advance(now):
+            self._add(reading, Message("[[source]]", b"", False), now)
+        self.engine.advance(now)
+        waits = (self.feeds.wait(now), self.engine.wait(now))
+        return min((wait for wait in waits if wait is not None), default=float("inf"))
+
+    def collect(self, now: Moment) -> None:
+        """Move what the engine has made to the store, and set when it is to be committed."""
+        output = self.engine.drain()
+        self.store.add(output)
+        for round_ in output.rounds:
+            if round_.series:
+                self.outbox.post(round_)
+        self.rounds += len(output.rounds)
+        self._new_rounds |= bool(output.rounds)
+        if output.rounds or self.store.undeleted_parcels > _UNDELETED_PARCELS:
+            self._commit_within(0, now)
+        elif output.bins or self.store.failing:
+            self._commit_within(READINGS_WAIT, now)
+        elif self.feeds.dirty or self.store.undeleted_parcels > 1:
+            self._commit_within(TALLIES_WAIT, now)
+
+    def commit(self, now: Moment, final: bool = False) -> bool:
+        """Say whether all that was received is now on disk."""
+        self.collect(now)
+        self.store.put({"cursor": zlib.compress(self.engine.cursor(now), 4)})
+        self.store.put(self.feeds.changes(), "feed_state")
+        # Deleting a round's parcel is free in the next round's commit, which writes that page anyway.
+        saved = self.store.commit(tidy=final or self._new_rounds or self.store.undeleted_parcels > 1)
+        self._new_rounds = False
+        self._retry_at = 0 if saved else now.steady + DISK_RETRY
+        self.commit_at = float("inf") if saved else self._retry_at
+        return saved
+
+    def tidy_up(self, final: bool = False) -> None:
+        """The slow work that may follow a commit, and only straight after one."""
+        learned = self.engine.learned_until
+        self._upkeep.run(learned)
+        if learned is None or self.store.failing:
+            return
+        if self._snapshot_at is None:
+            self._snapshot_at = learned
+        age = abs(learned - self._snapshot_at)
+        if self.engine.needs_snapshot or age >= SNAPSHOT_EVERY or final:
+            self._snapshot_at = learned
+            try:
+                save_snapshot(self.config.state_path, self.engine.snapshot())
+            except OSError as error:
+                self.problems.report("snapshot", f"cannot save what was learned: {error.strerror}")
+            else:
+                self.problems.clear("snapshot")
+                self.store.put({"snapshot_at": str(learned).encode()})
+
+    def swap_model(self, path: Path | None, now: Moment) -> None:
+        if model := self._load_model(path, f"{self.model.name} stays in use"):
+            log.info("model %s is in use", model.name)
+            if model.name != self.model.name:
+                self.model = model
+                self.engine.use_model(model)
+                self._commit_within(0, now)
+
+    def _add(self, reading: Reading, message: Message, now: Moment) -> None:
+        # A retained message comes again with every subscription, and must not undo a later correction.
+        if message.retained and self._is_logged(reading, now):
+            return
+        try:
+            self.engine.add(reading, now)
+        except Rejected as error:
+            self.problems.reject(message.topic, error)
+        else:
+            self.accepted += 1
+            self.last_arrival = now.steady
+            self._commit_within(READINGS_WAIT, now)
+
+    def _is_logged(self, reading: Reading, now: Moment) -> bool:
+        self.collect(now)
+        start = reading.start - (reading.start - self.settings.phase) % self.settings.interval
+        logged = self.store.bin(reading.detector, start)
+        if logged is None:
+            return False
+        stored: dict[int, Values] = {part.start: part[2:6] for part in logged.parts} or {start: logged.values}
+        pairs = zip(reading[2:6], stored.get(reading.start, NO_VALUES), strict=True)
+        return all(new is None or old is not None for new, old in pairs)
+
+    def _commit_within(self, seconds: float, now: Moment) -> None:
+        self.commit_at = min(self.commit_at, max(now.steady + seconds, self._retry_at))
+
+    def _load_model(self, path: Path | None, otherwise: str) -> Model | None:
+        try:
+            model = load_model(path)
+        except (EdgecastError, OSError) as error:
+            self.problems.report("model", f"the model file was refused and {otherwise}: {error}")
+            return None
+        self.problems.clear("model")
+        return model
+
+    def _resume(self, now: Moment) -> Engine:
+        state = self.store.state()
+        snapshot = load_snapshot(self.config.state_path)
+        saved_at = state.get("snapshot_at", b"")
+        self._snapshot_at = int(saved_at) if saved_at.isdigit() else None
+        try:
+            cursor = zlib.decompress(state["cursor"]) if "cursor" in state else None
+        except zlib.error:
+            log.warning("the record of the open interval is damaged; going on without it")
+            cursor = None
+        return Engine.resume(self.settings, self.model, self.store, cursor, snapshot, now)

@@ -1,0 +1,45 @@
+"""Made-up traffic, and a unit without its network that is played through time."""
+
+import json
+
+import numpy as np
+
+from edgecast.daemon.link import Message
+from edgecast.daemon.problems import Problems
+from edgecast.daemon.unit import Unit
+from edgecast.engine.records import Moment
+from edgecast.formats.config import Config
+from tests.support.daemon import SITE, T0, reading
+
+
+def traffic(intervals, detectors=("a", "b"), start=T0, interval=300, seed=0):
+    """Native messages, in order, with a daily wave and Poisson noise."""
+    random = np.random.default_rng(seed)
+    for instant in range(start, start + intervals * interval, interval):
+        mean = 45 - 35 * np.cos(2 * np.pi * (instant % 86400) / 86400)
+        for detector, count in zip(detectors, random.poisson(mean, len(detectors)).tolist(), strict=True):
+            yield reading(detector, instant, count)
+
+
+class OfflineUnit(Unit):
+    def __init__(self, folder, **keys):
+        folder.mkdir(exist_ok=True)
+        self.now = Moment(T0, 0)
+        keys = {"site": SITE, "timezone": "Europe/Berlin", "clock": "data", **keys}
+        super().__init__(Config(state_dir=str(folder), **keys), Problems(), self.now)
+
+    def play(self, messages):
+        """One batch, as the service would take it. Says whether it was saved."""
+        for topic, payload in messages:
+            body = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
+            self.receive(Message(topic, body, False), self.now)
+        self.now = Moment(self.now.wall + 1, self.now.steady + 1)
+        self.advance(self.now)
+        saved = self.commit(self.now)
+        self.tidy_up()
+        return saved
+
+    def deliver(self):
+        """Empty the outbox, as a healthy link would."""
+        while parcel := self.outbox.after(0):
+            self.outbox.settle(parcel, [])
