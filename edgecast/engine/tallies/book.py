@@ -103,7 +103,7 @@ class Book:
                 oldest = next(iter(self._slots))
                 del self._slots[oldest]
                 self._changed.add(_SLOT + oldest)
-        return slot and slot.end - period
+        return None if slot is None else slot.end - period
 
     def wait(self, now: Moment) -> float | None:
         if self._due == inf or self._presence.linked_since == NEVER:

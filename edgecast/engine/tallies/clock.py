@@ -10,6 +10,7 @@ from edgecast.engine.records import Moment
 from edgecast.engine.settings import Settings
 
 AGREEMENT = 30  # seconds within which two clocks tell the same time
+LIVE_PACE = 10  # seconds; stamps that stay equally late for this long show a clock set back, not stragglers
 
 
 class DetectorClock(msgspec.Struct, array_like=True):
@@ -19,6 +20,7 @@ class DetectorClock(msgspec.Struct, array_like=True):
     trusted: bool  # well enough to say when nothing passed
     anchored: bool = True  # False from a restart to the next stamp: only the wall clock bridges that
     lead: float = 0  # of the last stamp over this clock
+    lead_since: float = 0  # steady clock; the stamps since have had about that lead
 
     @classmethod
     def started(cls, stamp: float, delayed: bool, now: Moment, settings: Settings) -> "DetectorClock":
@@ -31,7 +33,7 @@ class DetectorClock(msgspec.Struct, array_like=True):
         self.time += elapsed if settings.clock == "system" else max(elapsed, 0)
         self.trusted &= elapsed >= 0 and wall_vouches(self.time, now, settings)
         self.wall, self.steady = now
-        self.anchored = False
+        self.anchored, self.lead = False, 0
 
     def tick(self, now: Moment, settings: Settings) -> None:
         elapsed, by_wall = now.steady - self.steady, now.wall - self.wall
@@ -43,9 +45,12 @@ class DetectorClock(msgspec.Struct, array_like=True):
         """Move towards a stamp, and return by how much. One stamp alone moves nothing."""
         lead = stamp - self.time
         step = sorted((0, self.lead, lead))[1]
-        if delayed:
+        if abs(lead - self.lead) > AGREEMENT:
+            self.lead_since = now.steady
+        straggling = step < -AGREEMENT and now.steady - self.lead_since < LIVE_PACE
+        if delayed or (straggling and settings.clock == "system"):
             step = max(step, 0)
-        elif abs(lead) > AGREEMENT and wall_vouches(stamp, now, settings):
+        if not delayed and abs(lead) > AGREEMENT and wall_vouches(stamp, now, settings):
             step = lead
         if settings.clock == "data" and 0 < lead - step <= 3 * settings.interval:
             step = lead

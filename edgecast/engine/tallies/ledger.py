@@ -76,7 +76,7 @@ class Ledger(msgspec.Struct, array_like=True):
         readings = []
         for start in sorted(over.union(self._empty_before(current))):
             self.finished.pop(start, None)
-            sums = self.finished[start] = self.open.pop(start, None) or Sums()
+            sums = self.finished[start] = self.open.pop(start, Sums())
             readings.append(self._reading(detector, start, sums))
         while len(self.finished) > KEPT:
             oldest = next(iter(self.finished))

@@ -55,9 +55,11 @@ class Register(msgspec.Struct, array_like=True):
             self.marker = counter.marker
         return gains
 
-    def is_past(self, total: float, time: float) -> bool:
-        """Whether this is an old sample again. An earlier time with a higher total is a clock set back."""
+    def is_past(self, total: float, time: float, present: float) -> bool:
+        """Whether this is an old sample again. A stamp after `present` may be wrong, so it proves nothing."""
         latest = self.time if self.odd_total is None else max(self.time, self.odd_time)
+        if time < latest <= present:
+            return True
         return time <= latest and (total <= self.total or total == self.odd_total)
 
 

@@ -1,10 +1,12 @@
 """One detector's events or counter samples, put in order of its own time."""
 
+from math import inf
+
 import msgspec
 
 from edgecast.engine.records import Moment, Reading
 from edgecast.engine.settings import Settings
-from edgecast.engine.tallies.clock import AGREEMENT, DetectorClock, wall_vouches
+from edgecast.engine.tallies.clock import AGREEMENT, LIVE_PACE, DetectorClock, wall_vouches
 from edgecast.engine.tallies.ledger import Ledger
 from edgecast.engine.tallies.presence import NEVER, Contact
 from edgecast.engine.tallies.register import Gain, Register
@@ -12,6 +14,7 @@ from edgecast.engine.tallies.sample import Counter, Sample
 from edgecast.errors import Rejected
 
 HOUR, DAY = 3600, 86400
+OLDEST = 31 * DAY  # that a queue can have held a message
 # In intervals. Two samples this far apart still measure what lies between them,
 SHORT_GAP = 1.5
 # and up to this their vehicles are shared out but not learned from.
@@ -70,26 +73,18 @@ class Tally(msgspec.Struct, array_like=True):
         self.alive_topic = sample.alive_topic
         self.polled = sample.counter is not None and not sample.counter.on_change
         lead = sample.time - self.clock.time
-        doubted, self.doubted = self.doubted, None
+        has_room = self.ledger.has_room_at(sample.time)
         if not sample.delayed and wall_vouches(sample.time, now, settings):
-            if not self.ledger.has_room_at(sample.time):
+            if not has_room:
                 self.ledger.floor = None
-        elif sample.delayed and not self.ledger.has_room_at(sample.time):
-            self.doubted = doubted
-            return "", _wrong_time(sample, lead)
-        elif (
-            lead > HOUR
-            or (lead < -6 * HOUR and not sample.delayed)
-            or not self.ledger.has_room_at(sample.time)
+        elif not (has_room and -OLDEST <= lead <= HOUR):
+            return self._doubt(sample, lead, contact, now, settings)
+        doubted, self.doubted = self.doubted, None
+        if (
+            doubted is not None
+            and abs(lead - doubted[1]) <= HOUR
+            and self.ledger.has_room_at(doubted[0].time)
         ):
-            if doubted is not None and -HOUR <= lead - doubted[1] <= DAY:
-                self._move_to(*doubted)
-                return self.add(sample, contact, now, settings)
-            self.doubted = sample, lead
-            self.clock.trusted &= self.clock.anchored
-            note = f"held: its stamp is {lead:+.0f} s from this detector's time, so the next must agree"
-            return note, doubted and _wrong_time(*doubted)
-        if doubted is not None and abs(lead - doubted[1]) <= HOUR:
             self._count(doubted[0])
             doubted = None
         self._follow(sample, contact, now, settings)
@@ -119,7 +114,8 @@ class Tally(msgspec.Struct, array_like=True):
     def _is_repeat(self, sample: Sample) -> bool:
         if self.doubted and (sample.time, sample.count) == (self.doubted[0].time, self.doubted[0].count):
             return True
-        if self.register is None or not self.register.is_past(sample.count, sample.time):
+        present = self.clock.time + AGREEMENT
+        if self.register is None or not self.register.is_past(sample.count, sample.time, present):
             self.past_since = None
             return False
         if not sample.delayed and sample.time < self.register.time:
@@ -131,12 +127,35 @@ class Tally(msgspec.Struct, array_like=True):
                 return False
         return True
 
+    def _doubt(
+        self, sample: Sample, lead: float, contact: Contact, now: Moment, settings: Settings
+    ) -> tuple[str, Rejected | None]:
+        """A stamp far from the clock is believed once a second agrees."""
+        if sample.delayed and lead < 0:
+            return "", _wrong_time(sample, lead)
+        if self.doubted is not None:
+            first, first_lead = self.doubted
+            if lead < 0 and settings.clock == "system":
+                # Old messages sent again must not take the clock back, or zeros would replace their counts.
+                agrees = abs(lead - first_lead) <= AGREEMENT
+                if agrees and self.clock.time - (first.time - first_lead) < LIVE_PACE:
+                    return "", _wrong_time(sample, lead)
+            else:
+                agrees = -HOUR <= lead - first_lead <= DAY
+            if agrees:
+                self._move_to(first, first_lead)
+                return self.add(sample, contact, now, settings)
+        given_up, self.doubted = self.doubted, (sample, lead)
+        self.clock.trusted &= self.clock.anchored
+        note = f"held: its stamp is {lead:+.0f} s from this detector's time, so the next must agree"
+        return note, given_up and _wrong_time(*given_up)
+
     def _move_to(self, sample: Sample, lead: float) -> None:
         self.clock.time += lead
         self.clock.lead, self.clock.anchored, self.clock.trusted = 0, True, False
         if not self.ledger.has_room_at(sample.time):
             self.ledger.floor = None
-        self.last = None
+        self.last = self.doubted = None
         self._count(sample)
 
     def _follow(self, sample: Sample, contact: Contact, now: Moment, settings: Settings) -> None:
@@ -148,22 +167,16 @@ class Tally(msgspec.Struct, array_like=True):
         last, self.last = self.last, (sample.time, now.steady, sample.delayed)
         if self.polled:
             return
-        skipped = self.clock.time - before
-        if skipped <= (HOUR if settings.clock == "data" else AGREEMENT):
-            if last is None or contact.heard_since <= last[1]:
-                alive = (
-                    last is not None and contact.alive_since <= last[1] and now.steady <= contact.alive_until
-                )
-                self.ledger.witness(before, self.clock.time, alive and self.clock.trusted)
-        if last is not None:
-            # A queue that is being drained has no holes between its messages.
-            draining = sample.delayed if last[2] else not sample.delayed and contact.heard_since <= last[1]
-            if (
-                draining
-                and now.steady - last[1] <= BURST
-                and sample.time - last[0] <= SHORT_GAP * settings.interval
-            ):
-                self.ledger.witness(last[0], sample.time)
+        stamp, arrived, delayed = last or (sample.time, -inf, sample.delayed)
+        unbroken = contact.heard_since <= arrived
+        longest_skip = HOUR if settings.clock == "data" else AGREEMENT
+        if self.clock.time - before <= longest_skip and (unbroken or last is None):
+            alive = contact.alive_since <= arrived and now.steady <= contact.alive_until
+            self.ledger.witness(before, self.clock.time, alive and self.clock.trusted)
+        # A queue that is being drained has no holes between its messages.
+        draining = now.steady - arrived <= BURST and delayed == sample.delayed and (delayed or unbroken)
+        if draining and sample.time - stamp <= SHORT_GAP * settings.interval:
+            self.ledger.witness(stamp, sample.time)
 
     def _count(self, sample: Sample) -> str:
         if sample.counter is not None:

@@ -1,6 +1,7 @@
 """JMESPath expressions and detector templates, checked when the config is loaded."""
 
 import re
+import warnings
 from collections.abc import Collection, Iterator, Mapping
 from itertools import pairwise
 from reprlib import repr as brief
@@ -26,13 +27,21 @@ def as_number(value: object) -> float | None:
     return None
 
 
+class _Conditions(visitor.TreeInterpreter):
+    """Unlike in JMESPath, 0 is false: devices write their flags as 0 and 1."""
+
+    def _is_false(self, value: object) -> bool:
+        return not value
+
+
 class Scope(functions.Functions):
     """The message in hand, and the functions that edgecast adds to JMESPath."""
 
     def __init__(self, message: Any, captures: Mapping[str, str]) -> None:
         self.message = message
         self.captures = captures
-        self.interpreter = visitor.TreeInterpreter(jmespath.Options(custom_functions=self))
+        options = jmespath.Options(custom_functions=self)
+        self.values, self.conditions = visitor.TreeInterpreter(options), _Conditions(options)
 
     @functions.signature()
     def _func_message(self) -> Any:
@@ -60,11 +69,13 @@ class Expression:
         try:
             if len(text) > MAX_EXPRESSION_LENGTH:
                 raise UsageError(f"it is longer than {MAX_EXPRESSION_LENGTH} characters")
+            _check_literals(text)
             self._tree = jmespath.compile(text).parsed
-            _check_comparisons(text)
             for node in _nodes(self._tree):
                 if node["type"] == "function_expression":
                     _check_call(node["value"], node["children"], captures)
+                elif node["type"] == "subexpression" and node["children"][0]["type"] == "not_expression":
+                    raise UsageError("! binds to the first name only; write !(a.b)")
         except exceptions.ParseError as error:
             at = error.lex_position
             place = f"at character {at + 1}" if at < len(text) else "at its end"
@@ -74,14 +85,16 @@ class Expression:
             raise UsageError(f"{key}: in {text[:200]!r}, {error}") from error
 
     def value(self, record: Any, scope: Scope) -> Any:
-        try:
-            return scope.interpreter.visit(self._tree, record)
-        except (ValueError, TypeError, OverflowError, RecursionError) as error:
-            raise Rejected("mapping", f"{self.key} fails on this message: {str(error)[:200]}") from error
+        return self._run(scope.values, record)
 
     def holds(self, record: Any, scope: Scope) -> bool:
-        """Unlike in JMESPath, 0 is false: devices write their flags as 0 and 1."""
-        return bool(self.value(record, scope))
+        return bool(self._run(scope.conditions, record))
+
+    def _run(self, interpreter: visitor.TreeInterpreter, record: Any) -> Any:
+        try:
+            return interpreter.visit(self._tree, record)
+        except (ValueError, TypeError, OverflowError, RecursionError) as error:
+            raise Rejected("mapping", f"{self.key} fails on this message: {str(error)[:200]}") from error
 
 
 def _nodes(node: Any) -> Iterator[dict[str, Any]]:
@@ -92,7 +105,7 @@ def _nodes(node: Any) -> Iterator[dict[str, Any]]:
 
 
 def _check_call(name: str, arguments: list[dict[str, Any]], captures: Collection[str]) -> None:
-    known = Scope.FUNCTION_TABLE.get(name)  # type: ignore[attr-defined]
+    known = Scope.FUNCTION_TABLE.get(name)
     if known is None:
         raise UsageError(f"there is no function {name}()")
     wanted = known["signature"]
@@ -105,9 +118,13 @@ def _check_call(name: str, arguments: list[dict[str, Any]], captures: Collection
         check_capture(str(arguments[0]["value"]), captures)
 
 
-def _check_comparisons(text: str) -> None:
+def _check_literals(text: str) -> None:
     """`type == "end"` and `moving == true` are valid, but compare with fields of those names."""
-    tokens = list(lexer.Lexer().tokenize(text))
+    try:
+        with warnings.catch_warnings(action="error", category=PendingDeprecationWarning):
+            tokens = list(lexer.Lexer().tokenize(text))
+    except PendingDeprecationWarning:
+        raise UsageError(f"backticks must hold JSON; {_LITERALS}") from None
     for (before, token), after in zip(pairwise(tokens), tokens[2:], strict=False):
         word = token["type"] == "unquoted_identifier" and token["value"] in ("true", "false")
         quoted = token["type"] == "quoted_identifier" and after["type"] != "dot"

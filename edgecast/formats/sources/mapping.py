@@ -43,6 +43,9 @@ class Mapping:
         self.alive_topic = _pattern("alive_topic", source.alive_topic, source) if source.alive_topic else None
         self.stamped_at_end = source.stamp == "end" or source.time is None
         _check_captures(source, self.topic, self.alive_topic)
+        for key in ("alive_when", "alive_for"):
+            if getattr(written, key) and not self.alive_topic:
+                raise UsageError(f"{key}: it needs `alive_topic`")
         _check_timing(source, interval)
         if source.detector is None:
             raise UsageError('the key `detector` is missing; it is a name such as "north" or "{device}"')
@@ -110,7 +113,7 @@ class Mapping:
 
     def _values(self, picks: Sequence[Expression | None], item: Any, scope: Scope) -> Values | None:
         values = [
-            pick and self._number(quantity, pick, pick.value(item, scope))
+            self._number(quantity, pick, pick.value(item, scope)) if pick else None
             for quantity, pick in zip(QUANTITIES, picks, strict=True)
         ]
         needed = values if self.source.kind == "interval" else values[:1]
@@ -179,8 +182,6 @@ def _check_captures(source: Source, topic: TopicPattern, alive_topic: TopicPatte
                 check_capture(name, topic.captures)
             except UsageError as error:
                 raise UsageError(f"{key}: {error}") from None
-    if alive_topic is None and source.alive_for:
-        raise UsageError("alive_for: it needs `alive_topic`")
     if alive_topic is not None and {"+", "#"} & set(alive_topic.text):
         raise UsageError("alive_topic: in place of + or #, use a capture of `topic`, to say who is alive")
 

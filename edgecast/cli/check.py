@@ -1,0 +1,81 @@
+"""`edgecast check`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from edgecast.errors import EdgecastError, UsageError
+
+if TYPE_CHECKING:
+    from edgecast.formats.config import Config
+    from edgecast.formats.endpoint import Endpoint
+
+
+@click.command()
+@click.option("--config", "path", required=True, type=click.Path(path_type=Path), help="The config to check.")
+@click.option("--listen", is_flag=True, help="Show what each message becomes, until Ctrl-C.")
+@click.option("--seconds", type=click.FloatRange(0, min_open=True), help="Listen for this long, then sum up.")
+def command(path: Path, listen: bool, seconds: float | None) -> None:
+    """Validate a config and the files that it names.
+
+    With --listen, connect to the detectors' broker and show the readings that each message becomes, or why
+    it is filtered or rejected. Nothing is stored or published, and a running daemon is not disturbed.
+    """
+    from edgecast.formats.config import load_config
+    from edgecast.formats.model_file import load_model
+
+    config = load_config(path)
+    try:
+        links = [(name, _checked(name, getattr(config, name))) for name in ("broker", "centre")]
+        model = load_model(config.model_path)
+    except EdgecastError as error:
+        raise UsageError(f"{path}: {error}") from None
+    click.echo("The config is valid.")
+    for label, text in [*_site(config), ("model", model.name), *links, *_inputs(config)]:
+        click.echo(f"  {label:<9} {text}")
+    if listen or seconds:
+        from edgecast.daemon.listen import explain_live
+
+        explain_live(config, seconds, click.echo)
+
+
+def _checked(name: str, endpoint: "Endpoint | None") -> str:
+    """Where the link goes, without its secrets."""
+    from edgecast.daemon.access import access_of
+    from edgecast.formats.endpoint import CREDENTIAL, FILE_KEYS
+
+    if endpoint is None:
+        return "none, so forecasts go to the broker"
+    from_systemd = any((getattr(endpoint, key) or "").startswith(CREDENTIAL) for key in FILE_KEYS)
+    if from_systemd and not os.environ.get("CREDENTIALS_DIRECTORY"):
+        return f"{endpoint.address}; its files are not checked, as CREDENTIALS_DIRECTORY is not set"
+    try:
+        access_of(endpoint)
+    except UsageError as error:
+        raise UsageError(f"{name}.{error}") from None
+    return str(endpoint.address)
+
+
+def _site(config: "Config") -> list[tuple[str, str]]:
+    horizons = ", ".join(map(str, config.settings().horizons))
+    return [
+        ("site", f"{config.site}, {config.timezone}, {config.clock} clock"),
+        ("interval", f"{config.interval} s; horizons {horizons}"),
+        ("state", config.state_dir),
+    ]
+
+
+def _inputs(config: "Config") -> list[tuple[str, str]]:
+    from edgecast.formats.sources import check_sources
+    from edgecast.formats.topics import Topics
+
+    rows = [("readings", Topics(config.site).reading("<detector>"))]
+    for mapping in check_sources(config.source, config.interval):
+        source, filters = mapping.source, mapping.topic.filters
+        more = f" and {len(filters) - 4} more" if len(filters) > 4 else ""
+        rows.append(("source", f"{mapping.name}: {source.kind} messages on {', '.join(filters[:4])}{more}"))
+        if (source.kind == "event" or source.on_change) and not source.alive_topic:
+            rows.append(("", "with no `alive_topic`, an interval without vehicles is missing, not zero"))
+    return rows

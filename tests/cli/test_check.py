@@ -1,0 +1,152 @@
+"""`edgecast check`, with and without --listen."""
+
+import json
+import signal
+import subprocess
+import time
+
+import pytest
+
+from edgecast.daemon.link import Message, Up
+from edgecast.daemon.listen import Explainer
+from edgecast.engine.records import Moment
+from edgecast.formats.config import load_config
+from tests.support.broker import Broker, Client, free_port, wait_for
+from tests.support.command import EDGECAST, edgecast
+from tests.support.daemon import T0, Daemon, reading
+from tests.support.feeds import COUNTER, FRIGATE, ONLINE, counter, frigate
+
+LOOPS = '[[source]]\ntopic = "site/{loop}"\ndetector = "{loop}"\ntime = "t"\ncount = "n"\nperiod = 300\n'
+
+
+def test_a_valid_config_is_summed_up_without_secrets_or_traces(tmp_path):
+    centre = {"url": "mqtts://127.0.0.1", "username": "unit", "password_file": "credential:centre"}
+    unit = Daemon(tmp_path, "mqtt://unit:hunter2@127.0.0.1:1", centre=centre, extra=FRIGATE)
+    shown = edgecast("check", "--config", unit.config).stdout
+    for words in "is valid", "mqtt://127.0.0.1:1", "frigate: event messages on frigate/events", "not checked":
+        assert words in shown
+    assert "hunter2" not in shown
+    assert not unit.state.exists()
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"extra": LOOPS + 'where = "port == 14"'}, "source no. 1 (site/{loop}): where:"),
+        ({"centre": {"url": "mqtts://127.0.0.1", "ca_file": "gone.pem"}}, "centre.ca_file"),
+        ({"model": "edgecast.toml"}, "model"),
+    ],
+)
+def test_a_fault_in_the_config_or_its_files_is_status_2(tmp_path, keys, words):
+    unit = Daemon(tmp_path, "mqtt://127.0.0.1:1", **keys)
+    assert words in edgecast("check", "--config", unit.config, status=2).stderr
+
+
+def test_listening_without_a_broker_fails(tmp_path):
+    unit = Daemon(tmp_path, f"mqtt://127.0.0.1:{free_port()}")
+    done = edgecast("check", "--config", unit.config, "--listen", "--seconds", 0.1, status=1)
+    assert "no connection to the broker" in done.stderr
+
+
+def test_listening_explains_messages_and_leaves_the_daemon_alone(tmp_path):
+    start = int(time.time()) // 300 * 300 - 300
+    output = tmp_path / "output"
+    with (
+        Broker(tmp_path) as broker,
+        Daemon(tmp_path, broker.url, extra=LOOPS + FRIGATE) as daemon,
+        Client(broker, "edgecast/+/status") as client,
+        output.open("w") as file,
+    ):
+        check = subprocess.Popen([EDGECAST, "check", "--config", daemon.config, "--listen"], stdout=file)
+        try:
+            wait_for(lambda: "listening" in output.read_text())
+            client.publish_all(
+                [
+                    ("site/a", {"t": start, "n": 41}),
+                    ("site/b", b"\x1b[2J"),
+                    frigate(start, label="dog"),
+                    reading("c", start, 7),
+                ]
+            )
+            wait_for(lambda: "count 7" in output.read_text())
+            check.send_signal(signal.SIGINT)
+            assert check.wait(60) == 0
+        finally:
+            check.kill()
+        daemon.wait_readings(2)
+        assert {status["state"] for status in client.received("edgecast/+/status")} == {"online"}
+        assert "already connected" not in broker.log
+    shown = output.read_text()
+    for words in (
+        "for 300 s: count 41",
+        "rejected: the payload is not JSON",
+        "filtered: `where` is false",
+        "warning: nothing on frigate/available",
+        "warning: no message for the source frigate gave a value",
+        "In all: messages 4, filtered 1, rejected 1",
+    ):
+        assert words in shown
+    assert "\x1b" not in shown
+
+
+def heard(tmp_path, blocks, messages, until=None):
+    """The lines shown for messages that arrive at the given seconds after T0."""
+    config = load_config(Daemon(tmp_path, "mqtt://127.0.0.1:1", extra=blocks, clock="system").config)
+    lines = []
+    explainer = Explainer(config, lines.append, Moment(T0, 0))
+    explainer.handle(Up(*[()] * len(Up._fields)), Moment(T0, 0))
+    for second, (topic, body) in messages:
+        explainer.handle(Message(topic, json.dumps(body).encode(), False), Moment(T0 + second, second))
+    if until:
+        explainer.handle(None, Moment(T0 + until, until))
+    return lines
+
+
+def totals(*pairs, topic="site/a"):
+    return [(arrival, (topic, {"t": T0 + start, "n": 1})) for arrival, start in pairs]
+
+
+@pytest.mark.parametrize(
+    ("blocks", "messages", "warning"),
+    [
+        (LOOPS, totals((2, -300), (303, 0), (610, 300)), None),
+        (LOOPS, totals((2, -300), (2, -300)), None),
+        (LOOPS, totals((2, -300), (62, -240)), "a reports every 60 s, but its period is 300 s"),
+        (
+            LOOPS,
+            totals((2, -300), (902, 600)),
+            "every 900 s, unless a message was lost, but its period is 300",
+        ),
+        (LOOPS, totals((2, 0)), "its stamp probably marks the end"),
+        (LOOPS, totals((2, 3300)), "60 min ahead of this clock; that looks like a wrong time zone"),
+        (LOOPS, totals((2, -1500)), "20 min behind this clock; one of the two clocks is wrong, or the feed"),
+        (LOOPS + 'stamp = "end"', totals((3, 2), (303, 302)), None),
+        (
+            LOOPS.replace('"{loop}"', '"x"'),
+            totals((2, -300)) + totals((3, -300), topic="site/b"),
+            "from both",
+        ),
+        (LOOPS, [(31, reading("a", T0 - 300, 1))], "nothing on site/+ in 31 s"),
+        ("", [(2, reading("a", T0 - 300, 1)), (302, reading("a", T0, 1))], None),
+        (
+            "",
+            [(2, reading("a", T0 - 300, 1)), (122, reading("a", T0 - 180, 1))],
+            "does not divide the interval",
+        ),
+        (FRIGATE, [(1, ONLINE), (9, frigate(T0 + 4))], None),
+        (FRIGATE, [(1, ONLINE), (9, frigate(T0 + 249))], "4 min ahead of this clock"),
+        (COUNTER, [(1, counter(T0, 5)), (901, counter(T0 + 900, 9))], "silent for 15 min"),
+    ],
+)
+def test_warnings(tmp_path, blocks, messages, warning):
+    warnings = [line for line in heard(tmp_path, blocks, messages) if line.startswith("warning")]
+    assert [warning in line for line in warnings] == ([True] if warning else []), warnings
+
+
+def test_listening_shows_a_tally_grow_and_end(tmp_path):
+    lines = heard(tmp_path, FRIGATE, [(1, ONLINE), (9, frigate(T0 + 8)), (10, frigate(T0 + 8))], until=320)
+    assert [line.strip() for line in lines if line.startswith(" ")][1:] == [
+        "north: +1",
+        "north: a vehicle already counted",
+    ]
+    assert lines[-1] == "07:05:20 interval over: north from 2026-03-10T07:00:00Z for 300 s: count 1"
