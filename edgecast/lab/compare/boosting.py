@@ -1,0 +1,68 @@
+"""Friedman's gradient boosting with squared error, on LightGBM: M trees of C leaves, shrunk by J."""
+
+from collections.abc import Callable, Sequence
+from itertools import product
+
+import lightgbm
+import numpy as np
+
+from edgecast.lab.compare.plan import Parameters
+from edgecast.lab.compare.results import Dependence, TradeOff
+from edgecast.lab.compare.scoring import rmse
+from edgecast.models.bank import Floats
+
+LEARNING_RATES = (0.5, 0.1, 0.05, 0.01)
+LEAVES = (2, 4, 8, 16)
+TREES = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100, 150, 200, 300, 500, 700, 1000)
+FIXED = {"objective": "l2", "num_threads": 1, "force_col_wise": True, "verbosity": -1}
+DEPENDENCE_ROWS, DEPENDENCE_POINTS = 200, 25
+
+Part = tuple[Floats, Floats]  # inputs and targets
+
+
+def fit(settings: Parameters, x: Floats, y: Floats) -> lightgbm.Booster:
+    shape = {"learning_rate": settings["learning_rate"], "num_leaves": int(settings["leaves"])}
+    return lightgbm.train(FIXED | shape, lightgbm.Dataset(x, y), int(settings["trees"]))
+
+
+def trade_off(
+    train: Part, validation: Part, like: Parameters | None, tick: Callable[[], None]
+) -> list[TradeOff]:
+    """The error of every learning rate and tree size, or only of those in `like`, as trees are added."""
+    shapes = [(like["learning_rate"], int(like["leaves"]))] if like else product(LEARNING_RATES, LEAVES)
+    curves = []
+    for rate, leaves in shapes:
+        model = fit({"learning_rate": rate, "leaves": leaves, "trees": TREES[-1]}, *train)
+        said, errors = np.zeros(len(validation[1])), []
+        for done, until in zip((0, *TREES), TREES, strict=False):
+            if done < model.num_trees():  # boosting ends early when no split is left
+                said += model.predict(validation[0], done, until - done, num_threads=1)
+            errors.append(rmse(said, validation[1]))
+        curves.append(TradeOff(rate, leaves, list(TREES), errors))
+        tick()
+    return curves
+
+
+def best_of(curves: Sequence[TradeOff]) -> Parameters:
+    curve = min(curves, key=lambda curve: min(curve.rmse))
+    trees = curve.trees[int(np.argmin(curve.rmse))]
+    return {"trees": trees, "learning_rate": curve.learning_rate, "leaves": curve.leaves}
+
+
+def influence(model: lightgbm.Booster, names: Sequence[str]) -> dict[str, float]:
+    gains = model.feature_importance("gain")
+    return dict(zip(names, (100 * gains / (gains.sum() or 1)).tolist(), strict=True))
+
+
+def partial_dependence(model: lightgbm.Booster, x: Floats, names: Sequence[str]) -> dict[str, Dependence]:
+    rows = np.random.default_rng(0).permutation(x)[:DEPENDENCE_ROWS]
+    curves = {}
+    for column, name in enumerate(names):
+        values = np.unique(
+            np.nanquantile(x[:, column], np.linspace(0.01, 0.99, DEPENDENCE_POINTS), method="nearest")
+        )
+        varied = np.tile(rows, (len(values), 1))
+        varied[:, column] = values.repeat(len(rows))
+        said = np.reshape(model.predict(varied, num_threads=1), (len(values), -1))
+        curves[name] = Dependence(values.tolist(), said.mean(1).tolist())
+    return curves

@@ -1,0 +1,199 @@
+"""The papers' kinds of figure, from the measured results."""
+
+from collections.abc import Sequence
+from math import ceil
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import StrMethodFormatter
+
+from edgecast.lab.compare.results import ALL, ENGINE, LAST, OFF_PEAK, PEAK, WEEKLY, Boosting, Study
+from edgecast.lab.compare.scoring import Outcome, rmse
+from edgecast.lab.compare.track import DAY
+from edgecast.lab.pages import COLOURS, INK, MUTED, embed, figure
+
+SHOWN_POINTS, SHOWN_DAYS = 300, 3
+PALE = "#b8c2cc"
+COLOUR = {
+    ENGINE: COLOURS[0],
+    **dict(zip(("FB-KRLS", "KLMS", "ALD-KRLS"), COLOURS[1:], strict=False)),
+    **dict(zip(("GBRT", "random forest", "ARIMA"), COLOURS[1:], strict=False)),
+    LAST: INK,
+    WEEKLY: MUTED,
+}
+BATCH_COLOUR = COLOURS[4]
+
+
+def of_study(study: Study, interval: int) -> list[Markup]:
+    if not study.ranking:
+        return []
+    return [_ranking_bars(study) if study.name == "flow" else _errors_by_horizon(study, interval)]
+
+
+def of_series(outcome: Outcome) -> list[Markup]:
+    boosting = outcome.result.boosting
+    if boosting:
+        return [
+            _forecasts(outcome, "GBRT", "seconds"),
+            _trade_off(boosting),
+            _influence(boosting),
+            _dependence(boosting),
+        ]
+    return [_forecasts(outcome, "FB-KRLS", "vehicles"), _learning_curves(outcome)]
+
+
+def _panels(drawn: Figure, count: int, columns: int, **shared: Any) -> list[Axes]:
+    panels = list(drawn.subplots(ceil(count / columns), min(count, columns), squeeze=False, **shared).flat)
+    for spare in panels[count:]:
+        spare.remove()
+    return panels[:count]
+
+
+def _legend(drawn: Figure, axes: Axes) -> None:
+    drawn.legend(*axes.get_legend_handles_labels(), loc="outside upper right", ncols=6)
+
+
+def _ranking_bars(study: Study) -> Markup:
+    with figure(3.3 * ceil(len(study.horizons) / 2)) as drawn:
+        for axes, horizon in zip(_panels(drawn, len(study.horizons), 2), study.horizons, strict=True):
+            errors = {one.method: one.relative_rmse for one in study.ranking if one.horizon == horizon}
+            # A method that diverges would flatten all the other bars.
+            lengths = np.minimum(list(errors.values()), 2)
+            bars = axes.barh(list(errors), lengths, color=[COLOUR.get(name, BATCH_COLOUR) for name in errors])
+            axes.bar_label(bars, [f"{error:,.3f}" for error in errors.values()], padding=3)
+            axes.set(title=f"Horizon {horizon}", xlabel="RMSE over the last value's")
+            axes.margins(x=0.12, y=0.01)
+            axes.invert_yaxis()
+            axes.grid(False, axis="y")
+        return embed(
+            drawn,
+            "Shorter is better; bars are cut off at 2. The seven batch methods are amber.",
+        )
+
+
+def _errors_by_horizon(study: Study, interval: int) -> Markup:
+    periods = [
+        period for period in (ALL, PEAK, OFF_PEAK) if any(one.period == period for one in study.ranking)
+    ]
+    with figure(3.2) as drawn:
+        panels = _panels(drawn, len(periods), 3, sharey=True)
+        for axes, period in zip(panels, periods, strict=True):
+            for method, colour in COLOUR.items():
+                own = sorted(
+                    (one.horizon * interval / 60, one.mape)
+                    for one in study.ranking
+                    if (one.method, one.period) == (method, period) and one.mape is not None
+                )
+                if own:
+                    style = "--" if method in (LAST, WEEKLY) else "-"
+                    axes.plot(
+                        *zip(*own, strict=True), style, marker="o", markersize=3, color=colour, label=method
+                    )
+            axes.set(title="All hours" if period == ALL else period.capitalize(), xlabel="minutes ahead")
+            axes.set_xticks([horizon * interval / 60 for horizon in study.horizons])
+        panels[0].set_ylabel("MAPE, percent")
+        _legend(drawn, panels[0])
+        return embed(drawn, "Error by horizon, in and out of the peak; the mean over the detectors.")
+
+
+def _broken_at_gaps(times: np.ndarray, interval: int, *lines: np.ndarray) -> list[np.ndarray]:
+    gaps = np.flatnonzero(np.diff(times) > interval) + 1
+    stamps = np.insert(times, gaps, times[gaps]).astype("datetime64[s]")
+    return [stamps, *(np.insert(line, gaps, np.nan) for line in lines)]
+
+
+def _forecasts(outcome: Outcome, proposed: str, unit: str) -> Markup:
+    track, trial = outcome.track, outcome.trials[0]
+    targets = trial.pairs.targets[trial.pairs.test]
+    rivals = [name for name in trial.methods if name not in (proposed, ENGINE, LAST, WEEKLY)]
+    rival = min(rivals, key=lambda name: rmse(trial.methods[name].values, track.values[targets]))
+    names, since = (rival, proposed, ENGINE), track.times[targets] - track.times[targets[0]]
+    targets = targets[since < SHOWN_DAYS * DAY][:SHOWN_POINTS]
+    lines = [trial.methods[name].values[: len(targets)] for name in names]
+    stamps, true, *lines = _broken_at_gaps(
+        track.local_times[targets], track.interval, track.values[targets], *lines
+    )
+    with figure(4) as drawn:
+        upper, lower = drawn.subplots(2, sharex=True, height_ratios=(2.4, 1))
+        upper.plot(stamps, true, color=PALE, linewidth=2.6, label="measured")
+        for name, line, colour in zip(names, lines, COLOURS[2::-1], strict=True):
+            upper.plot(stamps, line, color=colour, linewidth=0.9, label=name)
+            lower.plot(stamps, line - true, color=colour, linewidth=0.7)
+        upper.set_ylabel(unit)
+        lower.set_ylabel("error")
+        _legend(drawn, upper)
+        return embed(
+            drawn,
+            f"The first {len(targets)} test points at horizon {trial.pairs.horizon}, in local time: "
+            f"{proposed}, which the paper proposes, the best of its rivals here, and edgecast.",
+        )
+
+
+def _learning_curves(outcome: Outcome) -> Markup:
+    trial = outcome.trials[0]
+    window = int(np.clip(trial.pairs.test[-1] // 8, 1, DAY // outcome.track.interval))
+    with figure(2.4) as drawn:
+        axes = drawn.subplots()
+        for name, forecasts in trial.methods.items():
+            if forecasts.learning_errors is not None:
+                moving = np.sqrt(
+                    np.convolve(forecasts.learning_errors**2, np.full(window, 1 / window), "valid")
+                )
+                steps = np.arange(0, len(moving), ceil(len(moving) / SHOWN_POINTS))
+                axes.plot(steps + window, moving[steps], color=COLOUR[name], label=name)
+        axes.axvline(trial.pairs.test[0], color=INK, linestyle=":", label="test begins")
+        axes.set(xlabel="pairs seen", ylabel="RMSE, vehicles")
+        if axes.get_ylim()[1] > 3 * np.ptp(outcome.track.values):  # a filter has diverged
+            axes.set_yscale("log")
+        _legend(drawn, axes)
+        return embed(drawn, f"The filters' learning curves: RMSE over the latest {window} forecasts.")
+
+
+def _trade_off(boosting: Boosting) -> Markup:
+    sizes = sorted({curve.leaves for curve in boosting.trade_off})
+    with figure(2.8) as drawn:
+        panels = _panels(drawn, len(sizes), 4, sharey=True)
+        for curve in boosting.trade_off:
+            axes = panels[sizes.index(curve.leaves)]
+            axes.semilogx(curve.trees, curve.rmse, label=f"learning rate {curve.learning_rate:g}")
+            axes.set(title=f"{curve.leaves} leaves", xlabel="trees")
+            axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        panels[0].set_ylabel("validation RMSE, seconds")
+        _legend(drawn, panels[0])
+        return embed(drawn, "How tree count, learning rate and tree size trade off at the first horizon.")
+
+
+def _by_influence(boosting: Boosting) -> Sequence[str]:
+    first = boosting.influence[min(boosting.influence)]
+    return sorted(first, key=lambda name: -first[name])
+
+
+def _influence(boosting: Boosting) -> Markup:
+    names, count = _by_influence(boosting), len(boosting.influence)
+    with figure((0.8 + 0.22 * len(names)) * ceil(count / 5)) as drawn:
+        panels = _panels(drawn, count, 5, sharex=True, sharey=True)
+        for axes, (horizon, shares) in zip(panels, boosting.influence.items(), strict=True):
+            axes.barh(names, [shares.get(name, 0) for name in names], color=COLOUR["GBRT"])
+            axes.set(title=f"Horizon {horizon}", xlabel="percent")
+            axes.grid(False, axis="y")
+        panels[0].invert_yaxis()
+        return embed(
+            drawn, "Each input's share of the error that the trees remove. t is the last measured interval."
+        )
+
+
+def _dependence(boosting: Boosting) -> Markup:
+    names = _by_influence(boosting)
+    with figure(1.9 * ceil(len(names) / 4)) as drawn:
+        panels = _panels(drawn, len(names), 4, sharey=True)
+        for axes, name in zip(panels, names, strict=True):
+            curve = boosting.partial_dependence[name]
+            axes.plot(curve.values, curve.forecasts, marker=".", markersize=3, color=COLOUR["GBRT"])
+            axes.set_xlabel(name)
+        drawn.supylabel("mean forecast, seconds", size="medium")
+        return embed(
+            drawn, "Partial dependence at the first horizon, most influential input first. Monday is day 1."
+        )

@@ -1,0 +1,188 @@
+"""Results as tables of text, for the terminal and the page alike."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from edgecast.lab.compare.results import (
+    ALL,
+    OFF_PEAK,
+    PEAK,
+    TITLES,
+    Comparison,
+    Row,
+    SeriesResult,
+    Standing,
+    Study,
+)
+from edgecast.lab.pages.page import number
+
+PROPOSED = {"flow": "FB-KRLS", "travel_time": "GBRT"}
+LEGEND = (
+    "vs last: RMSE over the last value's, as a geometric mean over the detectors; it sets the rank. "
+    "MAPE leaves out true zeros. µs/step: CPU time of one forecast and, for a method that learns as it "
+    "goes, one update; edgecast's covers all its horizons."
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first column is a name, and the others are figures."""
+
+    heads: list[str]
+    groups: list[list[list[str]]]  # of rows, one group a horizon
+
+    def lines(self) -> Iterator[str]:
+        rows = [self.heads, *(row for group in self.groups for row in group)]
+        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+        for at, group in enumerate([[self.heads, *self.groups[0]], *self.groups[1:]]):
+            yield from [""] * bool(at)
+            for name, *cells in group:
+                yield "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
+
+
+def _table(rows: Sequence[tuple[int, dict[str, str]]]) -> Table:
+    """From each row's horizon and its cells by head. Columns without any figure are left out."""
+    heads = [head for head in rows[0][1] if any(cells[head] != number(None) for _, cells in rows)]
+    groups = groupby(rows, lambda row: row[0])
+    return Table(heads, [[[cells[head] for head in heads] for _, cells in group] for _, group in groups])
+
+
+def ahead(horizon: int, interval: int) -> str:
+    return f"{horizon} ({horizon * interval / 60:g} min)"
+
+
+def _apart(entries: Sequence[Row | Standing], field: str, like: Row | Standing, period: str) -> float | None:
+    key = like.method, like.horizon, period
+    return next(
+        (getattr(one, field) for one in entries if (one.method, one.horizon, one.period) == key), None
+    )
+
+
+def series_table(result: SeriesResult, interval: int) -> Table:
+    def cells(row: Row) -> dict[str, str]:
+        return {
+            "method": row.method,
+            "horizon": ahead(row.horizon, interval),
+            "points": f"{row.points:,}",
+            "MAPE %": number(row.mape, ",.2f"),
+            "RMSE": number(row.rmse, ",.2f"),
+            "NRMSE": number(row.nrmse, ",.3f"),
+            **{
+                f"{period} {head}": number(_apart(result.rows, field, row, period), ",.2f")
+                for period in (PEAK, OFF_PEAK)
+                for head, field in (("MAPE", "mape"), ("RMSE", "rmse"))
+            },
+            "µs/step": number(row.step_microseconds, ",.0f"),
+            "fit s": number(row.fit_seconds, ",.2f"),
+        }
+
+    return _table([(row.horizon, cells(row)) for row in result.rows if row.period == ALL])
+
+
+def ranking_table(study: Study, interval: int) -> Table:
+    def cells(standing: Standing) -> dict[str, str]:
+        fewer = f" ({standing.series} of {len(study.series)})" * (standing.series < len(study.series))
+        return {
+            "method": standing.method + fewer,
+            "horizon": ahead(standing.horizon, interval),
+            "rank": str(standing.rank),
+            "paper's rank": number(standing.published_rank, "d"),
+            "vs last": number(standing.relative_rmse, ",.3f"),
+            **{
+                period: number(_apart(study.ranking, "relative_rmse", standing, period), ",.3f")
+                for period in (PEAK, OFF_PEAK)
+            },
+            "MAPE %": number(standing.mape, ",.2f"),
+            "NRMSE": number(standing.nrmse, ",.3f"),
+            "µs/step": number(standing.step_microseconds, ",.0f"),
+        }
+
+    return _table(
+        [(standing.horizon, cells(standing)) for standing in study.ranking if standing.period == ALL]
+    )
+
+
+def boosting_tables(result: SeriesResult) -> dict[str, Table]:
+    """By title; none for the flow study."""
+    if not result.boosting:
+        return {}
+    curves, influence = result.boosting.trade_off, result.boosting.influence
+    by_rate = [
+        {"learning rate": f"{rate:g}"}
+        | {
+            f"{one.leaves} leaves": "{:,.2f} ({})".format(*min(zip(one.rmse, one.trees, strict=True)))
+            for one in own
+        }
+        for rate, own in groupby(curves, lambda curve: curve.learning_rate)
+    ]
+    first = min(influence)
+    by_input = [
+        {"input": name}
+        | {f"horizon {horizon}": number(shares.get(name)) for horizon, shares in influence.items()}
+        for name in sorted(influence[first], key=lambda name: -influence[first][name])
+    ]
+    return {
+        f"GBRT at horizon {first}: least validation RMSE (with so many trees)": _table(
+            [(0, row) for row in by_rate]
+        ),
+        "GBRT: influence of each input, percent": _table([(0, row) for row in by_input]),
+    }
+
+
+def extent(result: SeriesResult) -> str:
+    return (
+        f"Trained on {result.train_readings:,} readings, tested on the next {result.test_readings:,}: "
+        f"{result.test_from:%Y-%m-%d %H:%M} to {result.test_until:%Y-%m-%d %H:%M} UTC."
+    )
+
+
+def chosen_settings(result: SeriesResult) -> list[str]:
+    """One line for each method, or for each of its horizons where they differ."""
+    by_method: dict[str, dict[int, str]] = {}
+    for row in result.rows:
+        if row.settings:
+            text = ", ".join(f"{name} {value:.4g}" for name, value in row.settings.items())
+            by_method.setdefault(row.method, {})[row.horizon] = text
+    lines = []
+    for method, texts in by_method.items():
+        if len(same := set(texts.values())) == 1:
+            lines.append(f"{method}: {same.pop()}")
+        else:
+            lines += [f"{method}, horizon {horizon}: {text}" for horizon, text in texts.items()]
+    return lines
+
+
+def as_text(comparison: Comparison, settings: bool) -> str:
+    """The rankings come last, where a terminal leaves them in view."""
+    lines: list[str] = []
+    for study in comparison.studies:
+        for result in study.series:
+            lines += [f"{TITLES[study.name]}: {result.detector}", extent(result), *result.notes, ""]
+            lines += [*series_table(result, comparison.interval).lines(), ""]
+            for title, table in boosting_tables(result).items():
+                lines += [title, *table.lines(), ""]
+            if settings or result.boosting:
+                lines += [*chosen_settings(result), ""]
+    for study in comparison.studies:
+        lines += [f"{TITLES[study.name]}: ranking over {counted(study)}", study.protocol]
+        lines += [f"Left out {detector}: {why}." for detector, why in study.skipped.items()]
+        lines += ["", *ranking_table(study, comparison.interval).lines(), ""] if study.ranking else [""]
+    return "\n".join([*lines, textwrap.fill(LEGEND, 100)])
+
+
+def counted(study: Study) -> str:
+    return f"{len(study.series)} detector{'s' * (len(study.series) != 1)}"
+
+
+def verdict(study: Study) -> str:
+    """Who won at the first horizon, and where the paper's own method came."""
+    field = [one for one in study.ranking if (one.horizon, one.period) == (study.horizons[0], ALL)]
+    proposed = [one for one in field if one.method == PROPOSED[study.name]]
+    if not proposed:
+        return ""
+    return (
+        f"At horizon {study.horizons[0]}, {field[0].method} has the least error; {proposed[0].method}, "
+        f"which the paper proposes, ranks {proposed[0].rank} of {len(field)}."
+    )

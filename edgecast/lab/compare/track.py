@@ -1,0 +1,135 @@
+"""One pass of the engine bins the readings and gives its own forecasts; every method works from that."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import dropwhile
+
+import numpy as np
+
+from edgecast.engine.records import NO_VALUES, QUANTITIES, Output, Reading, Series, Values
+from edgecast.engine.settings import Settings
+from edgecast.engine.site import Engine
+from edgecast.formats.model_file import load_model
+from edgecast.lab.compare.plan import Plan, Split
+from edgecast.lab.replay import replay
+from edgecast.models.bank import Bools, Floats, Ints
+
+DAY, WEEK = 86400, 7 * 86400
+EPOCH_ORDINAL = 719163
+
+
+@dataclass(frozen=True)
+class Track:
+    """A series' readings up to the end of its test part. Arrays have a row per reading."""
+
+    series: Series
+    interval: int
+    times: Ints
+    local_times: Ints
+    workday: Bools
+    values: Floats
+    others: dict[str, Floats]  # the detector's other quantities, for travel times; NaN where missing
+    engine: dict[int, Floats]  # by horizon: the forecast that was issued after this reading
+    weekly: dict[int, Floats]  # likewise; NaN in the first week
+    engine_microseconds: float  # per series and interval, all horizons together
+    train: slice  # the test part follows it
+
+
+def divide(times: Ints, split: Split) -> tuple[slice, int]:
+    """The training part, and where the test part ends.
+
+    They lie at the start, so that the engine has no more history than the other methods. But the weekly
+    average needs a week, so a shorter training part is moved up to the end of the first week.
+    """
+    count = len(times)
+    train, test = split
+    if test is None:
+        train = min(train, count * 3 // 4)
+    elif train + test > count:
+        train = count * train // (train + test)
+        test = count - train
+    week = int(np.searchsorted(times, times[0] + WEEK))
+    boundary = max(train, min(week, count - (test or count // 4)))
+    return slice(boundary - train, boundary), boundary + test if test else count
+
+
+class _Log:
+    def __init__(self, split: Split) -> None:
+        self.split = split
+        self.rows: list[tuple[int, float, Floats, Floats]] = []
+
+    @property
+    def full(self) -> bool:
+        train, test = self.split
+        return (
+            test is not None
+            and len(self.rows) >= train + test
+            and self.rows[-test][0] >= self.rows[0][0] + WEEK
+        )
+
+
+def follow(
+    readings: Iterable[Reading],
+    settings: Settings,
+    wanted: Sequence[Series],
+    plan: Plan,
+    advance: Callable[[int], None],
+) -> list[Track]:
+    """Run the whole site from a cold start, until the wanted series have what their study needs."""
+    if plan.since:
+        midnight = (plan.since.toordinal() - EPOCH_ORDINAL) * DAY
+        readings = dropwhile(lambda one: one.start + settings.utc_offset(one.start) < midnight, readings)
+    logs = {series: _Log(plan.split(series.quantity)) for series in wanted}
+    unfilled = dict(logs)
+    bins: dict[str, dict[int, Values]] = defaultdict(dict)
+    engine = Engine(settings, load_model())
+    began, steps = time.process_time(), 0
+    for output in replay(engine, readings, advance):
+        _note(output, unfilled, bins)
+        steps += sum(len(round_.series) for round_ in output.rounds)
+        unfilled = {series: log for series, log in unfilled.items() if not log.full}
+        if not unfilled:
+            break
+    microseconds = (time.process_time() - began) / max(steps, 1) * 1e6
+    return [
+        _track(series, log, bins[series.detector], settings, microseconds)
+        for series, log in logs.items()
+        if log.rows
+    ]
+
+
+def _note(output: Output, logs: dict[Series, _Log], bins: dict[str, dict[int, Values]]) -> None:
+    for bin_ in output.bins:
+        if Series(bin_.detector, "travel_time") in logs:
+            bins[bin_.detector][bin_.start] = bin_.fed
+    for round_ in output.rounds:
+        for row in np.flatnonzero(np.isfinite(round_.observed)).tolist():
+            log = logs.get(round_.series[row])
+            if log and (not log.rows or round_.origin > log.rows[-1][0]):
+                log.rows.append((round_.origin, round_.observed[row], round_.value[row], round_.weekly[row]))
+
+
+def _track(series: Series, log: _Log, bins: dict[int, Values], settings: Settings, cost: float) -> Track:
+    train, end = divide(np.array([row[0] for row in log.rows]), log.split)
+    times, values, engine, weekly = (np.array(column) for column in zip(*log.rows[:end], strict=True))
+    local_times = times + [settings.utc_offset(instant) for instant in times.tolist()]
+    days = local_times.astype("datetime64[s]").astype("datetime64[D]").tolist()
+    others = {}
+    if series.quantity == "travel_time":
+        table = np.array([bins.get(instant, NO_VALUES) for instant in times.tolist()], float)
+        others = {name: table[:, at] for at, name in enumerate(QUANTITIES) if name != series.quantity}
+    return Track(
+        series,
+        settings.interval,
+        times,
+        local_times,
+        np.array([day.weekday() < 5 and day not in settings.holidays for day in days]),
+        values.astype(float),
+        others,
+        dict(zip(settings.horizons, engine.T.astype(float), strict=True)),
+        dict(zip(settings.horizons, weekly.T.astype(float), strict=True)),
+        cost,
+        train,
+    )
