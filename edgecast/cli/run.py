@@ -1,6 +1,7 @@
 """`edgecast run`."""
 
 import signal
+import sys
 from pathlib import Path
 
 import click
@@ -29,6 +30,8 @@ def command(path: Path) -> None:
 
     config = load_config(path)
 
+    # sqlite-utils imports pandas wherever it is installed, which would double the daemon's memory.
+    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
     from edgecast.daemon.service import Service
     from edgecast.daemon.systemd import log_to_stderr
 

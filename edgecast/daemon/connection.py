@@ -86,6 +86,7 @@ class Connection:
         try:
             while self.wire.pending() and client.socket():
                 client.loop_read()
+            client.loop_write()  # what the callbacks have queued
             client.loop_misc()
         except Exception as error:  # paho's parsers raise what they happen to; the callbacks only take notes
             self.fault = f"the broker sent a malformed packet ({type(error).__name__})"
