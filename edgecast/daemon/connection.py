@@ -15,7 +15,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from edgecast.daemon.access import access_of
-from edgecast.daemon.wire import Wire, explain
+from edgecast.daemon.wire import Message, Receipt, Wire, explain
 from edgecast.formats.endpoint import Endpoint
 
 RECEIVE_WINDOW = 1000
@@ -24,24 +24,11 @@ DIAL_TIMEOUT = 20
 _NEVER = 0xFFFFFFFF
 
 
-class Message(NamedTuple):
-    topic: str
-    payload: bytes
-    retained: bool
-
-
 class Up(NamedTuple):
     """Connected, and subscribed if there is anything to subscribe to."""
 
     session_present: bool
     refused: list[str]  # filters
-
-
-class Receipt(NamedTuple):
-    """The broker's answer to a publish."""
-
-    ticket: int
-    refusal: str | None
 
 
 class Session(NamedTuple):
@@ -68,7 +55,6 @@ class Connection:
         self.accepted = False
         self.refusal: str | None = None  # the broker's reason for not accepting, or for hanging up
         self.fault: str | None = None  # why it is over
-        self.unacked: list[int] = []
         self.send_window = SEND_WINDOW
         self.largest_packet = 1 << 28
         self._session = session
@@ -82,25 +68,21 @@ class Connection:
         if self.wire is None or self.fault:
             return []
         client = self._client
-        self.wire.fill()
+        packets = self.wire.read()
         try:
-            while self.wire.pending() and client.socket():
-                client.loop_read()
-            client.loop_write()  # what the callbacks have queued
+            for packet in packets:
+                if isinstance(packet, bytes):
+                    self.wire.offer_to_paho(packet)
+                    client.loop_read()
+                    client.loop_write()  # what the callbacks have queued
+                else:
+                    self._events.append(packet)
             client.loop_misc()
         except Exception as error:  # paho's parsers raise what they happen to; the callbacks only take notes
             self.fault = f"the broker sent a malformed packet ({type(error).__name__})"
         self.fault = self.fault or self.wire.fault
         events, self._events = self._events, []
         return events
-
-    def acknowledge(self) -> None:
-        for message_id in self.unacked:
-            self._client.ack(message_id, 1)
-        self.unacked.clear()
-
-    def publish(self, topic: str, payload: bytes, retain: bool) -> int:
-        return self._client.publish(topic, payload, qos=1, retain=retain).mid
 
     def close(self, patience: float = 0) -> None:
         """With patience, say goodbye, so that the broker drops the will."""
@@ -117,17 +99,13 @@ class Connection:
             protocol=mqtt.MQTTv5 if self.version5 else mqtt.MQTTv311,
             transport="websockets" if endpoint.address.websocket else "tcp",
             reconnect_on_failure=False,
-            manual_ack=True,
         )
         client.connect_timeout = DIAL_TIMEOUT
-        client.max_inflight_messages = 0  # the link keeps to send_window
         client.ws_set_options(endpoint.address.path)
         if self._session.will:
             client.will_set(*self._session.will, qos=1, retain=True)
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe
-        client.on_message = self._on_message
-        client.on_publish = self._on_publish
         client.on_disconnect = self._on_disconnect
         return client
 
@@ -176,18 +154,6 @@ class Connection:
     def _on_subscribe(self, _client: Any, _: Any, _id: int, reasons: list[ReasonCode], _props: Any) -> None:
         answers = zip(self._session.filters, reasons, strict=False)
         self._events.append(Up(self._session_present, [topic for topic, code in answers if code.is_failure]))
-
-    def _on_message(self, _client: Any, _: Any, message: mqtt.MQTTMessage) -> None:
-        try:
-            topic = message.topic
-        except UnicodeDecodeError:
-            topic = "(not UTF-8)"
-        if message.qos:
-            self.unacked.append(message.mid)
-        self._events.append(Message(topic, bytes(message.payload), message.retain))
-
-    def _on_publish(self, _client: Any, _: Any, ticket: int, reason: ReasonCode, _props: Any) -> None:
-        self._events.append(Receipt(ticket, str(reason).lower() if reason.is_failure else None))
 
     def _on_disconnect(self, _client: Any, _: Any, flags: Any, reason: ReasonCode, _props: Any) -> None:
         if flags.is_disconnect_packet_from_server:

@@ -132,8 +132,9 @@ class Courier:
             live.after = parcel.id if parcel else ledger.last_id
             if parcel is None:
                 break
-            expired = self._settings.clock == "system" and now.wall >= parcel.origin + self._reach
-            if expired and (catching_up or parcel.id <= ledger.superseded):
+            # The wall clock may be wrong, so it counts only while a queue of readings is being worked off.
+            reached = max(ledger.origin or 0, now.wall if catching_up else 0)
+            if self._settings.clock == "system" and reached >= parcel.origin + self._reach:
                 self._hold(parcel.id)
             else:
                 self._load(live, parcel)

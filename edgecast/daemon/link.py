@@ -7,10 +7,12 @@ import socket
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import cycle
 from typing import NamedTuple
 
 from edgecast.daemon.access import access_of
-from edgecast.daemon.connection import DIAL_TIMEOUT, Connection, Message, Receipt, Session, Up
+from edgecast.daemon.connection import DIAL_TIMEOUT, Connection, Session, Up
+from edgecast.daemon.wire import Message, Receipt, Wire
 from edgecast.formats.endpoint import Endpoint
 
 __all__ = ["Down", "Link", "Message", "Poller", "Receipt", "Session", "Up", "listen"]
@@ -59,7 +61,8 @@ class Link:
         self.up = False
         self._poller = poller
         self._connection: Connection | None = None
-        self._in_flight = 0
+        self._in_flight: set[int] = set()
+        self._tickets = cycle(range(100, 1100))  # paho numbers its subscriptions from 1
         self._next_attempt = 0.0
         self._down_since: float | None = None
         self._connected_at = 0.0
@@ -84,17 +87,19 @@ class Link:
 
     @property
     def unacked(self) -> int:
-        return len(self._connection.unacked) if self._connection else 0
+        return len(self._wire.unacked) if self._wire else 0
 
     @property
     def has_more(self) -> bool:
         """Whether more had arrived than the last turn took."""
-        return bool(self._connection and self._connection.wire and not self._connection.wire.drained)
+        return self._wire is not None and not self._wire.drained
 
     @property
     def room(self) -> int:
         """How many more messages may be published now."""
-        return self._connection.send_window - self._in_flight if self._connection and self.connected else 0
+        return (
+            self._connection.send_window - len(self._in_flight) if self._connection and self.connected else 0
+        )
 
     def fits(self, topic: str, payload: bytes) -> bool:
         """A packet over the broker's limit would end the connection, each time it was tried."""
@@ -103,20 +108,22 @@ class Link:
 
     def publish(self, topic: str, payload: bytes, retain: bool) -> int:
         """The ticket comes back in a Receipt, unless a Down comes first."""
-        assert self._connection
+        assert self._wire
         if not self._in_flight:
             self._waiting_since = time.monotonic()
-        self._in_flight += 1
-        return self._connection.publish(topic, payload, retain)
+        ticket = next(ticket for ticket in self._tickets if ticket not in self._in_flight)
+        self._in_flight.add(ticket)
+        self._wire.publish(ticket, topic, payload, retain)
+        return ticket
 
     def acknowledge(self) -> None:
         """Every message that this connection has delivered."""
-        if self._connection:
-            self._connection.acknowledge()
+        if self._wire:
+            self._wire.acknowledge()
 
     def flush(self) -> None:
-        if self._connection and self._connection.wire:
-            self._connection.wire.flush()
+        if self._wire:
+            self._wire.flush()
 
     def watch(self, poll: "select.poll") -> float:
         """Register for what there is to wait for, and say how long that may take at most."""
@@ -145,7 +152,7 @@ class Link:
                 return ()
         for event in events:
             if type(event) is Receipt:
-                self._in_flight -= 1
+                self._in_flight.discard(event.ticket)
                 self._waiting_since = now if self._in_flight else None
             elif type(event) is Up:
                 self.up = True
@@ -158,7 +165,11 @@ class Link:
     def close(self, patience: float = 0) -> None:
         if self._connection:
             self._connection.close(patience if self.connected else 0)
-        self._connection, self.up, self._in_flight, self._waiting_since = None, False, 0, None
+        self._connection, self.up, self._in_flight, self._waiting_since = None, False, set(), None
+
+    @property
+    def _wire(self) -> Wire | None:
+        return self._connection.wire if self._connection else None
 
     def _silence(self, connection: Connection, now: float) -> str | None:
         if connection.wire and not connection.accepted and self._waiting_since is None:

@@ -69,7 +69,15 @@ def bin_of(row: Sequence[Any]) -> Bin:
             parts = tuple(Reading(detector, start + part[0], *part[1:6], bool(part[6])) for part in stored)
     except (msgspec.DecodeError, TypeError) as error:
         raise Damage(f"a reading cannot be decoded: {error}") from None
-    return Bin(detector, start, interval, values, tuple(name or OK for name in row[7:11]), fed, parts)
+    return Bin(
+        detector,
+        start,
+        interval,
+        values,
+        tuple(OK if name is None else name for name in row[7:11]),
+        fed,
+        parts,
+    )
 
 
 def forecast_rows(round_: Round, settings: Settings, names: Names) -> Iterator[tuple[Any, ...]]:

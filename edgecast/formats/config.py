@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+import unicodedata
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal
@@ -109,10 +110,11 @@ def load_config(path: Path) -> Config:
 
 
 def _parse(text: str) -> Config:
+    text = re.sub(r"\r\n?", "\n", text) + "\n"
     try:
-        table = tomllib.loads(re.sub(r"\r\n?", "\n", text))
+        table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"not valid TOML: {error}") from None
+        raise UsageError(f"not valid TOML: {error}{_look_alike(text, str(error))}") from None
     try:
         config = msgspec.convert(table, Config)
     except msgspec.ValidationError as error:
@@ -127,6 +129,15 @@ def _parse(text: str) -> Config:
     return config
 
 
+def _look_alike(text: str, complaint: str) -> str:
+    """Text pasted from a web page brings spaces and quotes that only look right."""
+    line = re.search(r"at line (\d+)", complaint)
+    odd = line and re.search(
+        "[\xa0\u2000-\u200b\u202f\ufeff\u2018-\u201e]", text.split("\n")[int(line[1]) - 1]
+    )
+    return f"; the line holds a {unicodedata.name(odd[0]).lower()}" if odd else ""
+
+
 def _explain(complaint: str) -> str:
     """One of msgspec's complaints, in the words of a config file."""
     what, _, place = complaint.partition(" - at `$.")
@@ -139,6 +150,7 @@ def _explain(complaint: str) -> str:
         what = what.replace("Invalid enum value", "unknown choice") + _CHOICES.get(_key(place), "")
     else:
         what = what.replace(" | null", "").replace("`object`", "`table`").replace("Expected", "expected")
+        what += "; remove the quotes" if re.fullmatch("expected `(int|float|bool)`, got `str`", what) else ""
     return f"{place}: {what}" if place else what
 
 

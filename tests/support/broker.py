@@ -4,6 +4,7 @@ import getpass
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import threading
@@ -11,6 +12,8 @@ import time
 
 import paho.mqtt.client as mqtt
 import pytest
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 
 from tests.support.command import ROOT
 
@@ -94,6 +97,9 @@ class Broker:
             self.process.terminate()
             self.process.wait()
 
+    def reload(self):
+        self.process.send_signal(signal.SIGHUP)
+
     def kill(self):
         if self.process:
             self.process.kill()
@@ -106,12 +112,15 @@ class Broker:
 
 
 class Client:
-    """`with Client(broker, "edgecast/#") as client`. What arrives is in `messages`, in order."""
+    """`with Client(broker, "edgecast/#") as client`. What arrives is in `messages`, in order.
 
-    def __init__(self, broker, *filters):
+    With a `session` name, the broker keeps what comes while the client is away.
+    """
+
+    def __init__(self, broker, *filters, session=""):
         self.messages = []
         ready = threading.Event()
-        self.mqtt = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, protocol=mqtt.MQTTv5)
+        self.mqtt = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, session, protocol=mqtt.MQTTv5)
         # With "retain as published", a message's flag is the sender's.
         options = mqtt.SubscribeOptions(qos=1, retainAsPublished=True)
         self.mqtt.on_connect = lambda client, *_: client.subscribe(
@@ -122,7 +131,9 @@ class Client:
         self.mqtt.on_socket_open = lambda _c, _d, sock: sock.setsockopt(
             socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
         )
-        self.mqtt.connect("127.0.0.1", broker.port)
+        kept = Properties(PacketTypes.CONNECT)
+        kept.SessionExpiryInterval = 3600 if session else 0
+        self.mqtt.connect("127.0.0.1", broker.port, clean_start=not session, properties=kept)
         self.mqtt.loop_start()
         assert ready.wait(60)
 
@@ -130,14 +141,14 @@ class Client:
         """Send bytes, text, or anything else as JSON, and wait until the broker has it."""
         self.publish_all([(topic, payload)], **options)
 
-    def publish_all(self, messages, **options):
+    def publish_all(self, messages, wait=True, **options):
         sent = [
             self.mqtt.publish(
                 topic, body if isinstance(body, bytes | str) else json.dumps(body), 1, **options
             )
             for topic, body in messages
         ]
-        for info in sent:
+        for info in sent if wait else ():
             info.wait_for_publish(90)
             assert info.is_published()
 

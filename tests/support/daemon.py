@@ -2,12 +2,16 @@
 
 import json
 import os
+import re
 import signal
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
+
+import psutil
 
 from tests.support.broker import wait_for
 from tests.support.command import EDGECAST
@@ -62,6 +66,8 @@ class Daemon:
         self.configure(**keys)
         self.command, self.process = [EDGECAST], None
         if wall is not None:
+            # So that time passing at a stroke does not look like a dead link.
+            self.configure(broker={"keepalive": 3600, **self.keys["broker"]})
             self.command = [sys.executable, "-c", _WITH_CLOCKS]
             self.env["CLOCK_FILE"] = str(folder / "clocks")
             self._ahead = [0, 0]
@@ -119,6 +125,16 @@ class Daemon:
             return json.loads((self.state / "status.json").read_text())
         except FileNotFoundError:
             return None
+
+    def peak_memory(self):
+        """Bytes."""
+        return 1024 * int(
+            re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]
+        )
+
+    def listening_ports(self):
+        sockets = psutil.Process(self.process.pid).net_connections()
+        return [socket.laddr for socket in sockets if socket.status != psutil.CONN_ESTABLISHED]
 
     def query(self, sql, *parameters):
         with closing(sqlite3.connect(f"{self.database.as_uri()}?mode=ro", uri=True, timeout=30)) as db:
