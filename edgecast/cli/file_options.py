@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edgecast.engine.settings import FORECASTABLE, MAX_HORIZON, MAX_HORIZONS, MAX_INTERVAL, MIN_INTERVAL
+from edgecast.errors import UsageError
 
 if TYPE_CHECKING:
     from edgecast.formats.files import FileOptions, Recording
@@ -113,12 +114,34 @@ def file_options(function: Callable[..., None]) -> Callable[..., None]:
         from edgecast.formats.files import FileOptions
 
         given = {name: value for name in _OPTIONS if (value := arguments.pop(name)) is not None}
-        function(options=FileOptions(**given), **arguments)
+        function(options=FileOptions(**(_from_config(config) if config else {}) | given), **arguments)
 
     command: Callable[..., None] = gather
     for parameter in reversed([_FILES, _CONFIG, *_OPTIONS.values()]):
         command = parameter(command)
     return command
+
+
+def _from_config(path: Path) -> dict[str, Any]:
+    from edgecast.formats.config import load_config
+
+    config = load_config(path)
+    settings = config.settings()
+    return {
+        "timezone": config.timezone,
+        "holidays": config.holidays,
+        "interval": config.interval,
+        "horizons": config.horizons and settings.horizons,
+        "quantities": settings.quantities,
+        "out_of_service": settings.out_of_service,
+        "model": config.model_path,
+    }
+
+
+def refuse_overwriting(output: Path | None, *inputs: Path | None) -> None:
+    for path in (*inputs, click.get_current_context().params.get("config")):
+        if output and path and output.is_file() and path.is_file() and output.samefile(path):
+            raise UsageError(f"{output} is one of the inputs; write to another file")
 
 
 def read_aloud(files: Sequence[Path], options: FileOptions) -> Recording:

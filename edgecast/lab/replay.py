@@ -3,8 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
+from edgecast.engine.model import Model
 from edgecast.engine.records import Output, Reading
 from edgecast.engine.site import Engine
+from edgecast.formats.files import Recording
+from edgecast.formats.forecasts_csv import stamp
+from edgecast.lab.scorecard import Faults, Scorecard, pooled
 
 BATCH = 512
 
@@ -21,3 +25,37 @@ def replay(
         advance(len(batch))
     engine.finish()
     yield engine.drain()
+
+
+class Backtest:
+    """A replay from a cold start. Go through `outputs` once; then `scorecard` is complete."""
+
+    def __init__(self, recording: Recording, model: Model) -> None:
+        self.engine = Engine(recording.settings, model)
+        self._recording, self._model = recording, model
+        self._faults = Faults()
+
+    def outputs(self, advance: Callable[[int], None] = lambda readings: None) -> Iterator[Output]:
+        for output in replay(self.engine, self._recording, advance):
+            self._faults.see(output.bins)
+            yield output
+
+    def scorecard(self) -> Scorecard:
+        recording = self._recording
+        scores = sorted(
+            self.engine.scores(), key=lambda score: (score.detector, score.quantity, score.horizon)
+        )
+        return Scorecard(
+            interval=recording.interval,
+            horizons=recording.settings.horizons,
+            first=stamp(recording.first),
+            last=stamp(recording.last),
+            detectors=len(recording.detectors),
+            readings=len(recording),
+            skipped_rows=recording.skipped,
+            model=self._model.name,
+            overall=pooled(scores),
+            scores=scores,
+            not_learned=self._faults.by_detector(),
+            notes=recording.notes,
+        )

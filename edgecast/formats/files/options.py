@@ -1,6 +1,7 @@
 """What a user can say about the files."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from edgecast.engine.settings import DEFAULT_QUANTITIES
@@ -24,3 +25,4 @@ class FileOptions:
     # From a unit's config.
     quantities: tuple[str, ...] = DEFAULT_QUANTITIES
     out_of_service: frozenset[str] = frozenset()
+    model: Path | None = None

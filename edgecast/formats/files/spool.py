@@ -5,7 +5,7 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import chain, islice
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -42,10 +42,11 @@ class Spool:
             self._file.write(rows.tobytes())
             self._size += len(rows)
 
-    def extend(self, rows: Iterable[Row]) -> None:
-        numbers = chain.from_iterable(rows)
-        while len(chunk := np.fromiter(islice(numbers, CHUNK * self._width), float)):
-            self.append(chunk.reshape(-1, self._width))
+    def extend(self, rows: Iterable[Row]) -> int:
+        """Append a chunk of rows, and say how many there were."""
+        chunk = np.fromiter(chain.from_iterable(rows), float).reshape(-1, self._width)
+        self.append(chunk)
+        return len(chunk)
 
     def chunks(self) -> Iterator[Floats]:
         for first in range(0, self._size, CHUNK):
@@ -87,4 +88,4 @@ def _runs(rows: Floats) -> Iterator[tuple[float, bytes]]:
     rows = rows[np.argsort(rows[:, TIME], kind="stable")]
     times, firsts = np.unique(rows[:, TIME], return_index=True)
     data, edges = rows.tobytes(), (np.append(firsts, len(rows)) * rows[0].nbytes).tolist()
-    return zip(times.tolist(), (data[a:b] for a, b in zip(edges, edges[1:], strict=False)), strict=True)  # noqa: RUF007
+    return zip(times.tolist(), (data[a:b] for a, b in pairwise(edges)), strict=True)

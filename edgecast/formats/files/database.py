@@ -1,0 +1,71 @@
+"""A unit's edgecast.db, through its public views. Nothing in its folder is changed."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from math import nan
+from pathlib import Path
+
+from edgecast.engine.records import QUANTITIES
+from edgecast.errors import EdgecastError
+from edgecast.formats.files.notes import Unusable
+from edgecast.formats.files.numbers import LARGEST
+from edgecast.formats.files.source import Detectors, Source
+from edgecast.formats.files.spool import Row
+
+MAGIC = b"SQLite format 3\0"
+# Part of an interval would pass for all of it, a wrong stamp for a right one, and only the operator knew of
+# the last. Late readings are true, and the engine judges stuck and impossible ones anew.
+NOT_REPLAYED = ("partial", "future", "out_of_service")
+_QUERY = "SELECT CAST(strftime('%s', start) AS INTEGER), detector, quantity, value, quality FROM {}"
+
+
+def is_database(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    path = path.resolve()
+    # Without a write-ahead log no daemon has it open, and a plain read-only open would leave one behind.
+    mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+    return sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)
+
+
+def whole_database(path: Path) -> bytes:
+    """Its content as one file, with what is still in the write-ahead log."""
+    try:
+        with closing(_connect(path)) as db:
+            return db.serialize()
+    except sqlite3.Error as error:
+        raise EdgecastError(f"{path}: cannot read this as a unit's edgecast.db: {error}") from error
+
+
+def database_rows(path: Path, source: Source, detectors: Detectors) -> Iterator[Row]:
+    left_out: Counter[str] = Counter()
+    try:
+        with closing(_connect(path)) as db:
+            query = _QUERY.format("readings")
+            if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'occupancies'").fetchone():
+                query += " UNION ALL " + _QUERY.format("occupancies")
+            for number, (start, detector, quantity, value, quality) in enumerate(db.execute(query), 1):
+                try:
+                    if start is None or quantity not in QUANTITIES or not _is_value(value):
+                        raise Unusable("not a reading")
+                    values = [nan] * len(QUANTITIES)
+                    if quality in NOT_REPLAYED:
+                        left_out[quality] += 1
+                    else:
+                        values[QUANTITIES.index(quantity)] = value
+                    yield start, detectors[str(detector)], source.number, number, *values
+                except Unusable as fault:
+                    source.notes.skip(number, fault)
+    except sqlite3.Error as error:
+        raise source.notes.error(f"cannot read this as a unit's edgecast.db: {error}") from error
+    for quality, count in left_out.items():
+        source.notes.say(f"left out {count:,} logged as {quality}")
+
+
+def _is_value(value: object) -> bool:
+    return isinstance(value, int | float) and 0 <= value <= LARGEST

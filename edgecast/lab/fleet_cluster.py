@@ -1,0 +1,82 @@
+"""A fleet replay on a Dask cluster. Files travel with their tasks, as workers may not share this disk."""
+
+import tempfile
+import zlib
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from distributed import Client, KilledWorker, wait
+
+from edgecast.errors import EdgecastError, UsageError
+from edgecast.formats.files.database import is_database, whole_database
+from edgecast.lab.fleet import Job, Site, explained, run_job
+
+CONNECT_SECONDS = 10
+WORKER_SECONDS = 60
+
+
+def run_on_cluster(jobs: Sequence[Job], address: str) -> Iterator[Site]:
+    with _connect(address) as client:
+        waiting, running = list(reversed(jobs)), {}
+        while waiting or running:
+            # Only a few files are under way at once, so a large fleet fits in the cluster's memory.
+            while waiting and len(running) < 2 * max(sum(client.nthreads().values()), 1):
+                job = waiting.pop()
+                try:
+                    model = job.model.read_bytes() if job.model else None
+                    running[client.submit(_run_copy, job, _packed(job.path), model, pure=False)] = job
+                except (OSError, EdgecastError) as error:
+                    yield job.failed(explained(error, job.path))
+            for future in _finished(client, list(running), address):
+                job = running.pop(future)
+                try:
+                    yield future.result()
+                except KilledWorker:
+                    yield job.failed(f"{job.path}: its workers died, perhaps out of memory")
+                except Exception as error:
+                    yield job.failed(explained(error, job.path))
+
+
+def _finished(client: Any, futures: list[Any], address: str) -> list[Any]:
+    try:
+        while futures and not any(future.done() for future in futures):
+            client.wait_for_workers(1, timeout=WORKER_SECONDS)
+            try:
+                wait(futures, timeout=WORKER_SECONDS, return_when="FIRST_COMPLETED")
+            except TimeoutError:
+                continue
+    except Exception as error:
+        raise EdgecastError(f"lost the cluster at {address}: {error}") from error
+    return [future for future in futures if future.done()]
+
+
+def _connect(address: str) -> Any:
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS)
+    except ValueError as error:
+        raise UsageError(f"--scheduler: {error}; give an address such as tcp://HOST:8786") from error
+    except OSError as error:
+        raise EdgecastError(f"no Dask scheduler answers at {address}") from error
+    try:
+        client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        theirs = client.run(version, "edgecast", on_error="return")
+        if others := [worker for worker, found in theirs.items() if found != version("edgecast")]:
+            raise EdgecastError(f"install edgecast {version('edgecast')} on the worker at {others[0]}")
+    except (TimeoutError, EdgecastError) as error:
+        client.close()
+        raise EdgecastError(f"the cluster at {address} is not ready: {error}") from error
+    return client
+
+
+def _packed(path: Path) -> bytes:
+    return zlib.compress(whole_database(path) if is_database(path) else path.read_bytes(), 1)
+
+
+def _run_copy(job: Job, packed: bytes, model: bytes | None) -> Site:
+    with tempfile.TemporaryDirectory() as folder:
+        copy, model_copy = Path(folder, "readings"), Path(folder, "model")
+        copy.write_bytes(zlib.decompress(packed))
+        model_copy.write_bytes(model or b"")
+        return run_job(job, copy, model_copy if model else None)

@@ -1,0 +1,162 @@
+"""How well a run forecast, as data and as a table."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from math import sqrt
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+
+from edgecast.engine.records import OK, Bin, Score
+from edgecast.formats.files.spacing import span
+
+ALL = "all"
+# Field of a Score: its heading and its format.
+COLUMNS = {
+    "points": ("points", ","),
+    "mae": ("MAE", ".2f"),
+    "rmse": ("RMSE", ".2f"),
+    "nrmse": ("NRMSE", ".2f"),
+    "mape": ("MAPE%", ".1f"),
+    "geh": ("GEH<5", ".0%"),
+    "coverage": ("in band", ".0%"),
+    "skill_last": ("vs last", "+.0%"),
+    "skill_weekly": ("vs weekly", "+.0%"),
+}
+UNITS = {"count": "vehicles per interval", "travel_time": "seconds", "speed": "km/h"}
+LEGEND = """\
+Each forecast was made before its interval was seen, from a cold start.
+vs last, vs weekly: how much lower the MAE is than that of repeating the last value, or of the
+average at that time of week. in band: should be near 80%. MAPE leaves out true zeros.
+GEH is taken on each interval, scaled to an hourly flow."""
+
+
+class Scorecard(msgspec.Struct, frozen=True):
+    """Encoded, it is what `replay --json` prints."""
+
+    interval: int
+    horizons: tuple[int, ...]
+    first: str
+    last: str
+    detectors: int
+    readings: int
+    skipped_rows: int
+    model: str
+    overall: list[Score]  # per quantity and horizon
+    scores: list[Score]  # per series and horizon
+    not_learned: dict[str, dict[str, int]]  # intervals, by detector and reason
+    notes: tuple[str, ...] = ()
+
+
+class Faults:
+    """Counts the intervals that the engine would not learn from. A bin may come again with a new quality."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[tuple[str, str]] = Counter()
+        self._recent: dict[str, dict[int, str]] = {}
+
+    def see(self, bins: Iterable[Bin]) -> None:
+        for logged in bins:
+            qualities = logged.qualities
+            recent = self._recent.get(logged.detector)
+            if recent and (earlier := recent.pop(logged.start, None)):
+                self._counts[logged.detector, earlier] -= 1
+            if qualities.count(OK) != len(qualities):
+                self._count(logged)
+
+    def _count(self, logged: Bin) -> None:
+        reasons = (q for q, value in zip(logged.qualities, logged.values, strict=True) if value is not None)
+        if reason := next((quality for quality in reasons if quality != OK), None):
+            self._counts[logged.detector, reason] += 1
+            recent = self._recent.setdefault(logged.detector, {})
+            recent[logged.start] = reason
+            if len(recent) > 64:
+                del recent[next(iter(recent))]
+
+    def by_detector(self) -> dict[str, dict[str, int]]:
+        found: dict[str, dict[str, int]] = {}
+        for (detector, reason), count in sorted((+self._counts).items()):
+            found.setdefault(detector, {})[reason] = count
+        return found
+
+
+def pooled(scores: Iterable[Score], name: str = ALL) -> list[Score]:
+    """One score per quantity and horizon, in which each point weighs alike."""
+    key = attrgetter("quantity", "horizon")
+    return [_pool(name, list(alike)) for _, alike in groupby(sorted(scores, key=key), key)]
+
+
+def _pool(name: str, scores: Sequence[Score]) -> Score:
+    def mean(field: str, power: int = 1) -> float | None:
+        known = [(value, s.points) for s in scores if (value := getattr(s, field)) is not None and s.points]
+        return sum(v**power * n for v, n in known) / sum(n for _, n in known) if known else None
+
+    def skill(field: str) -> float | None:
+        # A series' skill and MAE give back the baseline's MAE, and errors can be summed where skills cannot.
+        errors = [
+            (s.mae * s.points, gain) for s in scores if s.mae and (gain := getattr(s, field)) is not None
+        ]
+        baseline = sum(error / (1 - gain) for error, gain in errors)
+        return 1 - sum(error for error, _ in errors) / baseline if baseline else None
+
+    square = mean("rmse", 2)
+    return Score(
+        name,
+        scores[0].quantity,
+        scores[0].horizon,
+        sum(score.points for score in scores),
+        rmse=None if square is None else sqrt(square),
+        **{field: mean(field) for field in ("mae", "nrmse", "mape", "geh", "coverage")},
+        **{field: skill(field) for field in ("skill_last", "skill_weekly")},
+    )
+
+
+def as_json(card: Any) -> str:
+    return msgspec.json.format(msgspec.json.encode(card)).decode()
+
+
+def table(groups: Sequence[Sequence[tuple[Score, int]]], heading: str = "detector") -> list[str]:
+    """One table per quantity, from scores and their intervals. An empty line parts the groups."""
+    lines = []
+    for quantity, unit in UNITS.items():
+        blocks = [[_cells(*row) for row in group if row[0].quantity == quantity] for group in groups]
+        blocks = [block for block in blocks if block]
+        if not blocks:
+            continue
+        blocks[0].insert(0, [heading, "horizon", *(title for title, _ in COLUMNS.values())])
+        widths = [max(map(len, column)) for column in zip(*(row for b in blocks for row in b), strict=True)]
+        lines.append(f"{quantity} ({unit})")
+        for block in blocks:
+            for name, *cells in block:
+                padded = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
+                lines.append("  ".join([name.ljust(widths[0]), *padded]))
+            lines.append("")
+    return lines
+
+
+def _cells(score: Score, interval: int) -> list[str]:
+    figures = ((getattr(score, field), style) for field, (_, style) in COLUMNS.items())
+    horizon = f"{score.horizon} ({score.horizon * interval / 60:g} min)"
+    return [
+        score.detector,
+        horizon,
+        *("-" if value is None else format(value, style) for value, style in figures),
+    ]
+
+
+def as_text(card: Scorecard) -> str:
+    groups = [card.scores, card.overall] if card.detectors > 1 else [card.scores]
+    lines = [
+        f"{card.readings:,} readings of {card.detectors:,} detector{'s' * (card.detectors > 1)}, "
+        f"in intervals of {span(card.interval)}, from {card.first} to {card.last}",
+        "",
+        *table([[(score, card.interval) for score in group] for group in groups]),
+    ]
+    if card.not_learned:
+        lines.append("Intervals that looked faulty, and were not learned from")
+        for detector, reasons in card.not_learned.items():
+            lines.append(f"{detector}: " + ", ".join(f"{count:,} {why}" for why, count in reasons.items()))
+        lines.append("")
+    return "\n".join([*lines, LEGEND])
