@@ -59,7 +59,7 @@ def test_listening_explains_messages_and_leaves_the_daemon_alone(tmp_path):
     ):
         check = subprocess.Popen([EDGECAST, "check", "--config", daemon.config, "--listen"], stdout=file)
         try:
-            wait_for(lambda: "listening" in output.read_text())
+            wait_for(lambda: "listening; " in output.read_text())
             client.publish_all(
                 [
                     ("site/a", {"t": start, "n": 41}),
@@ -94,7 +94,7 @@ def heard(tmp_path, blocks, messages, until=None):
     config = load_config(Daemon(tmp_path, "mqtt://127.0.0.1:1", extra=blocks, clock="system").config)
     lines = []
     explainer = Explainer(config, lines.append, Moment(T0, 0))
-    explainer.handle(Up(*[()] * len(Up._fields)), Moment(T0, 0))
+    explainer.handle(Up(False, []), Moment(T0, 0))
     for second, (topic, body) in messages:
         explainer.handle(Message(topic, json.dumps(body).encode(), False), Moment(T0 + second, second))
     if until:
@@ -147,6 +147,6 @@ def test_listening_shows_a_tally_grow_and_end(tmp_path):
     lines = heard(tmp_path, FRIGATE, [(1, ONLINE), (9, frigate(T0 + 8)), (10, frigate(T0 + 8))], until=320)
     assert [line.strip() for line in lines if line.startswith(" ")][1:] == [
         "north: +1",
-        "north: a vehicle already counted",
+        "north: a vehicle already seen",
     ]
     assert lines[-1] == "07:05:20 interval over: north from 2026-03-10T07:00:00Z for 300 s: count 1"

@@ -91,6 +91,13 @@ def test_samples_a_moment_off_the_boundary_close_it_at_once():
     assert unit.counts() == {0: 100, 5: 300}
 
 
+def test_hourly_samples_played_fast_are_not_doubted():
+    unit = Unit(COUNTER, interval=3600, clock="data")
+    for second, total in (0, 0), (3602, 500), (7204, 1100):
+        unit.send(counter(T0 + second, total))
+    assert unit.counts() == {0: 500, 60: 600}
+
+
 def test_old_samples_sent_again_count_nothing():
     unit = Unit(COUNTER)
     totals = [10, 20, 30, 40, 50, 60]

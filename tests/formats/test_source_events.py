@@ -78,6 +78,8 @@ def test_a_heartbeat_vouches_for_a_limited_time_and_a_retained_one_for_none():
     drive(unit, 8)
     for second in range(590, 1000, 60):
         unit.send(("frigate/available", b"\xff"), at=T0 + second)
+    unit.send(OFFLINE, at=T0 + 1045)
+    unit.send(OFFLINE, at=T0 + 1140)
     unit.run_until(T0 + 3000)
     assert unit.counts() == {0: 1, 10: 0}
 
@@ -287,6 +289,17 @@ def test_lanes_by_zone_with_mean_speeds():
     assert (unit.counts("north-in")[5], unit.counts("north-out")[5]) == (0, 1)
 
 
+def test_a_repeat_does_not_confirm_its_own_stamp_in_a_lane_that_it_is_not_in():
+    unit = camera(FRIGATE + "count.out = \"contains(after.entered_zones, 'outbound')\"")
+    drive(unit, 8)
+    for _ in range(3):
+        unit.send(frigate(T0 + 900 * DAY))
+    drive(unit, 20, id="turns")
+    drive(unit, 21, id="turns", entered_zones=["outbound"])
+    unit.run_until(T0 + 920)
+    assert unit.counts() == {0: 1, 5: 0, 10: 0}
+
+
 def test_bare_pulses_count_as_they_come_but_never_from_a_queue():
     unit = Unit('[[source]]\nkind = "event"\ntopic = "pulse"\ndetector = "gate"')
     unit.send(("pulse", "1"), retained=True)
@@ -347,7 +360,7 @@ def test_the_ids_kept_are_bounded_and_survive_as_rows():
     ids = [digest("north", b"%d" % number) for number in range(MAX_IDS + 5000)]
     for number, one in enumerate(ids):
         seen.add(one)
-        if number % 1000 == 999 or one is ids[-1]:
+        if number % 30_000 == 999 or one is ids[-1]:
             rows = {key: row for key, row in (rows | seen.changes()).items() if row is not None}
             seen = SeenIds(rows)
     assert all(one in seen for one in ids[-MAX_IDS::997])

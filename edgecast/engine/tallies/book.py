@@ -78,9 +78,9 @@ class Book:
             self._forget(name)
 
     def add(self, sample: Sample, now: Moment) -> tuple[str, Rejected | None]:
-        if sample.id is not None and sample.count:
+        if sample.id is not None:
             if sample.id in self._seen:
-                return "a vehicle already counted", None
+                return "a vehicle already seen", None
             self._seen.add(sample.id)
         contact = self._presence.contact(sample.alive_topic)
         tally = self._tallies.get(sample.detector)

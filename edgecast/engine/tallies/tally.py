@@ -77,7 +77,7 @@ class Tally(msgspec.Struct, array_like=True):
         if not sample.delayed and wall_vouches(sample.time, now, settings):
             if not has_room:
                 self.ledger.floor = None
-        elif not (has_room and -OLDEST <= lead <= HOUR):
+        elif not (has_room and -OLDEST <= lead < HOUR + settings.interval):
             return self._doubt(sample, lead, contact, now, settings)
         doubted, self.doubted = self.doubted, None
         if (

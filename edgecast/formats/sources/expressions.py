@@ -37,11 +37,16 @@ class _Conditions(visitor.TreeInterpreter):
 class Scope(functions.Functions):
     """The message in hand, and the functions that edgecast adds to JMESPath."""
 
-    def __init__(self, message: Any, captures: Mapping[str, str]) -> None:
-        self.message = message
-        self.captures = captures
+    def __init__(self) -> None:
+        self.message: Any = None
+        self.captures: Mapping[str, str] = {}
         options = jmespath.Options(custom_functions=self)
         self.values, self.conditions = visitor.TreeInterpreter(options), _Conditions(options)
+
+    def holding(self, message: Any, captures: Mapping[str, str]) -> "Scope":
+        """One scope serves message after message, as new interpreters are slow to warm up."""
+        self.message, self.captures = message, captures
+        return self
 
     @functions.signature()
     def _func_message(self) -> Any:

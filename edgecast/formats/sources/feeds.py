@@ -1,5 +1,6 @@
 """Messages in, readings out, for all the sources of a site. The daemon and `check --listen` both use it."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -205,7 +206,9 @@ class Feeds:
             return source.period
         length = record.end - record.time
         # Ends may be inclusive, and timers loose.
-        period = source.period or min(self._periods, key=lambda period: abs(period - length))
+        above = bisect_left(self._periods, length)
+        neighbours = self._periods[max(above - 1, 0) : above + 1]
+        period = source.period or min(neighbours, key=lambda period: abs(period - length))
         if length <= 0 or abs(period - length) > max(1, period / 50):
             wanted = (
                 f"is not its `period` of {period}" if source.period else f"does not divide {self._interval}"
@@ -223,13 +226,15 @@ def _sample(
         marker = None if record.marker is None else crc32(record.marker)
         counter = Counter(basis, marker, source.modulus, bool(source.on_change))
     count, travel_time, speed, _ = record.values
+    # A vehicle that is in no lane yet may enter one in a later message.
+    vehicle = None if record.id is None else digest(record.detector, record.id + (b"" if count else b"\0"))
     return Sample(
         record.detector,
         max(now.wall, 0) if record.time is None else record.time,
         count or 0,
         travel_time,
         speed,
-        None if record.id is None else digest(record.detector, record.id),
+        vehicle,
         counter,
         alive_topic,
         delayed and record.time is not None,

@@ -1,4 +1,4 @@
-"""One [[source]] block, compiled: it takes a message apart, and remembers nothing."""
+"""One [[source]] block, compiled: it takes a message apart."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -22,6 +22,7 @@ MAX_SOURCES = 1000
 MAX_RECORDS = 2000  # in one message
 MAX_TOTAL = 2**53  # of a counter
 _ALIVE = ("online", "connected", "alive", "up", "on", "ok", "true", "1")
+_DEAD = ("offline", "disconnected", "stopped", "lost")  # a last will on a heartbeat's topic
 
 
 class Record(NamedTuple):
@@ -61,10 +62,11 @@ class Mapping:
             self._alive_when = Expression("alive_when", source.alive_when, self.alive_topic.captures)
         self._lanes = _lanes(source, self.topic.captures)
         self._stamps = _stamps(source)
+        self._scope = Scope()
 
     def records(self, message: Any, captures: dict[str, str], wall: float) -> tuple[list[Record], str]:
         """All that a message holds, or none and why. Raises Rejected for the message as a whole."""
-        scope = Scope(message, captures)
+        scope = self._scope.holding(message, captures)
         items = message if self._each is None else self._each.value(message, scope)
         if self._each is not None and items in (None, []):
             return [], f"`each` finds nothing at {self._each.text}"
@@ -84,8 +86,9 @@ class Mapping:
 
     def says_alive(self, message: Any, captures: dict[str, str]) -> bool:
         if self._alive_when is not None:
-            return self._alive_when.holds(message, Scope(message, captures))
-        return self.source.alive_for is not None or str(message).strip().lower() in _ALIVE
+            return self._alive_when.holds(message, self._scope.holding(message, captures))
+        word = str(message).strip().lower()
+        return word not in _DEAD if self.source.alive_for else word in _ALIVE
 
     def _records_of(self, item: Any, scope: Scope, wall: float) -> Iterator[Record]:
         lanes = {
