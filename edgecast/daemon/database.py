@@ -39,7 +39,7 @@ def open_database(path: Path) -> Database:
             "journal_mode = WAL",
             "synchronous = FULL",
             "journal_size_limit = 2097152",
-            "cache_size = -512",
+            "cache_size = -256",
             "secure_delete = OFF",  # Debian's default would write every pruned page once more
         ):
             connection.execute(f"PRAGMA {pragma}").fetchall()

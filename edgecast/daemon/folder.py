@@ -71,7 +71,7 @@ def replacing(path: Path, durable: bool) -> Iterator[BinaryIO]:
     """A file to write, which takes the place of `path` only once it is whole."""
     draft = path.with_name(path.name + ".new")
     try:
-        with draft.open("wb") as file:
+        with draft.open("w+b") as file:
             yield file
             if durable:
                 file.flush()

@@ -110,7 +110,7 @@ class Reporter:
         links = [link.up for link in self._links.values()]
         news = self.state, problems.current(), unit.model.name, faults, unit.engine.clock_trusted, links
         progress = (
-            unit.accepted,
+            unit.rounds,
             held_up,
             unit.outbox.ledger.dropped,
             (now.steady - self._started) // HEARTBEAT,

@@ -20,7 +20,7 @@ from edgecast.formats.sources import Feeds
 from edgecast.formats.topics import Topics
 
 # Seconds for which a commit waits for company. Each one costs the card the same, however little it holds.
-READINGS_WAIT = 1.8
+READINGS_WAIT = 2
 TALLIES_WAIT = 20
 DISK_RETRY = 5
 SNAPSHOT_EVERY = DAY  # of the site's time
@@ -112,7 +112,7 @@ class Unit:
             try:
                 save_snapshot(self.config.state_path, self.engine.snapshot())
             except OSError as error:
-                self.problems.report("snapshot", f"cannot save what was learned: {error.strerror}")
+                self.problems.report("snapshot", f"cannot save what was learned: {error.strerror or error}")
             else:
                 self.problems.clear("snapshot")
                 self.store.put({"snapshot_at": str(learned).encode()})

@@ -1,15 +1,26 @@
 import json
 import math
+import re
 from contextlib import suppress
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgecast.engine.records import Reading
 from edgecast.errors import Rejected
-from edgecast.formats.payloads import MAX_NESTING, MAX_PAYLOAD_BYTES, decode_json, decode_reading
+from edgecast.formats.payloads import (
+    MAX_NESTING,
+    MAX_PAYLOAD_BYTES,
+    ForecastMessage,
+    ReadingMessage,
+    decode_json,
+    decode_reading,
+)
+from edgecast.formats.status import Status
 from edgecast.formats.topics import Topics, checked_detector
+from tests.support.command import ROOT
 
 START = 1773126000
 GOOD = b'{"start": "2026-03-10T07:00:00Z", "count": 41, "speed": 50.5, "occupancy": 0.1, "period": 300}'
@@ -108,3 +119,13 @@ def test_an_accepted_id_makes_one_level_of_a_topic(name):
 def test_topics_that_name_no_detector(topic):
     with pytest.raises(Rejected):
         Topics("s").detector_of(topic)
+
+
+def test_the_manuals_examples_fit_the_types_and_leave_out_no_key():
+    page = (ROOT / "docs" / "mqtt.md").read_text()
+    examples = re.findall(r"```json\n(.*?)```", page, re.DOTALL)
+    for example, kind in zip(examples, (ReadingMessage, ForecastMessage, Status), strict=True):
+        assert json.loads(msgspec.json.encode(msgspec.json.decode(example, type=kind))) == json.loads(example)
+        assert not [
+            key for key in kind.__struct_fields__ if f'"{key}"' not in page and f"`{key}`" not in page
+        ]
