@@ -7,12 +7,12 @@ falls beyond each side, and that holds along every input: in light and heavy tra
 import numpy as np
 
 from edgecast.engine.features import FEATURES
-from edgecast.models.bank import Bank, Floats
+from edgecast.models.bank import Bank, Bools, Floats
 
 TAIL = 0.1
-INPUTS = ("constant", "light", "heavy", "spread", "unrest_short", "unrest_long", "departure")
-START = np.array([0.35, 0, 0, 0.5, 0.15, 0.4, 0.15], np.float32)
-LOGGED = [FEATURES.index(name) for name in ("spread_ahead", "unrest_short", "unrest_long")]
+INPUTS = ("constant", "light", "heavy", "spread", "unrest_short", "unrest_long", "stretch", "departure")
+START = np.array([0.3, 0, 0, 0.2, 0, 0.3, -0.2, 0.1], np.float32)
+LOGGED = [FEATURES.index(name) for name in INPUTS[3:7]]
 LEVEL = FEATURES.index("level")
 SIDES = np.array([-1, 1], np.float32)
 RATE, FIRST_RATE = 0.012, 0.15
@@ -29,8 +29,8 @@ class Bands(Bank):
         inputs[:, :, 0] = 1
         inputs[:, :, 1] = features[:, :, LEVEL] < 0.65
         inputs[:, :, 2] = features[:, :, LEVEL] > 1.25
-        inputs[:, :, 3:6] = np.log(np.minimum(features[:, :, LOGGED], 20) * 0.8 + 0.2)
-        inputs[:, :, 6] = np.log1p(abs(forecast)) - 0.4
+        inputs[:, :, 3:7] = np.log(np.minimum(features[:, :, LOGGED], 20) * 0.8 + 0.2)
+        inputs[:, :, 7] = np.log1p(abs(forecast)) - 0.3
         return inputs
 
     def offsets(self, inputs: Floats) -> Floats:
@@ -39,7 +39,7 @@ class Bands(Bank):
         result: Floats = np.exp(np.minimum(logs, 5)) * SIDES
         return result
 
-    def learn(self, inputs: Floats, missed: Floats, active: Floats) -> None:
+    def learn(self, inputs: Floats, missed: Bools, active: Bools) -> None:
         """`missed` is (series, horizon, 2): the value fell below, or above, the band as issued."""
         self.steps += active
         rate = active * np.maximum(FIRST_RATE / np.sqrt(1 + self.steps / 20), RATE)

@@ -1,4 +1,9 @@
-"""The three models and their blend. All work in noise units, on the distance from the profile."""
+"""The three members and their blend. Each forecasts the distance from the profile, over the scale.
+
+trees   learned elsewhere: linear weights, and boosted trees on what those leave
+linear  learned here: a ridge regression that starts from those weights, with the trees as one more input
+kernel  learned here: FB-KRLS on what the ridge regression leaves, by time of day and recent residual
+"""
 
 import numpy as np
 
@@ -10,60 +15,91 @@ from edgecast.models.bank import Bank, Bools, Floats
 from edgecast.models.fbkrls import FBKRLSBank
 from edgecast.models.ridge import RidgeBank
 
-LINEAR, KERNEL, TREES, BLEND = range(4)
-OUTPUTS = 4
-KERNEL_INPUTS = [FEATURES.index(name) for name in ("soft", "soft_short", "soft_medium", "unrest_short")]
-LARGEST = 200  # noise units; no member may say more
-BLEND_RATE, BLEND_MEMORY = 0.05, 2000
+# Outputs: the MEMBERS, their blend, and the trees' own share of their member.
+LINEAR, KERNEL, TREES, BLEND, CORRECTION = range(5)
+OUTPUTS = 5
+LARGEST = 30  # no member may say more
+FIRST_PREFERENCE = np.array([0, 0.3, -0.3], np.float32)
+BLEND_RATE, BLEND_MEMORY = 0.03, 2000
+_KERNEL_SOURCES = [FEATURES.index(name) for name in ("hour", "hour", "residual", "mean_short", "rest_day")]
+_KERNEL_FACTORS = np.array([np.pi / 12, np.pi / 12, 0.5, 1, 1])
+_QUARTER_TURN = np.array([0, np.pi / 2])
 
 
 class Ensemble(Bank):
     def __init__(self, is_count: Bools, settings: Settings, model: Model) -> None:
         size, horizons = len(is_count), len(settings.horizons)
         self._groups = (~is_count).astype(int)
-        self._leads = np.array(settings.horizons) * settings.interval
         self._horizons = settings.horizons
-        self.linear = RidgeBank(self._groups, model.priors(settings.horizons), 200, 100, 4000, 24)
-        self.kernel = FBKRLSBank(size * horizons, len(KERNEL_INPUTS), 24, 2.0, 3.0, half_life=150)
+        self.linear = RidgeBank(
+            self._groups, self._ridge_priors(model), own_pull=600, group_pull=600, half_life=1500, batch=24
+        )
+        # The label update turns each stored label into a local mean, which is what noisy errors need.
+        self.kernel = FBKRLSBank(
+            size * horizons,
+            len(_KERNEL_SOURCES),
+            budget=24,
+            sigma=1.2,
+            regularization=3,
+            label_step=0.05,
+            half_life=2000,
+        )
         self.preference = np.zeros((size, horizons, len(MEMBERS)), np.float32)
         self.use(model)
 
     def use(self, model: Model) -> None:
         self._forest = model.forest
         self._priors = model.priors(self._horizons)[self._groups]
+        self.linear.draw_toward(self._ridge_priors(model))
 
     def weights(self) -> Floats:
-        weights = np.exp(self.preference)
+        weights = np.exp(self.preference + FIRST_PREFERENCE)
         result: Floats = weights / weights.sum(2, keepdims=True)
         return result
 
     def predict(self, inputs: Floats, weights: Floats) -> Floats:
-        """(series, horizon, OUTPUTS): each member, then the blend."""
+        """(series, horizon, OUTPUTS)."""
         shape = inputs.shape[:2]
-        signed, rows = inputs[:, :, : len(SIGNED)], inputs.reshape(-1, len(FEATURES))
         outputs = np.empty((*shape, OUTPUTS), np.float32)
-        outputs[:, :, LINEAR] = linear = self.linear.predict(signed)
-        outputs[:, :, KERNEL] = linear + self.kernel.predict(rows[:, KERNEL_INPUTS]).reshape(shape)
-        outputs[:, :, TREES] = np.vecdot(signed, self._priors) + self._forest.predict(rows).reshape(shape)
-        members = outputs[:, :, :BLEND]
-        np.clip(members, -LARGEST, LARGEST, out=members)
+        prior = np.vecdot(inputs[:, :, : len(SIGNED)], self._priors)
+        rows = np.concatenate([inputs, prior[:, :, None]], axis=2).reshape(prior.size, -1)
+        outputs[:, :, CORRECTION] = _bounded(self._forest.predict(rows), LARGEST).reshape(shape)
+        outputs[:, :, TREES] = prior + outputs[:, :, CORRECTION]
+        outputs[:, :, LINEAR] = linear = self.linear.predict(_ridge_inputs(inputs, outputs))
+        outputs[:, :, KERNEL] = linear + self.kernel.predict(_kernel_inputs(inputs)).reshape(shape)
+        outputs[:, :, :BLEND] = members = _bounded(outputs[:, :, :BLEND], LARGEST)
         outputs[:, :, BLEND] = np.vecdot(members, weights)
         return outputs
 
     def learn(self, inputs: Floats, outputs: Floats, target: Floats, weight: Floats) -> None:
         """From forecasts as they were made. `weight` is 0 where there is nothing to learn."""
-        signed = inputs[:, :, : len(SIGNED)]
         error = target - outputs[:, :, LINEAR]
-        leverage = np.sqrt(np.maximum(np.vecdot(signed, signed) / (9 * len(SIGNED)), 1))
         # Weighting by the inverse error fits the median, which is what absolute error rewards.
-        self.linear.update(signed, target, weight / (np.maximum(abs(error), 0.7) * leverage))
-        rows = inputs.reshape(-1, len(FEATURES))
-        self.kernel.update(rows[:, KERNEL_INPUTS], np.clip(error, -2, 2).ravel(), weight.ravel() > 0)
+        self.linear.update(_ridge_inputs(inputs, outputs), target, weight / np.maximum(abs(error), 0.7))
+        self.kernel.update(_kernel_inputs(inputs), _bounded(error, 1.5).ravel(), weight.ravel() > 0)
 
-        blend = outputs[:, :, BLEND:]
-        pull = (np.tanh(2 * (target[:, :, None] - blend)) * weight[:, :, None]) * (
-            outputs[:, :, :BLEND] - blend
-        )
-        self.preference *= 1 - 1 / BLEND_MEMORY
-        self.preference += BLEND_RATE * np.clip(pull, -20, 20)
-        np.clip(self.preference, -12, 12, out=self.preference)
+        # Exponentiated gradient: a member gains as it would have pulled the blend toward the truth.
+        blend = outputs[:, :, BLEND]
+        direction = np.tanh(2 * (target - blend)) * np.minimum(weight, 4)
+        pull = direction[:, :, None] * (outputs[:, :, :BLEND] - blend[:, :, None])
+        self.preference[...] = _bounded(self.preference * (1 - 1 / BLEND_MEMORY) + BLEND_RATE * pull, 12)
+
+    def _ridge_priors(self, model: Model) -> Floats:
+        priors = model.priors(self._horizons)
+        return np.concatenate([priors, np.ones_like(priors[:, :, :1])], axis=2)
+
+
+def _ridge_inputs(inputs: Floats, outputs: Floats) -> Floats:
+    return np.concatenate([inputs[:, :, : len(SIGNED)], outputs[:, :, CORRECTION:]], axis=2)
+
+
+def _kernel_inputs(inputs: Floats) -> Floats:
+    points: Floats = inputs.reshape(-1, len(FEATURES))[:, _KERNEL_SOURCES] * _KERNEL_FACTORS
+    points[:, :2] = 2 * np.sin(points[:, :2] + _QUARTER_TURN)
+    return points
+
+
+def _bounded(values: Floats, limit: float) -> Floats:
+    """`np.clip` takes three times as long on arrays this small."""
+    bounded: Floats = np.maximum(np.minimum(values, limit), -limit)
+    return bounded

@@ -16,7 +16,7 @@ from edgecast.engine.features import FEATURES, Features, View
 from edgecast.engine.health import Health, Judgement, ceilings
 from edgecast.engine.model import Model
 from edgecast.engine.pending import Pending
-from edgecast.engine.profile import SPREAD, SUPPORT, USUAL, Outlook, Profile
+from edgecast.engine.profile import Outlook, Profile, Rows
 from edgecast.engine.records import QUANTITIES, Series
 from edgecast.engine.scale import to_model_scale, to_units
 from edgecast.engine.scores import Baselines, Scores
@@ -30,7 +30,6 @@ _BAND = slice(_OUTPUTS.stop, _OUTPUTS.stop + len(bands.INPUTS))
 _ISSUED = slice(_BAND.stop, _BAND.stop + 5)  # value, low, high, last, weekly
 _ANCHOR, _SCALE, _WEIGHT, _WIDTH = range(_ISSUED.stop, _ISSUED.stop + 4)
 _IS_COUNT = np.array([quantity == "count" for quantity in QUANTITIES])
-_LEVEL = FEATURES.index("level")
 
 
 class Lesson(NamedTuple):
@@ -121,7 +120,7 @@ class Forecaster(Bank):
         if not view.known.all():
             edges *= np.where(view.known, 1, self._horizons**0.75)[:, :, None]
         edges += forecast[:, :, None]
-        edges *= view.scale[:, None, None]
+        edges *= view.scale[:, :, None]
         edges += view.anchor[:, :, None]
         band = np.minimum(to_units(edges, self._is_count[:, None, None]), self._ceiling)
         band = np.rint(band * self._rounding) / self._rounding
@@ -136,9 +135,8 @@ class Forecaster(Bank):
         issued[:, :, 3] = np.where(good, values, self.baselines.last)[:, None]
         issued[:, :, 4] = self.baselines.weekly_at(slot + self._horizons)
         record[:, :, _ANCHOR] = view.anchor
-        record[:, :, _SCALE] = view.scale[:, None]
-        # An error on the root scale costs more vehicles where traffic is heavy.
-        record[:, :, _WEIGHT] = (view.known & good[:, None]) * np.minimum(view.inputs[:, :, _LEVEL], 2)
+        record[:, :, _SCALE] = view.scale
+        record[:, :, _WEIGHT] = (view.known & good[:, None]) * view.cost
         return Draft(origin, slot, values, scaled, raw, judgement, outlook, view, weights, band, record)
 
     def learn(self, draft: Draft, teach: Callable[[Lesson], None] | None) -> None:
@@ -165,13 +163,14 @@ class Forecaster(Bank):
         self.profile.learn(draft.slot, draft.scaled, draft.outlook)
         self.origin[...] = draft.origin
 
-    def _judge(self, raw: Floats, usual: Floats) -> Judgement:
+    def _judge(self, raw: Floats, rows: Floats) -> Judgement:
         def expected() -> Floats:
             """A low but ordinary count, less in step with the site's other detectors."""
-            level = usual[:, USUAL] * (usual[:, SUPPORT] > 0) * self._is_count
+            profile = Rows(*rows.T)
+            level = profile.usual * (profile.support > 0) * self._is_count
             flowing = (raw > 0) & (level > 0) & (self.reported > 0)
             others = (raw[flowing].sum() + 5) / (np.square(level[flowing]).sum() + 5)
-            low = level + np.minimum(self.features.recent_residual, 0) - 1.5 * usual[:, SPREAD]
+            low = level + np.minimum(self.features.trace.recent_residual, 0) - 1.5 * profile.spread
             counts: Floats = to_units(low, self._is_count) * min(others, 1)
             return counts
 

@@ -94,5 +94,4 @@ class Health(Bank):
         )
 
     def learn(self, judgement: Judgement) -> None:
-        for name, array in judgement.updates.items():
-            getattr(self, name)[...] = array
+        self.assign(judgement.updates)

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgecast.engine.features import FEATURES, SIGNED
 from edgecast.models.bank import Floats
 from edgecast.models.trees import Forest
 
 PRIOR_HORIZONS = (1, 2, 4, 12)
+TREE_INPUTS = (*FEATURES, "linear_forecast")
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,11 @@ class Model:
     name: str
     linear: Floats  # (counts or other quantities, PRIOR_HORIZONS, features.SIGNED)
     forest: Forest
+
+    @classmethod
+    def blank(cls) -> "Model":
+        """One that has learned nothing."""
+        return cls("blank", np.zeros((2, len(PRIOR_HORIZONS), len(SIGNED))), Forest([], len(TREE_INPUTS)))
 
     def priors(self, horizons: Sequence[int]) -> Floats:
         """`linear` at these horizons."""

@@ -26,7 +26,8 @@ class Neighbours(Bank):
 
     def means(self, signals: Floats) -> Floats:
         """(series, signal) to (series, 2, signal): the view of the neighbours that move with it, and ahead."""
-        return self.weights @ signals[self._places]
+        means: Floats = self.weights @ signals[self._places]
+        return means
 
     def learn(self, own: Floats, others: Floats) -> None:
         """Each is (series, 2), scaled, and zero where there is no reading."""

@@ -13,37 +13,37 @@ from edgecast.engine.settings import Settings
 from edgecast.engine.timeline import DAY
 from edgecast.models.bank import Bank, Floats, Ints
 
-# Rows of an outlook. After the first three, each is a difference from USUAL.
-ROWS = (
-    "usual",
-    "spread",
-    "support",
-    "sharp",
-    "broad",
-    "weekday",
-    "weekday_sharp",
-    "recent",
-    "yesterday",
-    "last_week",
-    "other_days",
-)
-USUAL, SPREAD, SUPPORT = range(3)
-OTHER_DAYS = ROWS.index("other_days")
 BLOCKS_A_DAY = 4
-NARROW, MIDDLE, BROAD = 480, 1200, 2400  # seconds; widths of the smoothing kernels
-HALF_LIFE, RECENT_HALF_LIFE = 28, 2.5  # days
+NARROW, MIDDLE, BROAD = 360, 1200, 2400  # seconds; widths of the smoothing kernels
+HALF_LIFE, RECENT_HALF_LIFE = 56, 2.5  # days
 WORKDAY_SHRINK, REST_DAY_SHRINK = 1.5, 0.3  # days of evidence that a weekday is like its group
 SATURDAY, SUNDAY = 5, 6
 EPOCH_WEEKDAY, EPOCH_ORDINAL = 3, date(1970, 1, 1).toordinal()
 TINY = np.float32(1e-6)
+SERIES_AT_ONCE = 12  # bounds the temporaries
+
+
+class Rows(NamedTuple):
+    """What is known of a slot, on the model scale. After the first three, each is a gap from `usual`."""
+
+    usual: Floats
+    spread: Floats  # the mean absolute error of earlier days
+    support: Floats  # days of evidence; 0 if `usual` means nothing
+    sharp: Floats  # with no smoothing across slots
+    broad: Floats  # with more of it
+    weekday: Floats  # the part of `usual` that is particular to the day of the week
+    recent: Floats  # the last few days
+    yesterday: Floats
+    last_week: Floats
+    other_days: Floats  # a rest day's level on a workday, and the reverse
 
 
 class Outlook(NamedTuple):
     """The slots from `first` on, for every series."""
 
     first: int
-    rows: Floats  # (series, slot, ROWS)
-    days: Floats  # (series, slot, day): how each earlier day differed from USUAL; NaN where it has no data
+    rows: Floats  # (series, slot, Rows)
+    days: Floats  # (series, slot, day): how each earlier day differed from `usual`; NaN where it has no data
 
 
 class Profile(Bank):
@@ -68,7 +68,7 @@ class Profile(Bank):
         self.history = np.full((size, self.days * slots), np.nan, np.float32)
         self.newest = np.array(0)
         self.first = np.array(-1)
-        self.rows = np.zeros((size, span, len(ROWS)), np.float32)
+        self.rows = np.zeros((size, span, len(Rows._fields)), np.float32)
         self.earlier = np.full((size, span, self.days), np.nan, np.float32)
 
     @property
@@ -86,7 +86,13 @@ class Profile(Bank):
     def outlook(self, slot: int) -> Outlook:
         """For this slot and the horizons beyond it. Changes nothing."""
         first = slot - slot % self._block
-        return Outlook(first, self.rows, self.earlier) if first == self.first else self._estimate(first)
+        if first == self.first:
+            return Outlook(first, self.rows, self.earlier)
+        outlook = Outlook(first, np.empty_like(self.rows), np.empty_like(self.earlier))
+        for row in range(0, len(self.rows), SERIES_AT_ONCE):
+            some = slice(row, row + SERIES_AT_ONCE)
+            _, outlook.rows[some], outlook.days[some] = self._estimate(first, some)
+        return outlook
 
     def learn(self, slot: int, values: Floats, outlook: Outlook) -> None:
         """`values` is NaN for a series without a good reading."""
@@ -99,14 +105,17 @@ class Profile(Bank):
             self.first[...], self.rows[...], self.earlier[...] = outlook
 
     def week(self, row: int) -> Floats:
-        """USUAL for the coming seven days, Monday first; NaN where nothing is known."""
+        """The usual level for the coming seven days, Monday first; NaN where nothing is known."""
         today = int(self.newest) // self._slots
         week = np.full(7 * self._slots, np.nan)
         for first in range((today + 1) * self._slots, (today + 8) * self._slots, self._block):
-            rows = self._estimate(first, slice(row, row + 1), ordinary=True).rows[0, : self._block]
+            rows = Rows(*self._estimate(first, slice(row, row + 1), ordinary=True).rows[0, : self._block].T)
             places = (np.arange(first, first + self._block) + EPOCH_WEEKDAY * self._slots) % len(week)
-            week[places] = np.where(rows[:, SUPPORT] > 0, rows[:, USUAL], np.nan)
+            week[places] = np.where(rows.support > 0, rows.usual, np.nan)
         return week.reshape(7, self._slots)
+
+    def hour_of(self, slots: Ints) -> Floats:
+        return slots % self._slots * (24 / self._slots)
 
     def is_rest_day(self, slot: int) -> bool:
         day = slot // self._slots
@@ -116,7 +125,7 @@ class Profile(Bank):
         ordinal = day + EPOCH_ORDINAL
         return 0 < ordinal <= date.max.toordinal() and date.fromordinal(ordinal) in self._settings.holidays
 
-    def _estimate(self, first: int, series: slice = slice(None), ordinary: bool = False) -> Outlook:
+    def _estimate(self, first: int, series: slice, ordinary: bool = False) -> Outlook:
         # Arrays here are (series, day back, slot).
         slots = np.arange(first - self._margin, first + self.rows.shape[1] + self._margin)
         back = np.arange(1, self.days + 1)[:, None]
@@ -156,30 +165,22 @@ class Profile(Bank):
         )
         clipped = np.clip(errors, -3 * spread[:, None], 3 * spread[:, None])
         reach = known @ self._middle
-        rows = np.stack(
-            [
-                usual,
-                spread,
-                np.where(reach > 0.02, 0.1 + _smooth(support, np.ones_like(known), self._middle), 0),
-                (group - narrow) * (known > 0),
-                _smooth(group, known, self._middle) - narrow,
-                own_day,
-                fit.weekday_sharp[:, today_row, columns] - own_day,
-                ((clipped * lately).sum(1) @ self._broad) / (lately.sum(1) @ self._broad + 0.2),
-                (clipped[:, 0] @ self._middle) / (seen[:, 0] @ self._middle + 0.2),
-                (clipped[:, 6] @ self._middle) / (seen[:, 6] @ self._middle + 0.2),
-                _smooth(np.where(rests, fit.work, fit.rest), known, self._middle) - usual,
-            ],
-            axis=-1,
+        rows = Rows(
+            usual=usual,
+            spread=spread,
+            support=np.where(reach > 0.02, 0.1 + _smooth(support, np.ones_like(known), self._middle), 0),
+            sharp=(group - narrow) * (known > 0),
+            broad=_smooth(group, known, self._middle) - narrow,
+            weekday=own_day,
+            recent=((clipped * lately).sum(1) @ self._broad) / (lately.sum(1) @ self._broad + 0.2),
+            yesterday=(clipped[:, 0] @ self._middle) / (seen[:, 0] @ self._middle + 0.2),
+            last_week=(clipped[:, 6] @ self._middle) / (seen[:, 6] @ self._middle + 0.2),
+            other_days=_smooth(np.where(rests, fit.work, fit.rest), known, self._middle) - usual,
         )
         near = seen @ self._middle
         days = np.where(near > 0.3, ((past - usual[:, None]) * seen) @ self._middle / (near + TINY), np.nan)
         inner = slice(self._margin, -self._margin)
-        return Outlook(
-            first,
-            rows[:, inner].astype(np.float32),
-            np.ascontiguousarray(days[:, :, inner].transpose(0, 2, 1), np.float32),
-        )
+        return Outlook(first, np.stack(rows, axis=-1)[:, inner], days[:, :, inner].transpose(0, 2, 1))
 
     def _spread(self, errors: Floats, weights: Floats, alike: Ints) -> Floats:
         """The mean absolute error by slot, drawn toward that of the whole block."""
@@ -192,7 +193,8 @@ class Profile(Bank):
         """Less weight for a lone outlier, and much less for a day that is off for hours on end."""
         scaled = errors / spread[:, None]
         lasting = (scaled @ self._broad) / (seen @ self._broad + TINY)
-        return 1 / (np.maximum(abs(scaled) / 1.5, 1) * (1 + (lasting / 2) ** 2))
+        trust: Floats = 1 / (np.maximum(abs(scaled) / 1.5, 1) * (1 + (lasting / 2) ** 2))
+        return trust
 
 
 class _Fit:
@@ -212,7 +214,6 @@ class _Fit:
         left = (weighted - self._groups * weights).reshape(by_week).sum(1)
         evidence = weights.reshape(by_week).sum(1)
         shrink = np.where(weekdays[:7] >= SATURDAY, REST_DAY_SHRINK, WORKDAY_SHRINK).astype(np.float32)
-        self.weekday_sharp = left / (evidence + shrink)
         self.weekday = (left @ kernel) / (evidence @ kernel + shrink)
 
     def of_past_days(self) -> Floats:
@@ -224,4 +225,5 @@ class _Fit:
 def _smooth(values: Floats, weights: Floats, kernel: Floats) -> Floats:
     """A kernel mean over the slots that have data; the value as it stands if none is near."""
     weights = np.minimum(weights, 1)
-    return ((values * weights) @ kernel + TINY * values) / (weights @ kernel + TINY)
+    means: Floats = ((values * weights) @ kernel + TINY * values) / (weights @ kernel + TINY)
+    return means

@@ -52,8 +52,8 @@ class Roster:
         ]
         measured = np.array(fed, float)
         draft = self.forecaster.draft(origin, measured)
-        if not np.isfinite(draft.band).all():
-            self._restart(~np.isfinite(draft.band).all(axis=(1, 2)))
+        if np.isnan(draft.band).any():
+            self._restart(np.isnan(draft.band.sum(axis=(1, 2))))
             draft = self.forecaster.draft(origin, measured)
         return draft
 

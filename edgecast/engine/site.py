@@ -300,18 +300,22 @@ class Engine:
             qualities[QUANTITIES.index(quantity)] = VERDICTS[verdicts[row]]
         for detector, qualities in judged.items():
             if tuple(qualities) != closed.bins[detector].qualities:
-                bin_: Bin = msgspec.structs.replace(closed.bins[detector], qualities=tuple(qualities))
+                bin_ = msgspec.structs.replace(closed.bins[detector], qualities=tuple(qualities))
                 closed.bins[detector] = bin_
                 self._intake.log(bin_)
 
     def _issue(self, draft: Draft, chosen: Bools) -> None:
         forecaster = self._roster.forecaster
         # A series whose every reading was faulty has nothing to forecast from.
-        chosen = chosen & (draft.view.updates["count"] > 0)
+        chosen = chosen & (draft.view.glance.updates["count"] > 0)
         if not chosen.any():
             return
         rows = slice(None) if chosen.all() else np.flatnonzero(chosen)
-        series = forecaster.series if isinstance(rows, slice) else [forecaster.series[row] for row in rows]
+        series = (
+            forecaster.series
+            if isinstance(rows, slice)
+            else [forecaster.series[row] for row in rows.tolist()]
+        )
         warm = WARMUP // self.settings.interval
         quality = [
             "estimated" if value != value else OK if reported >= warm else "warmup"

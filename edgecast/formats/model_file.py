@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from edgecast.engine.features import FEATURES, SIGNED
-from edgecast.engine.model import PRIOR_HORIZONS, Model
+from edgecast.engine.features import SIGNED
+from edgecast.engine.model import PRIOR_HORIZONS, TREE_INPUTS, Model
 from edgecast.errors import EdgecastError
 from edgecast.models.trees import Forest, Tree
 
@@ -54,7 +54,7 @@ def save_model(model: Model, path: Path) -> Model:
 
 
 def encode_model(model: Model) -> bytes:
-    body = msgspec.json.encode(_Body(list(FEATURES), model.linear.tolist(), list(model.forest.trees)))
+    body = msgspec.json.encode(_Body(list(TREE_INPUTS), model.linear.tolist(), list(model.forest.trees)))
     return (
         msgspec.json.encode(_Envelope(FORMAT, VERSION, sha256(body).hexdigest(), msgspec.Raw(body))) + b"\n"
     )
@@ -77,8 +77,8 @@ def decode_model(data: bytes) -> Model:
 
 
 def _model_of(body: _Body, name: str) -> Model:
-    if tuple(body.features) != FEATURES:
-        odd = sorted(set(body.features) ^ set(FEATURES))[:3]
+    if tuple(body.features) != TREE_INPUTS:
+        odd = sorted(set(body.features) ^ set(TREE_INPUTS))[:3]
         raise EdgecastError(
             f"it was trained on other inputs than this edgecast computes ({', '.join(odd) or 'their order'}); "
             "train it again"
@@ -89,4 +89,4 @@ def _model_of(body: _Body, name: str) -> Model:
     leaves = (abs(leaf) for tree in body.trees for leaf in tree.leaves)
     if max(abs(linear).max(), max(leaves, default=0)) > LARGEST_NUMBER:
         raise ValueError("a weight or a leaf is absurdly large")
-    return Model(name, linear, Forest(body.trees, len(FEATURES)))
+    return Model(name, linear, Forest(body.trees, len(TREE_INPUTS)))

@@ -32,6 +32,11 @@ class Bank:
                 arrays[name] = value
         return arrays
 
+    def assign(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        """Give some of this bank's own arrays new values."""
+        for name, array in arrays.items():
+            getattr(self, name)[...] = array
+
     def restore(self, saved: Mapping[str, NDArray[Any]]) -> None:
         """Continue from the state of a bank that was built with the same arguments."""
         arrays = self.state()

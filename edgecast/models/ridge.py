@@ -4,7 +4,7 @@ import numpy as np
 
 from edgecast.models.bank import Bank, Floats, Ints
 
-BLOCK = 32  # series solved at a time: bounds the temporaries
+BLOCK = 8  # series solved at a time: bounds the temporaries
 
 
 class RidgeBank(Bank):
@@ -25,6 +25,10 @@ class RidgeBank(Bank):
         self.rows = np.zeros((size, outputs, batch, inputs + 1), np.float32)
         self.moments = np.zeros((size, outputs, inputs, inputs + 1), np.float32)
         self.coefficients = priors[groups].astype(np.float32)
+
+    def draw_toward(self, priors: Floats) -> None:
+        """Take new priors, from the next fold on."""
+        self._priors = priors
 
     def predict(self, x: Floats) -> Floats:
         """(series, output, input) to (series, output)."""

@@ -11,7 +11,7 @@ from itertools import pairwise
 import msgspec
 import numpy as np
 
-from edgecast.models.bank import Floats
+from edgecast.models.bank import Floats, Ints
 
 MAX_LEAVES = 64
 MAX_TABLE_BYTES = 64 << 20
@@ -61,7 +61,7 @@ class Forest:
         self._bin_kind = np.min_scalar_type(len(self._edges))
 
         full = int(np.iinfo(kind).max)
-        self._masks = np.full((offsets[-1], len(trees)), full, kind)
+        self._masks: Ints = np.full((offsets[-1], len(trees)), full, kind)
         self._leaves = np.zeros(len(trees) * widest)
         self._first_leaf = np.arange(len(trees)) * widest - 1
         for number, tree in enumerate(trees):
@@ -89,7 +89,7 @@ class Forest:
         places = self._first_row + (values > edges).view(np.uint8).sum(0, self._bin_kind)
         if (missing := np.isnan(values)).any():
             places = np.where(missing, self._nan_row, places)
-        alive = np.empty((len(rows), len(self.trees)), self._masks.dtype)
+        alive: Ints = np.empty((len(rows), len(self.trees)), self._masks.dtype)
         for first in range(0, len(rows), self._block):
             block = slice(first, first + self._block)
             np.bitwise_and.reduce(self._masks.take(places[:, block], axis=0), axis=0, out=alive[block])

@@ -1,0 +1,47 @@
+"""What came next on the earlier days that went most like today.
+
+This is how a holiday that nobody announced comes to be forecast as a Sunday, and the second day of
+roadworks as the first.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgecast.models.bank import Bank, Bools, Floats
+
+SHARPNESS = 8
+WORST_MISFIT = 6  # spreads; also the misfit of a day with no data
+DOUBT = 0.3  # weight of the plain profile, beside 1 for the closest day
+
+
+class Likeness(NamedTuple):
+    """Each is (step, series): the difference from the profile, now and then at each horizon."""
+
+    own: Floats  # by the series' own last hours
+    site: Floats  # by the last hour or so of the whole site
+    distances: Floats
+
+
+class Analogs(Bank):
+    def __init__(self, size: int, days: int, rates: Floats) -> None:
+        """`rates` are those of the site's and of the series' moving distance."""
+        self._rates = rates[:, None]
+        self.distances = np.zeros((size, 2, days), np.float32)
+
+    def compare(self, days: Floats, residual: Floats, spread: Floats, established: Bools) -> Likeness:
+        """`days` is (series, step, day): how each earlier day differed from the profile; NaN if unknown."""
+        misfit = np.fmin(abs(days[:, 0] - residual[:, None]) / spread[:, None], WORST_MISFIT)
+        distances = self.distances + self._rates * (misfit[:, None] - self.distances)
+        pooled = distances.copy()
+        voters = distances[established, 0]
+        pooled[:, 0] = voters.sum(0) / max(len(voters), 1)
+        weights = np.exp(np.maximum((pooled.min(2, keepdims=True) - pooled) * SHARPNESS, -30)).transpose(
+            0, 2, 1
+        )
+        known = days == days
+        site, own = ((np.where(known, days, 0) @ weights) / (known @ weights + DOUBT)).T
+        return Likeness(own, site, distances)
+
+    def learn(self, likeness: Likeness) -> None:
+        self.distances[...] = likeness.distances

@@ -1,0 +1,151 @@
+"""How each series has lately stood against its profile: lags, moving averages and its level of noise."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgecast.engine.neighbours import Neighbours
+from edgecast.engine.profile import Rows
+from edgecast.engine.timeline import DAY
+from edgecast.models.bank import Bank, Bools, Floats
+
+SHORT, MEDIUM, LONG, DAILY = range(4)
+# Rows of `Trace.means`, in the order of `Signals`.
+_RESIDUAL, _HEIGHT, _UNREST = 0, 1, 4
+
+
+class Signals(NamedTuple):
+    """What is averaged: each is (series,) for one interval, and (span, series) as moving averages."""
+
+    residual: Floats
+    height: Floats  # of the profile; 1 on the log scale, where a ratio is already a difference
+    standard: Floats  # the residual over the profile's spread
+    soft: Floats  # the residual in noise units, with spikes cut down
+    unrest: Floats  # the size of surprises, in noise units
+    other_product: Floats  # these two regress the residual on the gap to the other kind of day
+    other_square: Floats
+
+
+class Glance(NamedTuple):
+    """The trace with one more interval in it."""
+
+    latest: Signals
+    means: Signals
+    lags: Floats  # (2, series): the residuals before the latest
+    noise: Floats
+    alike: Floats  # the short mean of the neighbours that move with it, in noise units
+    ahead: Floats  # (2, series): residual and surprise of those that move ahead of it
+    persistence: Floats  # (2, series): how well the last residual, and the medium mean, foretell the next
+    level: Floats  # the series' own recent value, for when the profile knows nothing
+    updates: dict[str, Floats]
+    neighbour_signals: tuple[Floats, Floats]
+
+
+def soften(values: Floats, bend: float) -> Floats:
+    """Nearly unchanged within `bend` of zero; a spike beyond it counts for little more."""
+    softened: Floats = np.tanh(values / bend) * bend
+    return softened
+
+
+class Trace(Bank):
+    def __init__(self, is_count: Bools, interval: int) -> None:
+        size = len(is_count)
+        # The root of a Poisson count varies by 0.4; a dead-quiet detector should not look precise.
+        self._least_noise = np.where(is_count, 0.15, 0.005).astype(np.float32)
+        stretch = (900 / interval) ** 0.5
+        half_lives = np.array([1.2 * stretch, 3.5 * stretch, 12 * stretch, max(DAY / interval, 40)])
+        self._rates = (1 - 0.5 ** (1 / half_lives)).astype(np.float32)
+        self._slow_rate = min(interval / (5 * DAY), 1 / 300)
+        self.neighbours = Neighbours(size)
+        self.count = np.zeros(size, np.float32)
+        self.level = np.zeros(size, np.float32)
+        self.noise = np.where(is_count, 0.6, 0.08).astype(np.float32)
+        self.lags = np.zeros((size, 2), np.float32)
+        self.previous = np.zeros((size, 2), np.float32)  # the soft residual and the surprise
+        self.products = np.zeros((size, 3), np.float32)
+        self.means = np.zeros((size, len(Signals._fields), len(half_lives)), np.float32)
+        self.means[:, _UNREST] = 1
+
+    @property
+    def rates(self) -> Floats:
+        return self._rates
+
+    @property
+    def recent_residual(self) -> Floats:
+        return self.means[:, _RESIDUAL, MEDIUM]
+
+    def rate_of_slow_means(self) -> Floats:
+        """Quick at first, so that a first guess is soon forgotten."""
+        rate: Floats = np.maximum(2 / (self.count + 3), self._slow_rate)
+        return rate
+
+    def glance(self, values: Floats, now: Rows, height: Floats, skipped: int) -> Glance:
+        """Changes nothing. `values` is NaN where missing; `skipped` intervals had no readings at all."""
+        present, profiled = values == values, now.support > 0
+        usable = present & profiled
+        noise = np.maximum(self.noise, self._least_noise)
+        before, lags = self._faded(skipped)
+        short, medium = before[:, _RESIDUAL, SHORT], before[:, _RESIDUAL, MEDIUM]
+        expected = (short + medium) * 0.5
+        residual = np.where(usable, values - now.usual, expected * 0.9)
+        surprise = (residual - expected) * usable
+
+        signals = np.array([residual, short + self._rates[SHORT] * (residual - short), surprise]) / noise
+        # A series without a reading has no news for its neighbours.
+        signals = soften(signals, 5) * usable
+        others = self.neighbours.means(signals.T)
+        if not usable.all():
+            residual = np.where(usable, residual, (expected * 0.7 + others[:, 0, 1] * noise * 0.3) * profiled)
+
+        soft = soften(residual / noise, 2)
+        latest = Signals(
+            residual,
+            height,
+            residual / (now.spread + 0.3 * noise),
+            soft,
+            np.where(usable, abs(surprise) / noise, before[:, _UNREST, LONG]),
+            residual * now.other_days,
+            now.other_days * now.other_days,
+        )
+        means = before + self._rates * (np.array(latest).T[:, :, None] - before)
+
+        started = self.count > 0
+        step = np.where(present, values - self.level, 0)
+        level = self.level + step * np.where(started, np.float32(0.8), 1)
+        change = np.where(usable, abs(surprise), abs(step))
+        change = np.where(self.count > 10, np.minimum(change, 5 * noise), change)
+        rate = self.rate_of_slow_means() * (present & started)
+        heard = np.array([soft * usable, signals[2]]).T
+        pairs = np.array([soft, self.previous[:, 0], soften(medium / noise, 2)]) * heard[:, 0]
+        products = self.products + rate[:, None] * (pairs.T - self.products)
+        return Glance(
+            latest,
+            Signals(*means.transpose(1, 2, 0)),
+            lags.T,
+            noise,
+            others[:, 0, 1],
+            others[:, 1, ::2].T,
+            products.T[1:] / (products[:, 0] + 0.05),
+            level,
+            {
+                "count": self.count + present,
+                "level": level,
+                "noise": self.noise + rate * (change - self.noise),
+                "lags": np.array([residual, lags[:, 0]]).T,
+                "previous": heard,
+                "products": products,
+                "means": means,
+            },
+            (heard, np.array([heard[:, 0], self.previous[:, 1]]).T),
+        )
+
+    def learn(self, glance: Glance) -> None:
+        self.assign(glance.updates)
+        self.neighbours.learn(*glance.neighbour_signals)
+
+    def _faded(self, skipped: int) -> tuple[Floats, Floats]:
+        if not skipped:
+            return self.means, self.lags
+        means = self.means * (1 - self._rates) ** (skipped / 2)
+        means[:, [_HEIGHT, _UNREST]] = self.means[:, [_HEIGHT, _UNREST]]
+        return means, means[:, _RESIDUAL, [SHORT, SHORT]]

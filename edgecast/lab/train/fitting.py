@@ -1,0 +1,107 @@
+"""Fit a model's two parts to examples: the linear weights, then the trees on what those leave."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import lightgbm
+import numpy as np
+
+from edgecast.engine.features import SIGNED
+from edgecast.engine.model import PRIOR_HORIZONS, TREE_INPUTS, Model
+from edgecast.lab.train.examples import Examples
+from edgecast.lab.train.export import trees_of
+from edgecast.models.bank import Floats
+from edgecast.models.trees import Forest, Tree
+
+PULL = 200  # toward the earlier weights, in examples
+ERROR_FLOOR = 0.5  # errors below it count as squared, above it as absolute
+PATIENCE = 20  # trees without a gain before boosting stops
+
+
+@dataclass(frozen=True)
+class Boosting:
+    trees: int = 150
+    learning_rate: float = 0.1
+    leaves: int = 31
+
+
+class Fit(NamedTuple):
+    model: Model
+    boosting: Boosting  # with the number of trees that were kept
+    error: float  # on the held-out examples, if there were any
+    influence: dict[str, float]  # each input's share of the trees' gain
+
+
+def fit_linear(examples: Examples, earlier: Model) -> Model:
+    """Least absolute error by reweighting. Where there are no examples, the earlier weights stay."""
+    linear = earlier.linear.copy()
+    nearest = abs(np.log(examples.horizon[:, None] / PRIOR_HORIZONS)).argmin(1)
+    for group, place in np.ndindex(linear.shape[:2]):
+        some = examples.where((examples.is_count == (group == 0)) & (nearest == place))
+        x, start = some.inputs[:, : len(SIGNED)].astype(float), earlier.linear[group, place]
+        for _ in range(5):
+            weight = some.weight / np.maximum(abs(some.target - x @ linear[group, place]), ERROR_FLOOR)
+            gram = (x.T * weight) @ x + PULL * np.eye(len(SIGNED))
+            linear[group, place] = np.linalg.solve(gram, x.T @ (weight * some.target) + PULL * start)
+    return Model("", linear.round(5), Model.blank().forest)
+
+
+def fit_trees(
+    linear: Model,
+    examples: Examples,
+    boosting: Boosting,
+    held_out: Examples | None = None,
+    ignored: tuple[str, ...] = (),
+) -> Fit:
+    """With held-out examples, boosting stops when their error no longer falls."""
+    settings = {
+        "objective": "huber",
+        "alpha": ERROR_FLOOR,
+        "metric": "l1",
+        "learning_rate": boosting.learning_rate,
+        "num_leaves": boosting.leaves,
+        "max_bin": 31,  # the evaluator's table, and so the unit's memory, grows with it
+        "min_data_in_leaf": min(max(len(examples.target) // 1000, 20), 400),
+        "feature_fraction": 0.3,
+        "lambda_l2": 50,
+        "boost_from_average": False,
+        "deterministic": True,
+        "force_col_wise": True,
+        "num_threads": 1,
+        "verbose": -1,
+    }
+    training = _dataset(linear, examples, ignored)
+    booster = lightgbm.train(
+        settings,
+        training,
+        boosting.trees,
+        valid_sets=None if held_out is None else [_dataset(linear, held_out, ignored, training)],
+        callbacks=None if held_out is None else [lightgbm.early_stopping(PATIENCE, verbose=False)],
+    )
+    trees = [_shortened(tree) for tree in trees_of(booster)]
+    gains = booster.feature_importance("gain")
+    return Fit(
+        Model("", linear.linear, Forest(trees, len(TREE_INPUTS))),
+        Boosting(len(trees), boosting.learning_rate, boosting.leaves),
+        np.nan if held_out is None else booster.best_score["valid_0"]["l1"],
+        dict(zip(TREE_INPUTS, (gains / max(gains.sum(), 1e-12)).tolist(), strict=True)),
+    )
+
+
+def _dataset(
+    linear: Model, examples: Examples, ignored: tuple[str, ...], like: lightgbm.Dataset | None = None
+) -> lightgbm.Dataset:
+    horizons, places = np.unique(examples.horizon, return_inverse=True)
+    weights = linear.priors(horizons.tolist())[(~examples.is_count).astype(int), places]
+    forecast: Floats = np.vecdot(examples.inputs[:, : len(SIGNED)], weights)
+    rows = np.column_stack([examples.inputs, forecast])
+    rows[:, [TREE_INPUTS.index(name) for name in ignored]] = 0
+    return lightgbm.Dataset(rows, examples.target - forecast, weight=examples.weight, reference=like)
+
+
+def _shortened(tree: Tree) -> Tree:
+    """Six digits halve the file and change no forecast that matters."""
+    thresholds, leaves = (
+        [float(f"{number:.6g}") for number in part] for part in (tree.thresholds, tree.leaves)
+    )
+    return Tree(tree.features, thresholds, tree.nan_left, tree.left_sizes, leaves)
