@@ -22,7 +22,7 @@ def _horizons(ctx: click.Context, param: click.Parameter, text: str | None) -> t
     if text is None:
         return None
     horizon = click.IntRange(1, MAX_HORIZON)
-    horizons = sorted({horizon.convert(word, param, ctx) for word in text.replace(",", " ").split()})
+    horizons = sorted({horizon(word, param, ctx) for word in text.replace(",", " ").split()})
     if not 1 <= len(horizons) <= MAX_HORIZONS:
         raise click.BadParameter(f"give 1 to {MAX_HORIZONS} horizons, such as 1,2,4")
     return tuple(horizons)
@@ -107,7 +107,7 @@ _CONFIG = click.option(
 
 
 def file_options(function: Callable[..., None]) -> Callable[..., None]:
-    """Put below `@click.command()`. The function gets `files: tuple[Path, ...]` and `options: FileOptions`."""
+    """Put below `@click.command()`. Passes on `files: tuple[Path, ...]` and `options: FileOptions`."""
 
     @functools.wraps(function)
     def gather(config: Path | None, **arguments: Any) -> None:

@@ -76,6 +76,8 @@ def run_job(job: Job, copy: Path | None = None, model_copy: Path | None = None) 
 def explained(error: BaseException, path: Path) -> str:
     if isinstance(error, EdgecastError):
         return str(error)
+    if isinstance(error, FileNotFoundError):
+        return f"{path}: no such file"
     return f"{path}: {error.strerror if isinstance(error, OSError) and error.strerror else repr(error)}"
 
 

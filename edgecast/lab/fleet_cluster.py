@@ -19,7 +19,8 @@ WORKER_SECONDS = 60
 
 def run_on_cluster(jobs: Sequence[Job], address: str) -> Iterator[Site]:
     with _connect(address) as client:
-        waiting, running = list(reversed(jobs)), {}
+        waiting = list(reversed(jobs))
+        running: dict[Any, Job] = {}
         while waiting or running:
             # Only a few files are under way at once, so a large fleet fits in the cluster's memory.
             while waiting and len(running) < 2 * max(sum(client.nthreads().values()), 1):
@@ -44,7 +45,7 @@ def _finished(client: Any, futures: list[Any], address: str) -> list[Any]:
         while futures and not any(future.done() for future in futures):
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
             try:
-                wait(futures, timeout=WORKER_SECONDS, return_when="FIRST_COMPLETED")
+                wait(futures, timeout=WORKER_SECONDS, return_when="FIRST_COMPLETED")  # type: ignore[no-untyped-call]
             except TimeoutError:
                 continue
     except Exception as error:
@@ -54,7 +55,7 @@ def _finished(client: Any, futures: list[Any], address: str) -> list[Any]:
 
 def _connect(address: str) -> Any:
     try:
-        client = Client(address, timeout=CONNECT_SECONDS)
+        client: Any = Client(address, timeout=CONNECT_SECONDS)  # type: ignore[no-untyped-call]
     except ValueError as error:
         raise UsageError(f"--scheduler: {error}; give an address such as tcp://HOST:8786") from error
     except OSError as error:

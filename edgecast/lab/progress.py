@@ -12,7 +12,7 @@ BAR_WIDTH = 24
 
 
 class Progress:
-    """`with Progress("Fitting", total, "trees") as progress: progress.advance()`. The total may be unknown."""
+    """`with Progress("Fitting", total, "trees") as progress: progress.advance()`."""
 
     def __init__(self, label: str, total: int | None = None, unit: str = "") -> None:
         self._label, self._total, self._unit = label, total, unit

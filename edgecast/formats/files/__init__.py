@@ -1,6 +1,6 @@
 """The one reader of recorded traffic: agencies' tables and a unit's database.
 
-text -> table -> layout -> rows (stamps, numbers) -> spool -> grid -> Recording
+table -> layout -> rows (or database) -> spool -> grid -> merge -> Recording
 """
 
 from edgecast.formats.files.options import FileOptions

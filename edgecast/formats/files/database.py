@@ -10,9 +10,9 @@ from pathlib import Path
 from edgecast.engine.records import QUANTITIES
 from edgecast.errors import EdgecastError
 from edgecast.formats.files.notes import Unusable
-from edgecast.formats.files.numbers import LARGEST
 from edgecast.formats.files.source import Detectors, Source
 from edgecast.formats.files.spool import Row
+from edgecast.formats.payloads import MAX_VALUE
 
 MAGIC = b"SQLite format 3\0"
 # Part of an interval would pass for all of it, a wrong stamp for a right one, and only the operator knew of
@@ -68,4 +68,4 @@ def database_rows(path: Path, source: Source, detectors: Detectors) -> Iterator[
 
 
 def _is_value(value: object) -> bool:
-    return isinstance(value, int | float) and 0 <= value <= LARGEST
+    return isinstance(value, int | float) and 0 <= value <= MAX_VALUE

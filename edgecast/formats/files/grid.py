@@ -55,7 +55,7 @@ def put_on_grid(
         rows[:, OCCUPANCY] /= np.where(percent[source], 100, 1)
         rows[rows[:, OCCUPANCY] > 1, OCCUPANCY] = np.nan
         placed.append(rows[~np.isnan(rows[:, VALUES]).all(axis=1)])
-    for number in np.flatnonzero(moved):
+    for number in np.flatnonzero(moved).tolist():
         sources[number].notes.say(f"moved {moved[number]:,} stamps between intervals to the nearest")
     return Grid(interval, origin % interval, placed.by_time())
 

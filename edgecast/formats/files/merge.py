@@ -44,7 +44,7 @@ class _Merger:
         for at in np.flatnonzero(superseded)[::-1].tolist():
             kept = kept if at + 1 == following else at + 1
             rows[kept, VALUES], following = self._join(rows[at].tolist(), rows[kept].tolist()), at
-        return rows[~superseded]
+        return rows.compress(~superseded, axis=0)
 
     def _join(self, row: list[float], kept: list[float]) -> list[float]:
         number, pairs = int(row[SOURCE]), list(zip(row[VALUES], kept[VALUES], strict=True))

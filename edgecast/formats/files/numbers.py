@@ -1,14 +1,15 @@
 """The spellings of numbers: decimal commas, grouped thousands, and the ways to say that there is none."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from math import nan
 
 from edgecast.errors import UsageError
 from edgecast.formats.files.notes import Notes, Unusable, quoted
+from edgecast.formats.payloads import MAX_VALUE
 
-LARGEST = 1e9
 MISSING = {
     "",
     "-",
@@ -29,17 +30,26 @@ MISSING = {
 }
 
 _PLAIN = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?", re.ASCII)
+_DRESSED = re.compile(r"(\d+)[.,]0|[1-9]\d{0,2}([., ])\d{3}(?:\2\d{3})+")
 _EITHER = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
-_GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ’])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([.,' \u2019])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 
 
 def _tidy(cell: str) -> str:
+    cell = unicodedata.normalize("NFKC", cell)
     return " ".join(cell.lower().removesuffix("%").replace("\N{MINUS SIGN}", "-").split()).removeprefix("'")
 
 
 def is_number(cell: str) -> bool:
     text = _tidy(cell)
     return bool(_PLAIN.fullmatch(text) or _GROUPED.fullmatch(text))
+
+
+def as_typed(cell: str) -> str:
+    """An id without the dress that a spreadsheet gives a number: 1203.0 or 1,236,980."""
+    if match := _DRESSED.fullmatch(" ".join(cell.split())):
+        return match[1] or match[0].replace(match[2], "")
+    return cell
 
 
 def is_missing(cell: str) -> bool:
@@ -67,7 +77,7 @@ class Numbers:
         number = float(text.replace(",", "."))
         if number == -1:
             return nan
-        if not 0 <= number <= LARGEST:
+        if not 0 <= number <= MAX_VALUE:
             raise Unusable("a negative value" if number < 0 else "a value over a billion", cell)
         return number + 0.0  # no negative zero
 

@@ -147,8 +147,8 @@ def _day_first(file: _File, files: Sequence[_File]) -> bool | None:
     if len(proven) == 1:
         return proven.pop()
     raise file.source.notes.error(
-        f"{file.day_first.reason}: {quoted(file.day_first.cell or '')} could have the day or the month first, "
-        "and no other date shows which; give --day-first or --month-first",
+        f"{file.day_first.reason}: {quoted(file.day_first.cell or '')} could have the day or the month "
+        "first, and no other date shows which; give --day-first or --month-first",
         UsageError,
     )
 
@@ -161,9 +161,8 @@ def _spool_rows(rows: Iterator[Row], spool: Spool, source: Source, advance: Call
 
 def _nothing(sources: Sequence[Source]) -> EdgecastError:
     notes = sources[0].notes
-    return notes.error(
-        "there are no readings" + (f"; see {notes.commonest_fault()}" if notes.skipped else "")
-    )
+    cause = f"see {notes.commonest_fault()}" if notes.skipped else "no row has a value"
+    return notes.error(f"there are no readings; {cause}")
 
 
 def _contents(spool: Spool) -> tuple[set[float], list[str], int, int]:

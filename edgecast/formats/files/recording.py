@@ -13,7 +13,7 @@ from edgecast.formats.files.spool import DETECTOR, PERIOD, TIME, VALUES, Spool
 
 @dataclass(frozen=True)
 class Recording:
-    """Readings in order of start and then detector, one per detector and start. Iterate as often as needed."""
+    """Readings in order of start and then detector, one per detector and start. Re-iterable."""
 
     settings: Settings  # the interval, horizons, quantities to forecast and local calendar
     detectors: tuple[str, ...]  # sorted
@@ -40,7 +40,7 @@ class Recording:
         names = np.array(self.detectors, dtype=object)
         for rows in self._spool.chunks():
             values = [
-                repeat(None) if absent.all() else np.where(absent, None, column).tolist()  # type: ignore[call-overload]
+                repeat(None) if absent.all() else np.where(absent, np.array(None), column).tolist()
                 for column, absent in zip(rows[:, VALUES].T, np.isnan(rows[:, VALUES].T), strict=True)
             ]
             detectors, starts, periods = rows[:, [DETECTOR, TIME, PERIOD]].astype(np.int64).T

@@ -14,7 +14,7 @@ from edgecast.formats.files.database import NOT_REPLAYED
 from edgecast.formats.files.layout import Cell, Layout
 from edgecast.formats.files.local_time import LocalTime
 from edgecast.formats.files.notes import Unusable
-from edgecast.formats.files.numbers import Numbers
+from edgecast.formats.files.numbers import Numbers, as_typed
 from edgecast.formats.files.source import Detectors, Source
 from edgecast.formats.files.spool import Row
 from edgecast.formats.files.stamps import DAY, Stamp, Stamps
@@ -128,7 +128,7 @@ class Rows:
         return values
 
     def _identify(self, cells: str | tuple[str, ...], label: str = "") -> int:
-        parts = [cells] if isinstance(cells, str) else list(cells)
+        parts = list(map(as_typed, [cells] if isinstance(cells, str) else cells))
         if not parts and not label:
             parts = [PurePath(self._notes.name.removesuffix(".gz")).stem]
         return self._detectors[" ".join(" ".join([*parts, label]).split())]
@@ -159,10 +159,11 @@ class Rows:
             first = line - lines + row[-1].endswith("\n")
             raise self._notes.error(f"line {first}: a quote is not closed, and swallows the lines below it")
         titles = [names.squeezed(cell) for cell in row]
-        if any(self._titles[i] and self._titles[i] in titles for i in self._layout.time) and filled(row) > 1:
-            if len(set(titles) & set(self._titles) - {""}) > 1 or self._layout.shape == "wide":
-                self._follow_header(line, titles)
-                return False
+        shared = set(titles) & set(self._titles) - {""}
+        enough = filled(row) if self._layout.shape == "wide" else len(shared)
+        if enough > 1 and any(self._titles[i] in shared for i in self._layout.time):
+            self._follow_header(line, titles)
+            return False
         self._notes.skip(line, fault)
         return True
 

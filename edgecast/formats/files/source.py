@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from edgecast.engine.settings import Settings
 from edgecast.errors import EdgecastError
 from edgecast.formats.files.notes import Notes, Unusable
-
-MAX_ID_LENGTH = 200
+from edgecast.formats.topics import id_fault
 
 
 @dataclass
@@ -25,10 +24,8 @@ class Detectors(dict[str, int]):
     """Numbers for detector ids, in order of appearance."""
 
     def __missing__(self, name: str) -> int:
-        if not name:
-            raise Unusable("no detector id")
-        if len(name) > MAX_ID_LENGTH or not name.isprintable():
-            raise Unusable(f"a detector id with control characters or over {MAX_ID_LENGTH} characters", name)
+        if fault := id_fault(name):
+            raise Unusable(f"the detector id {fault}", name or None)
         if len(self) >= Settings.max_detectors:
             raise EdgecastError(
                 f"the files name more than {Settings.max_detectors:,} detectors; "

@@ -12,7 +12,7 @@ from edgecast.engine.settings import MAX_INTERVAL
 from edgecast.errors import UsageError
 from edgecast.formats.files.source import Source
 from edgecast.formats.files.spool import DETECTOR, SOURCE, TIME, Spool
-from edgecast.models.bank import Floats
+from edgecast.models.bank import Floats, Ints
 
 MIN_PERIOD = 10
 USUAL = (10, 15, 20, 30, 60, 120, 180, 300, 600, 900, 1200, 1800, 3600)
@@ -21,10 +21,9 @@ FEW = 6  # fewer steps than this prove nothing
 
 
 def span(seconds: int) -> str:
-    for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1)):
-        if seconds % size == 0:
-            return f"{seconds // size} {unit}{'s' * (seconds != size)}"
-    raise AssertionError(seconds)
+    units = ("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1)
+    unit, size = next((unit, size) for unit, size in units if seconds % size == 0)
+    return f"{seconds // size} {unit}{'s' * (seconds != size)}"
 
 
 @lru_cache(maxsize=4096)
@@ -80,7 +79,7 @@ class Keys:
 
     stride: int
 
-    def of(self, rows: Floats) -> "np.ndarray[tuple[int], np.dtype[np.int64]]":
+    def of(self, rows: Floats) -> Ints:
         return (rows[:, SOURCE] * self.stride + rows[:, DETECTOR]).astype(np.int64)
 
 
@@ -112,14 +111,14 @@ class Periods:
         self.found: dict[int, Source] = {}  # each period, and a file that has it
         for key, track in tracks.items():
             source, usual = sources[key // detectors], self.of_source[key // detectors]
-            own = track.steady if len(track.steady) > 1 else [(0, _own_period(track.steps) or usual)]
+            own = track.steady if len(track.steady) > 1 else [(0.0, _own_period(track.steps) or usual)]
             if own != [(0, usual)]:
                 self._own[key] = own
             for _, period in own:
                 self.found.setdefault(_checked(period, source), source)
 
     def of_rows(self, rows: Floats, at_end: bool) -> Floats:
-        periods = np.array(self.of_source, float)[rows[:, SOURCE].astype(int)]
+        periods: Floats = np.array(self.of_source, float)[rows[:, SOURCE].astype(int)]
         if self._own:
             for at, (key, time) in enumerate(
                 zip(self._keys.of(rows).tolist(), rows[:, TIME].tolist(), strict=True)

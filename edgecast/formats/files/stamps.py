@@ -161,7 +161,7 @@ class Stamps:
 
     def _split(self, text: str) -> tuple[str, int | None, int | None]:
         """Take out the time of day and the offset that follows it."""
-        text = " ".join(text.upper().split()).join([" ", ""])
+        text = " " + " ".join(re.sub(r"(?<=\d{4}):(?=\d\d:)", " ", text).upper().split())
         clock = _CLOCK.search(text)
         if not clock:
             return text, None, None

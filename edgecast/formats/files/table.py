@@ -41,8 +41,8 @@ class Text:
             raise self.notes.error(f"line {line + 1}: a quote is not closed, or a cell is huge") from error
         except UnicodeError as error:
             raise self.notes.error(
-                f"this is not {self.encoding.removesuffix('-sig')} text; if it is a table, name its encoding, "
-                "as in --encoding cp1252 or --encoding utf-16",
+                f"this is not {self.encoding.removesuffix('-sig')} text; if it is a table, name its "
+                "encoding, as in --encoding cp1252 or --encoding utf-16",
                 UsageError,
             ) from error
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
@@ -53,7 +53,7 @@ class Text:
             magic = raw.read(4)
         if magic == ZIP:
             raise self.notes.error("this is a workbook or a zip archive; save it as CSV, or unpack it")
-        opener: Callable[..., IO[str]] = gzip.open if magic.startswith(GZIP) else open  # type: ignore[assignment]
+        opener: Callable[..., IO[str]] = gzip.open if magic.startswith(GZIP) else open
         with opener(self.path, "rt", encoding=self.encoding) as file:
             for number, line in enumerate(iter(partial(file.readline, MAX_LINE), ""), 1):
                 if len(line) == MAX_LINE:
@@ -120,6 +120,8 @@ def open_table(path: Path, options: FileOptions, notes: Notes) -> Table:
         raise notes.error(
             "found no header row with dates below it; a table needs a line of column names, such as "
             "time,detector,count, and rows under it. If the stamps are bare numbers, give --time-column"
+            if len(rows) > 1
+            else "there is only one line, so no rows under a header"
             if rows
             else "the file is empty"
         )
@@ -134,23 +136,25 @@ def _find_header(rows: list[list[str]], given: Sequence[str]) -> tuple[tuple[int
     wanted = {names.squeezed(name) for name in given}
     best: tuple[tuple[int, ...], int] | None = None
     for at, row in enumerate(rows[:MAX_TITLE_ROWS]):
-        below = rows[at + 1 : at + 41]
         if filled(row) < 2 or any(map(has_date, row)):
             continue
+        below = rows[at + 1 : at + 41]
         for column, title in enumerate(row):
             named = names.squeezed(title) in wanted or bool(names.TIME.search(names.plain(title)))
-
-            def is_stamp(cell: str, title: str = title, named: bool = named) -> bool:
-                year = names.plain(title) == "year" and cell.strip().isdecimal()
-                return has_date(cell) or (named and is_numeric_stamp(cell)) or year
-
-            if _most(below, column, is_stamp) and not is_numeric_stamp(title):
-                next_rows = [len(r) > column and is_stamp(r[column]) for r in below[:3]]
-                score = named, next_rows[0], filled(row)
-                if not best or score > best[0]:
-                    best = score, at
-                if named and all(next_rows[1:]) and (next_rows[0] or len(next_rows) == 3) and best[1] == at:
-                    # Data follows at once, unless the next row is the lower half of the header.
-                    if next_rows[0] or not any(names.TIME.search(names.plain(cell)) for cell in below[0]):
-                        return best
+            is_stamp = partial(_is_stamp, title=title if named else "")
+            if not _most(below, column, is_stamp) or is_numeric_stamp(title):
+                continue
+            following = [len(row) > column and is_stamp(row[column]) for row in below[:3]]
+            score = named, sum(following[:2]) > 0, filled(row)
+            if not best or score > best[0]:
+                best = score, at
+            if named and all(following):  # the data has begun, so any later header is a pasted one
+                return best
     return best
+
+
+def _is_stamp(cell: str, title: str) -> bool:
+    """A bare number is a stamp only under a title that says so."""
+    if has_date(cell) or not title:
+        return has_date(cell)
+    return cell.strip().isdecimal() if names.plain(title) == "year" else is_numeric_stamp(cell)

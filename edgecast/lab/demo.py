@@ -1,0 +1,117 @@
+"""Play the sample through a broker and the daemon, and show how the forecasts fared."""
+
+import sqlite3
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing
+from itertools import groupby
+from pathlib import Path
+
+import edgecast
+from edgecast.engine.records import Reading
+from edgecast.formats.files import FileOptions, read_files
+from edgecast.formats.forecasts_csv import stamp
+from edgecast.formats.model_file import load_model
+from edgecast.formats.payloads import Step, as_time
+from edgecast.lab.demo_site import DemoSite
+from edgecast.lab.progress import Progress
+from edgecast.lab.replay import Backtest
+from edgecast.lab.scorecard import as_text
+
+SAMPLE = Path(edgecast.__file__).parent / "sample_data" / "junction_counts.csv"
+DETECTORS = 4
+HOUR, DAY = 3600, 86400
+SHOWN_FROM, SHOWN_UNTIL = 5 * HOUR, 15 * HOUR
+STRIDE = 24  # intervals published at once while fast-forwarding
+CHART = 40
+Show = Callable[[str], None]
+
+
+def run_demo(url: str, days: int, pause: float, show: Show) -> None:
+    """Fast-forward through `days`, then go through a morning with `pause` seconds an interval."""
+    sample = read_files([SAMPLE], FileOptions())
+    totals: Counter[str] = Counter()
+    for reading in sample:
+        totals[reading.detector] += round(reading.count or 0)
+    detectors = [name for name, _ in totals.most_common(DETECTORS)]
+    day = sample.first + days * DAY
+    played = [r for r in sample if r.detector in detectors and r.start < day + SHOWN_UNTIL]
+    intervals = [list(readings) for _, readings in groupby(played, lambda reading: reading.start)]
+    past = [readings for readings in intervals if readings[0].start < day + SHOWN_FROM]
+    with tempfile.TemporaryDirectory(prefix="edgecast-demo-") as folder:
+        with DemoSite(url, Path(folder), sample.interval, detectors) as site:
+            show(
+                f"Real counts from the {DETECTORS} busiest detectors of a junction go over MQTT to the "
+                "edgecast daemon,\nwhich has never seen this road.\n\n"
+                f"  counts in      {site.topics.reading('<detector>')}\n"
+                f"  forecasts out  {site.topics.forecast('<detector>', 'count')}\n"
+            )
+            site.start()
+            _fast_forward(site, past, days)
+            _follow(site, intervals[len(past) :], detectors[0], pause, show)
+        _score(site.database, show)
+    show("\nNext, on your own counts:  edgecast replay FILE.csv")
+
+
+def _fast_forward(site: DemoSite, intervals: list[list[Reading]], days: int) -> None:
+    label = f"Learning from the first {days} day{'s' * (days != 1)}"
+    with Progress(label, sum(map(len, intervals)), "readings") as progress:
+        batch: list[Reading] = []
+        for readings in intervals:
+            batch += readings
+            # Only an interval that every detector has reported closes at once.
+            if (len(batch) >= STRIDE * DETECTORS and len(readings) == DETECTORS) or readings is intervals[-1]:
+                site.play(batch)
+                progress.advance(len(batch))
+                batch = []
+
+
+def _follow(site: DemoSite, intervals: list[list[Reading]], detector: str, pause: float, show: Show) -> None:
+    counts = {r.start: r.count or 0 for readings in intervals for r in readings if r.detector == detector}
+    scale = 50 * (int(max(counts.values()) * 1.15) // 50 + 1)
+    first = as_time(intervals[0][0].start)
+    show(
+        f"\n{first:%A} {first.day} {first:%B %Y}, detector {detector}: vehicles in each 15 minutes.\n"
+        "Each forecast (|) and its 80% band (---) is published before the count (o) is sent.\n\n"
+        f"time   forecast  80% band  count  0{scale:>{CHART}}"
+    )
+    for readings in intervals:
+        start = readings[0].start
+        step = next((s for s in site.latest[detector].forecasts if s.start == as_time(start)), None)
+        site.play(readings)
+        if step and start in counts:
+            show(chart_line(step, counts[start], scale))
+            time.sleep(pause)
+
+
+def chart_line(step: Step, count: float, scale: float) -> str:
+    low, value, high, actual = (
+        min(round(v / scale * CHART), CHART) for v in (step.low, step.value, step.high, count)
+    )
+    chart = [" "] * (CHART + 1)
+    chart[low : high + 1] = "-" * (high + 1 - low)
+    chart[value], chart[actual] = "|", "o"
+    band = f"{step.low:.0f}-{step.high:.0f}"
+    return f"{step.start:%H:%M}  {step.value:8.1f}  {band:>8}  {count:5.0f}  {''.join(chart)}".rstrip()
+
+
+def _score(database: Path, show: Show) -> None:
+    """Replay the daemon's log for the figures, and check that they are those of its own forecasts."""
+    recording = read_files([database], FileOptions(timezone="UTC"))
+    backtest = Backtest(recording, load_model())
+    replayed = {
+        (series.detector, stamp(issued.origin + horizon * recording.interval), horizon, value)
+        for output in backtest.outputs()
+        for issued in output.rounds
+        for series, values in zip(issued.series, issued.value.tolist(), strict=True)
+        for horizon, value in zip(recording.settings.horizons, values, strict=True)
+    }
+    with closing(sqlite3.connect(database)) as db:
+        logged = set(db.execute("SELECT detector, start, horizon, value FROM forecasts"))
+    show(f"\nScorecard of the whole run, first hours included\n{as_text(backtest.scorecard())}")
+    show(
+        f"Scored by replaying the daemon's database, which reproduced {len(logged & replayed):,} "
+        f"of its {len(logged):,} forecasts."
+    )
