@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from edgecast import __version__
 from edgecast.errors import EdgecastError
 
 COMMANDS = {
@@ -63,7 +64,7 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="edgecast")
+@click.version_option(__version__)
 def cli() -> None:
     """Short-term traffic forecasts on roadside units."""
 

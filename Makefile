@@ -1,0 +1,26 @@
+PYTHON ?= $(firstword $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done))
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/with-demo
+	$(BIN)/edgecast demo
+
+test: lint
+	-@sh tools/get_mosquitto.sh
+	$(BIN)/pytest -n 4 --dist worksteal
+
+lint: .venv/with-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/with-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	@touch $@
+
+$(BIN)/pip:
+	@test -n "$(PYTHON)" || { echo "edgecast needs Python 3.11 or newer: make PYTHON=/path/to/python" >&2; exit 1; }
+	sh tools/make_venv.sh $(PYTHON)
