@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from edgecast.cli.file_options import file_options, read_aloud
+from edgecast.cli.file_options import EXISTING_FILE, file_options, read_aloud, refuse_overwriting
 from edgecast.lab.compare.plan import PRESETS, SCALINGS, Plan
 
 if TYPE_CHECKING:
@@ -22,14 +22,6 @@ def _hours(ctx: click.Context, param: click.Parameter, text: str) -> tuple[tuple
     if len(hours) < len(spans) or not all(start < end <= 24 for start, end in hours):
         raise click.BadParameter("give spans of whole hours within a day, such as 7-9,16-18")
     return hours
-
-
-def _check_target(report: Path, files: tuple[Path, ...]) -> None:
-    """Before minutes of work, not after."""
-    if report.exists() and any(file.exists() and file.samefile(report) for file in files):
-        raise click.UsageError(f"--report would overwrite the input {report}")
-    if not report.parent.is_dir():
-        raise click.UsageError(f"--report: there is no folder {report.parent}")
 
 
 @click.command()
@@ -80,6 +72,9 @@ def _check_target(report: Path, files: tuple[Path, ...]) -> None:
     metavar="HOURS",
     help="The peak on workdays, in local time.",
 )
+@click.option(
+    "--model", type=EXISTING_FILE, help="For edgecast's row. Default: the config's, or the shipped one."
+)
 @click.option("--jobs", type=click.IntRange(1), metavar="N", help="Processes. Default: one a core, up to 8.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the tables.")
 @click.option(
@@ -90,6 +85,7 @@ def _check_target(report: Path, files: tuple[Path, ...]) -> None:
 def command(
     files: tuple[Path, ...],
     options: FileOptions,
+    model: Path | None,
     since: datetime | None,
     jobs: int | None,
     as_json: bool,
@@ -104,22 +100,23 @@ def command(
     \b
     edgecast compare sample_data/junction_counts.csv --detector 85_02 --report flow.html
     """
-    import msgspec
-
+    from edgecast.formats.model_file import load_model
+    from edgecast.lab import scorecard
     from edgecast.lab.compare import tables
     from edgecast.lab.compare.report import page
     from edgecast.lab.compare.run import compare
 
     if choices["test"] and choices["to_end"]:
         raise click.UsageError("give --test or --to-end, not both")
-    if report:
-        _check_target(report, files)
+    model = model or options.model
+    refuse_overwriting(report, *files, model)
+    if report and not report.parent.is_dir():  # before minutes of work, not after
+        raise click.UsageError(f"--report: there is no folder {report.parent}")
+    trees = load_model(model)
     plan = Plan(since=since.date() if since else None, horizons=options.horizons, **choices)
-    findings = compare(read_aloud(files, options), plan, jobs)
+    findings = compare(read_aloud(files, options), trees, plan, jobs)
     comparison = findings.comparison
-    click.echo(
-        msgspec.json.encode(comparison) if as_json else tables.as_text(comparison, plan.cross_validate)
-    )
+    click.echo(scorecard.as_json(comparison) if as_json else tables.as_text(comparison, plan.cross_validate))
     if report:
         report.write_text(
             page(findings, ", ".join(click.format_filename(file, True) for file in files)), "utf-8"

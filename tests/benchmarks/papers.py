@@ -1,7 +1,7 @@
 """Rewrite the measured tables in docs/papers.md: python -m tests.benchmarks.papers [--engine-only] FILE...
 
 Of each file it studies the detector with the highest mean: its counts, or its travel times if the file has
-no counts. --engine-only leaves the published methods' rows as they are, and is ten times as quick.
+no counts. --engine-only leaves the published methods' rows as they are, and is much quicker.
 """
 
 import os
@@ -18,6 +18,7 @@ import msgspec
 
 from edgecast.engine.records import Series
 from edgecast.formats.files import FileOptions, read_files
+from edgecast.formats.model_file import load_model
 from edgecast.lab.compare import flow, travel
 from edgecast.lab.compare.pairs import pairs_of
 from edgecast.lab.compare.plan import FLOW_LAGS, PRESETS, Plan
@@ -56,7 +57,7 @@ def measured(track, horizons, plan, engine_only):
 
 def measure(files, engine_only):
     """By run and then road."""
-    results = defaultdict(dict)
+    results, model = defaultdict(dict), load_model()
     for file in files:
         road, zone, holidays = ROADS.get(file.stem, (file.stem, None, None))
         recording = read_files([file], FileOptions(timezone=zone, holidays=holidays))
@@ -69,7 +70,7 @@ def measure(files, engine_only):
         print(file.name, *series, file=sys.stderr)
         for name in "AB" if quantity == "count" else "A":
             plan = Plan(preset=name)
-            (track,) = follow(recording, recording.settings, [series], plan, nothing)
+            (track,) = follow(recording, recording.settings, model, [series], plan, nothing)
             if quantity == "travel_time":
                 result = measured(track, (1, 3600 // recording.interval), plan, engine_only)
                 rows = [
@@ -140,6 +141,8 @@ def main(arguments):
     found = tables(measure(files, engine_only))
     text = DOC.read_text("utf-8")
     for name, columns in found.items():
+        if not any(ENGINE in cells for cells in columns.values()):
+            continue  # no file of this kind was given
         old, lines = re.search(rf"<!-- {name} -->\n(.*?)\n\n", text, re.DOTALL), markdown(columns)
         if engine_only:
             *kept, _ = old[1].splitlines()

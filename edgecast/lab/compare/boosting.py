@@ -12,9 +12,12 @@ from edgecast.lab.compare.scoring import rmse
 from edgecast.models.bank import Floats
 
 LEARNING_RATES = (0.5, 0.1, 0.05, 0.01)
+ADVISED_RATE = 0.1  # the paper advises against higher ones, so they are shown but never chosen
 LEAVES = (2, 4, 8, 16)
 TREES = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100, 150, 200, 300, 500, 700, 1000)
 FIXED = {"objective": "l2", "num_threads": 1, "force_col_wise": True, "verbosity": -1}
+# Friedman's trees may split anywhere. LightGBM's defaults would lump all rare, long travel times together.
+FIXED |= {"min_data_in_leaf": 1, "min_data_in_bin": 1, "max_bin": 1023}
 DEPENDENCE_ROWS, DEPENDENCE_POINTS = 200, 25
 
 Part = tuple[Floats, Floats]  # inputs and targets
@@ -44,7 +47,8 @@ def trade_off(
 
 
 def best_of(curves: Sequence[TradeOff]) -> Parameters:
-    curve = min(curves, key=lambda curve: min(curve.rmse))
+    advised = (curve for curve in curves if curve.learning_rate <= ADVISED_RATE)
+    curve = min(advised, key=lambda curve: min(curve.rmse))
     trees = curve.trees[int(np.argmin(curve.rmse))]
     return {"trees": trees, "learning_rate": curve.learning_rate, "leaves": curve.leaves}
 

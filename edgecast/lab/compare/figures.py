@@ -146,7 +146,7 @@ def _learning_curves(outcome: Outcome) -> Markup:
                 axes.plot(steps + window, moving[steps], color=COLOUR[name], label=name)
         axes.axvline(trial.pairs.test[0], color=INK, linestyle=":", label="test begins")
         axes.set(xlabel="pairs seen", ylabel="RMSE, vehicles")
-        if axes.get_ylim()[1] > 3 * np.ptp(outcome.track.values):  # a filter has diverged
+        if axes.get_ylim()[1] > np.ptp(outcome.track.values):  # one filter's spikes would flatten the others
             axes.set_yscale("log")
         _legend(drawn, axes)
         return embed(drawn, f"The filters' learning curves: RMSE over the latest {window} forecasts.")

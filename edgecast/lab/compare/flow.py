@@ -41,6 +41,10 @@ def describe(plan: Plan) -> str:
     return f"Li and Wang's protocol with {settings}; {inputs}."
 
 
+def ticks(horizons: tuple[int, ...], plan: Plan) -> int:
+    return len(horizons) * len(PRESETS[plan.preset].methods)
+
+
 def study(track: Track, horizons: tuple[int, ...], plan: Plan, tick: Callable[[], None]) -> Outcome:
     preset, trials = PRESETS[plan.preset], []
     for pairs in [pairs_of(track, plan.lags or FLOW_LAGS, horizon) for horizon in horizons]:

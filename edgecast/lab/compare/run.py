@@ -8,6 +8,7 @@ from typing import Any
 
 from joblib import Parallel, cpu_count, delayed, parallel_config
 
+from edgecast.engine.model import Model
 from edgecast.engine.records import Series
 from edgecast.errors import EdgecastError, UsageError
 from edgecast.formats.files import Recording
@@ -29,7 +30,7 @@ class Findings:
     outcomes: dict[str, list[Outcome]]  # by study: those of its first series
 
 
-def compare(recording: Recording, plan: Plan, jobs: int | None = None) -> Findings:
+def compare(recording: Recording, model: Model, plan: Plan, jobs: int | None = None) -> Findings:
     quantities = [quantity for quantity in STUDIES if quantity in recording.quantities]
     if not quantities:
         raise UsageError(
@@ -41,7 +42,7 @@ def compare(recording: Recording, plan: Plan, jobs: int | None = None) -> Findin
     settings = replace(recording.settings, horizons=tuple(sorted({*usual, *horizons["count"]})))
     wanted = [Series(detector, quantity) for quantity in quantities for detector in detectors]
     with Progress("Running edgecast", unit="readings") as progress:
-        tracks = follow(recording, settings, wanted, plan, progress.advance)
+        tracks = follow(recording, settings, model, wanted, plan, progress.advance)
 
     studies, outcomes = [], {}
     for quantity in quantities:
@@ -98,11 +99,21 @@ def _outcomes(
     if not tracks:
         return
     jobs = min(jobs or min(cpu_count(), MAX_JOBS), len(tracks))
-    label = TITLES[STUDIES[tracks[0].series.quantity]]
+    quantity = tracks[0].series.quantity
+    ticks = _module(quantity).ticks(horizons, plan)
     with (
-        Progress(label, len(tracks), "series") as progress,
+        Progress(TITLES[STUDIES[quantity]], len(tracks) * ticks, "steps") as progress,
         parallel_config("loky", inner_max_num_threads=1),
     ):
-        tick = (lambda: progress.advance(0)) if jobs == 1 else (lambda: None)
-        run = Parallel(jobs, return_as="generator")
-        yield from progress.track(run(delayed(_study)(track, horizons, plan, tick) for track in tracks))
+        shown = 0
+
+        def show(steps: int = 1) -> None:
+            nonlocal shown
+            shown += steps
+            progress.advance(steps)
+
+        tick = show if jobs == 1 else lambda: None  # another process cannot reach the display
+        tasks = (delayed(_study)(track, horizons, plan, tick) for track in tracks)
+        for done, outcome in enumerate(Parallel(jobs, return_as="generator")(tasks), 1):
+            show(done * ticks - shown)
+            yield outcome

@@ -8,10 +8,10 @@ from itertools import dropwhile
 
 import numpy as np
 
+from edgecast.engine.model import Model
 from edgecast.engine.records import NO_VALUES, QUANTITIES, Output, Reading, Series, Values
 from edgecast.engine.settings import Settings
 from edgecast.engine.site import Engine
-from edgecast.formats.model_file import load_model
 from edgecast.lab.compare.plan import Plan, Split
 from edgecast.lab.replay import replay
 from edgecast.models.bank import Bools, Floats, Ints
@@ -73,6 +73,7 @@ class _Log:
 def follow(
     readings: Iterable[Reading],
     settings: Settings,
+    model: Model,
     wanted: Sequence[Series],
     plan: Plan,
     advance: Callable[[int], None],
@@ -84,7 +85,7 @@ def follow(
     logs = {series: _Log(plan.split(series.quantity)) for series in wanted}
     unfilled = dict(logs)
     bins: dict[str, dict[int, Values]] = defaultdict(dict)
-    engine = Engine(settings, load_model())
+    engine = Engine(settings, model)
     began, steps = time.process_time(), 0
     for output in replay(engine, readings, advance):
         _note(output, unfilled, bins)

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 
 from edgecast.lab.compare import boosting
-from edgecast.lab.compare.arima import Arima
+from edgecast.lab.compare.arima import ORDERS, Arima
 from edgecast.lab.compare.batch import Predictor, timed
 from edgecast.lab.compare.pairs import Pairs, pairs_of
 from edgecast.lab.compare.plan import MAX_TREE_PAIRS, Parameters, Plan
@@ -26,6 +26,10 @@ def describe(plan: Plan) -> str:
     hours = " and ".join(f"{start:02}:00–{end:02}:00" for start, end in plan.peak_hours)
     lags = plan.lags or LAGS
     return f"Boosted trees against a random forest and ARIMA; {lags} lags. Peak is {hours} on workdays."
+
+
+def ticks(horizons: tuple[int, ...], plan: Plan) -> int:
+    return len(ORDERS) + len(boosting.LEARNING_RATES) * len(boosting.LEAVES) + 2 * len(horizons) - 1
 
 
 def study(track: Track, horizons: tuple[int, ...], plan: Plan, tick: Callable[[], None]) -> Outcome:

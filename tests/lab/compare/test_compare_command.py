@@ -51,7 +51,7 @@ def test_the_flow_study_in_two_processes_with_its_page(counts, tmp_path):
         "compare", counts, "--preset", "b", "--jobs", 2, "--json", "--report", tmp_path / "page.html"
     )
     (study,) = json.loads(done.stdout)["studies"]
-    assert "Flow study: 3 series" in done.stderr
+    assert "Flow study: 60 steps" in done.stderr
     assert [series["detector"] for series in study["series"]] == [AWKWARD, "north"]
     assert "its 2 readings" in study["skipped"]["brief"]
     for series in study["series"]:

@@ -37,7 +37,7 @@ def test_the_trees_find_the_input_that_matters_and_the_peak_is_scored_apart():
     assert rows["GBRT", "all"].rmse < rows["ARIMA", "all"].rmse / 4
     # From Saturday noon to 16:00 on Wednesday: eight peak hours on Monday and Tuesday, five on Wednesday.
     assert [rows["ARIMA", period].points for period in ("all", "peak", "off-peak")] == [100, 21, 79]
-    least = min(min(curve.rmse) for curve in result.boosting.trade_off)
+    least = min(min(curve.rmse) for curve in result.boosting.trade_off if curve.learning_rate <= 0.1)
     chosen = rows["GBRT", "all"].settings
     (curve,) = (
         one
