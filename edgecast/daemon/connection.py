@@ -4,6 +4,7 @@ Each has a paho client of its own. No message id, pending ack or queued publish 
 connection that it belongs to, and nothing but the dialling runs on another thread.
 """
 
+import ssl
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -52,6 +53,7 @@ class Connection:
     ) -> None:
         self.version5 = version5
         self.wire: Wire | None = None  # once dialled
+        self.reached = False  # whether bytes were exchanged
         self.accepted = False
         self.refusal: str | None = None  # the broker's reason for not accepting, or for hanging up
         self.fault: str | None = None  # why it is over
@@ -126,8 +128,9 @@ class Connection:
             client.connect(address.host, address.port, endpoint.keepalive, **options)
             wire = client.socket()
             assert isinstance(wire, Wire)
-            self.wire = wire
+            self.reached, self.wire = True, wire
         except Exception as error:
+            self.reached = isinstance(error, ssl.SSLError | mqtt.WebsocketConnectionError)
             self.fault = explain(error)
         finally:
             wake()

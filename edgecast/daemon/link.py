@@ -69,8 +69,10 @@ class Link:
         self._waiting_since: float | None = None  # for the broker to answer
         self._short_lives = 0
         self._version5 = endpoint.protocol != "3.1.1"
-        self._hang_ups = 0  # unexplained, in a row, on being offered MQTT 5
+        self._snubbed = False  # the last offer of MQTT 5 ended without a word
         self._older_works = False
+        self._dialled_at = 0.0
+        self._slowness = 0.0  # seconds that connecting has lately taken
 
     @property
     def connected(self) -> bool:
@@ -132,21 +134,23 @@ class Link:
         if wire := self._connection.wire:
             wire.flush()
             poll.register(wire, select.POLLIN | (select.POLLOUT if wire.wants_write else 0))
-        return 0 if self.has_more else self.endpoint.keepalive / 4
+        return 0 if self.has_more else self.endpoint.keepalive / 4 if self.connected else 0.25
 
     def turn(self, now: float) -> Sequence[Event]:
         """Connect if it is time to, and take what has arrived."""
         connection = self._connection
         if connection is None:
             if now >= self._next_attempt:
+                self._dialled_at = now
                 self._connection = Connection(self.endpoint, self.session, self._version5, self._poller.wake)
             return ()
         was_accepted = connection.accepted
         events: list[Event] = [*connection.read()]
         if connection.accepted and not was_accepted:
             self._connected_at, self._waiting_since = now, None
-            if self._hang_ups and not self._version5 and not self._older_works:
-                # The hang-ups may have been an outage that has just ended, and 3.1.1 hides refusals.
+            self._slowness = now - self._dialled_at
+            if self._snubbed and not self._version5 and not self._older_works:
+                # That may have been an outage that has just ended, and 3.1.1 hides refusals.
                 self._older_works = True
                 self._retry_at_once(version5=True)
                 return ()
@@ -174,7 +178,10 @@ class Link:
     def _silence(self, connection: Connection, now: float) -> str | None:
         if connection.wire and not connection.accepted and self._waiting_since is None:
             self._waiting_since = now
-        patience = 2 * self.endpoint.keepalive if connection.accepted else DIAL_TIMEOUT
+            self._slowness = max(self._slowness, now - self._dialled_at)
+        patience: float = 2 * self.endpoint.keepalive if connection.accepted else DIAL_TIMEOUT
+        if not connection.accepted and self._version5 and self.endpoint.protocol == "auto":
+            patience = min(2 + 5 * self._slowness, patience)
         overdue = self._waiting_since is not None and now - self._waiting_since > patience
         return "the broker does not answer" if overdue else None
 
@@ -184,10 +191,10 @@ class Link:
 
     def _lost(self, connection: Connection, fault: str, now: float) -> list[Down]:
         if self.endpoint.protocol == "auto":
-            # Brokers without MQTT 5 should say so, but some just hang up.
+            # Brokers without MQTT 5 should say so, but some just hang up or keep silent.
             hung_up = connection.wire and not connection.accepted and not connection.refusal
-            self._hang_ups = self._hang_ups + 1 if hung_up and self._version5 else 0
-            if self._version5 and (self._hang_ups or connection.refusal == "unsupported protocol version"):
+            self._snubbed = bool(hung_up) and self._version5
+            if self._version5 and (self._snubbed or connection.refusal == "unsupported protocol version"):
                 self._retry_at_once(version5=False)
                 return []
             self._version5, self._older_works = True, False
@@ -199,8 +206,9 @@ class Link:
             pause = min(SHORTEST_PAUSE * 2 ** min(self._short_lives, 10) / 2, STABLE / 2)
         else:
             self._short_lives = 0
-            reached = connection.wire or "TLS" in fault or "certificate" in fault
-            pause = min((now - self._down_since) / 4, LONGEST_PAUSE_REFUSED if reached else LONGEST_PAUSE)
+            pause = min(
+                (now - self._down_since) / 4, LONGEST_PAUSE_REFUSED if connection.reached else LONGEST_PAUSE
+            )
         # The jitter keeps a fleet from returning all at once.
         self._next_attempt = now + max(pause, SHORTEST_PAUSE) * random.uniform(0.5, 1)
         return [Down(fault)]

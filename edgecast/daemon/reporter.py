@@ -47,6 +47,7 @@ class Reporter:
         self.version = version("edgecast")
         self.state: State = "starting"
         self.ticket: int | None = None  # of the status on its way
+        self.crowded_out = False  # forecasts had filled the link's window at the last look
         self._unit, self._courier, self._links, self._notifier = unit, courier, links, notifier
         self._uplink = links.get("centre", links["broker"])
         self._started = self._looked_at = now.steady
@@ -86,7 +87,8 @@ class Reporter:
             self._to_centre.told = self._to_file.told = None
         announce = self.state != "starting" or now.steady - self._started >= STARTING_AFTER
         free = self._uplink.connected and (self.ticket is None or self.state == "stopped")
-        to_centre = announce and free and self._uplink.room > 0 and self._to_centre.due(facts[:3], clock)
+        self.crowded_out = free and self._uplink.room <= 0
+        to_centre = announce and free and not self.crowded_out and self._to_centre.due(facts[:3], clock)
         to_file = self._to_file.due(facts, clock)
         if to_centre or to_file:
             status = status_of(

@@ -2,20 +2,23 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 
 from edgecast.daemon.database import Damage
-from edgecast.engine.records import OK, QUANTITIES, Bin, Reading, Round, Values
+from edgecast.engine.records import OK, QUANTITIES, Bin, Reading, Round
 from edgecast.engine.settings import Settings
 
 _ALL_OK = (OK,) * len(QUANTITIES)
 _NO_NAMES = (None,) * len(QUANTITIES)
 _NAMES_CACHED = 30_000
-_Part = tuple[int, float | None, float | None, float | None, float | None, int | None, int]
-_DETAIL = msgspec.msgpack.Decoder(tuple[Values, list[_Part]])
+_Value = Annotated[float, msgspec.Meta(ge=0, le=1e15)] | None
+_Values = tuple[_Value, _Value, _Value, _Value]
+_Head = tuple[str, int, int, _Values]
+_Part = tuple[int, _Value, _Value, _Value, _Value, Annotated[int, msgspec.Meta(ge=1)] | None, int]
+_DETAIL = msgspec.msgpack.Decoder(tuple[_Values, list[_Part]])
 
 INSERT_BIN = f"INSERT OR REPLACE INTO bin VALUES ({', '.join('?' * 12)})"
 INSERT_FORECAST = f"INSERT OR REPLACE INTO forecast VALUES ({', '.join('?' * 9)})"
@@ -59,25 +62,16 @@ def bin_row(bin_: Bin, names: Names) -> tuple[Any, ...]:
     return bin_.start, names[bin_.detector], bin_.interval, *bin_.values, *qualities, detail
 
 
-def bin_of(row: Sequence[Any]) -> Bin:
-    detector, start, interval = row[:3]
+def bin_of(row: Sequence[Any]) -> Bin | None:
+    """None if the row is damaged. SQLite has no checksums, so it hands out whatever the card does."""
     try:
-        fed = values = msgspec.convert(row[3:7], Values)
-        parts: tuple[Reading, ...] = ()
-        if row[11] is not None:
-            fed, stored = _DETAIL.decode(row[11])
-            parts = tuple(Reading(detector, start + part[0], *part[1:6], bool(part[6])) for part in stored)
-    except (msgspec.DecodeError, TypeError) as error:
-        raise Damage(f"a reading cannot be decoded: {error}") from None
-    return Bin(
-        detector,
-        start,
-        interval,
-        values,
-        tuple(OK if name is None else name for name in row[7:11]),
-        fed,
-        parts,
-    )
+        detector, start, interval, values = msgspec.convert((*row[:3], row[3:7]), _Head)
+        fed, stored = (values, []) if row[11] is None else _DETAIL.decode(row[11])
+    except (msgspec.DecodeError, TypeError, UnicodeDecodeError):
+        return None
+    parts = tuple(Reading(detector, start + part[0], *part[1:6], bool(part[6])) for part in stored)
+    qualities = tuple(name if isinstance(name, str) else OK for name in row[7:11])
+    return Bin(detector, start, interval, values, qualities, fed, parts)
 
 
 def forecast_rows(round_: Round, settings: Settings, names: Names) -> Iterator[tuple[Any, ...]]:

@@ -43,7 +43,7 @@ class Service:
         folder.lock(config.state_path)
         self._config_path, self._config, self._signals = config_path, config, signals
         self._problems, self._poller, self._notifier = Problems(), Poller(), Notifier()
-        self._unit = Unit(config, self._problems, clocks())
+        self._unit = Unit(config, self._problems, clocks(), self._notifier.still_starting)
         now = clocks()
         self._had_session = "filters" in self._unit.store.state()
         self._links = self._make_links()
@@ -81,7 +81,7 @@ class Service:
             unit.commit(now)
         if unit.commit_at == float("inf") or (unit.store.failing and now.steady >= self._ack_time()):
             self._broker.acknowledge()
-        if any(changed):
+        if any(changed) or self._reporter.crowded_out:
             self._reporter.update(now, at_once=True)
         wait = min(wait, self._courier.send(now, catching_up=self._broker.has_more))
         if committing:

@@ -23,6 +23,12 @@ from edgecast.engine.settings import Settings
 
 MAX_UNSAVED = 20_000  # bins, and as many series' forecasts
 _FAULTS = (sqlite3.Error, OSError, UnicodeDecodeError)
+# The casts keep the types right even in a damaged row.
+_NEXT_PARCEL = """
+    SELECT id, ifnull(CAST(origin AS INTEGER), 0), ifnull(CAST(messages AS INTEGER), 0),
+        ifnull(CAST(body AS BLOB), x'')
+    FROM outbox WHERE id > ? ORDER BY id LIMIT 1
+"""
 
 
 class Parcel(NamedTuple):
@@ -35,12 +41,19 @@ class Parcel(NamedTuple):
 
 
 class Store:
-    def __init__(self, state_dir: Path, settings: Settings, problems: Problems, used_before: bool = False):
+    def __init__(
+        self,
+        state_dir: Path,
+        settings: Settings,
+        problems: Problems,
+        used_before: bool = False,
+        progress: Callable[[], None] = lambda: None,
+    ) -> None:
         self.path = state_dir / folder.DATABASE_FILE
         self.failing = False
         self.lost_bins = 0
         self.generation = 0  # counts the files opened; what was read from an earlier one may be gone
-        self._settings, self._problems = settings, problems
+        self._settings, self._problems, self._progress = settings, problems, progress
         self._db: Database | None = None
         self._names: rows.Names
         self._bins: dict[tuple[int, str], Bin] = {}
@@ -77,7 +90,7 @@ class Store:
 
     def parcel_after(self, after: int) -> Parcel | None:
         fresh = min((parcel for parcel in self._parcels.values() if parcel.id > after), default=None)
-        while found := self._select("SELECT * FROM outbox WHERE id > ? ORDER BY id LIMIT 1", after):
+        while (found := self._select(_NEXT_PARCEL, after)) and found[0][0] > after:
             after = found[0][0]
             if fresh and fresh.id <= after:
                 break
@@ -235,26 +248,31 @@ class Store:
         elif "locked" in str(fault):
             raise fault  # it has been waited for once
 
-    def _select(self, sql: str, *parameters: object, convert: Callable[[Any], Any] = tuple) -> list[Any]:
+    def _select(self, sql: str, *parameters: object) -> list[Any]:
         found: list[Any] = []
 
         def query() -> None:
             if self._db is not None:
                 # Read to the end: an open cursor would keep the write-ahead log growing.
-                found[:] = map(convert, self._db.conn.execute(sql, parameters).fetchall())
+                found[:] = self._db.conn.execute(sql, parameters).fetchall()
 
         self._guarded(query)
         return found
 
     def _select_bins(self, condition: str, *parameters: object) -> list[Bin]:
-        return self._select(rows.SELECT_BINS + condition, *parameters, convert=rows.bin_of)
+        found = [rows.bin_of(row) for row in self._select(rows.SELECT_BINS + condition, *parameters)]
+        if not all(found):
+            self._problems.report("database", "some logged readings are damaged and were passed over", DAY)
+        return [bin_ for bin_ in found if bin_]
 
     def _saved_bins(self, after: int, until: int) -> Iterator[Bin]:
         page_end = "SELECT start FROM bin WHERE start > ?1 ORDER BY start LIMIT 1 OFFSET 500"
         condition = f"WHERE start > ?1 AND start <= min(?2, coalesce(({page_end}), ?2)) ORDER BY start"
-        while page := self._select_bins(condition, after, until):
+        # Only in a damaged file can a page hold rows from outside its range.
+        while page := [b for b in self._select_bins(condition, after, until) if after < b.start <= until]:
             yield from page
             after = page[-1].start
+            self._progress()
 
 
 def _write_state(connection: sqlite3.Connection, table: str, changes: Mapping[str, bytes | None]) -> None:

@@ -4,6 +4,7 @@ import logging
 import os
 import socket
 import sys
+import time
 from contextlib import suppress
 
 _SYSLOG_PRIORITY = {logging.INFO: 6, logging.WARNING: 4}
@@ -20,11 +21,18 @@ class Notifier:
         watched = address and ours and microseconds.isdecimal() and int(microseconds)
         self.period = int(microseconds) / 4e6 if watched else float("inf")
         self._fed = -float("inf")
+        self._extended = time.monotonic()
 
     def send(self, *assignments: str) -> None:
         if self._address:
             with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
                 channel.sendto("\n".join(assignments).encode(), socket.MSG_DONTWAIT, self._address)
+
+    def still_starting(self) -> None:
+        """Learning four weeks again can take a Pi longer than systemd waits by itself."""
+        if time.monotonic() - self._extended > 10:
+            self._extended = time.monotonic()
+            self.send("EXTEND_TIMEOUT_USEC=90000000", "STATUS=learning from the log")
 
     def feed_watchdog(self, now: float) -> None:
         """To be called only by a loop that has just finished a turn."""

@@ -1,6 +1,7 @@
 """The roadside unit without its network: messages into the engine, its output into the store."""
 
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 from edgecast.daemon.link import Message
@@ -21,14 +22,17 @@ from edgecast.formats.topics import Topics
 
 # Seconds for which a commit waits for company. Each one costs the card the same, however little it holds.
 READINGS_WAIT = 2
-TALLIES_WAIT = 20
+TALLIES_WAIT = 30
 DISK_RETRY = 5
 SNAPSHOT_EVERY = DAY  # of the site's time
 _UNDELETED_PARCELS = 100
 
 
 class Unit:
-    def __init__(self, config: Config, problems: Problems, now: Moment) -> None:
+    def __init__(
+        self, config: Config, problems: Problems, now: Moment, progress: Callable[[], None] = lambda: None
+    ) -> None:
+        """`progress` is called again and again while the engine learns from the log."""
         self.config, self.problems = config, problems
         self.settings = config.settings()
         self.topics = Topics(config.site)
@@ -40,7 +44,7 @@ class Unit:
         self._new_rounds = False
         self._snapshot_at: int | None = None
         used_before = (config.state_path / SNAPSHOT_FILE).exists()
-        self.store = Store(config.state_path, self.settings, problems, used_before)
+        self.store = Store(config.state_path, self.settings, problems, used_before, progress)
         self.outbox = Outbox(config, self.settings, self.store, problems)
         self.model = self._load_model(config.model_path, "the shipped one is used") or load_model()
         self.engine = self._resume(now)
@@ -48,6 +52,8 @@ class Unit:
         self._upkeep = Upkeep(config, self.store, problems, self.engine.learned_until)
 
     def receive(self, message: Message, now: Moment) -> None:
+        if self.topics.is_outgoing(message.topic):  # a [[source]] with a wide filter hears these too
+            return
         outcomes = self.feeds.receive(message.topic, message.payload, message.retained, now)
         for outcome in outcomes:
             if outcome.rejected:

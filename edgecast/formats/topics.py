@@ -59,6 +59,10 @@ class Topics(NamedTuple):
     ) -> str:
         return f"{ROOT}/{self.site}/{lane}/{detector.translate(_ESCAPES)}/{quantity}"
 
+    def is_outgoing(self, topic: str) -> bool:
+        base = f"{ROOT}/{self.site}"
+        return topic == self.status or topic.startswith((f"{base}/forecast/", f"{base}/backlog/"))
+
     def detector_of(self, topic: str) -> str:
         """The detector that a readings topic names."""
         prefix = self.reading("")

@@ -113,6 +113,16 @@ def test_a_broker_without_mqtt_5_that_says_so_or_just_hangs_up(server, daemon):
     assert b'"protocol":"3.1.1"' in peer.expect(PUBLISH)
 
 
+def test_a_broker_that_meets_mqtt_5_with_silence(server, daemon):
+    peers = []
+    for version in (5, 4, 5, 4):
+        peers.append(Peer(server))
+        assert peers[-1].offered_version() == version
+        if version == 4:
+            peers[-1].send(0x20, b"\0\0")
+    assert peers[-1].expect(SUBSCRIBE)
+
+
 def until(link, poller, kind, ahead=0):
     deadline = time.monotonic() + 60
     while time.monotonic() < deadline:

@@ -179,6 +179,16 @@ def test_a_damaged_snapshot_is_rebuilt_from_the_log(aged, tmp_path, damage):
     assert load_snapshot(hurt)
 
 
+def test_a_row_that_makes_no_sense_is_passed_over(aged, tmp_path):
+    path = shutil.copytree(aged, tmp_path / "state")
+    (path / SNAPSHOT_FILE).unlink()
+    with closing(sqlite3.connect(path / "edgecast.db")) as db, db:
+        for hour, change in enumerate(["count = 'x'", "count = -1e300", "detail = x'c1'", "interval = 0.5"]):
+            db.execute(f"UPDATE bin SET {change} WHERE start = ?", (T0 + 3600 * hour,))
+    assert "passed over" in carry_on(path).problems.current()["database"]
+    assert not list(path.glob("*damaged*"))
+
+
 def test_what_can_be_read_is_taken_from_a_damaged_database(aged, tmp_path):
     path = shutil.copytree(aged, tmp_path / "state")
     (path / SNAPSHOT_FILE).unlink()

@@ -2,13 +2,18 @@ import os
 import signal
 import socket
 import subprocess
+import time
 from contextlib import suppress
 
 import pytest
 
+from edgecast.daemon.problems import Problems
+from edgecast.daemon.systemd import Notifier
+from edgecast.daemon.unit import Unit
 from tests.support.broker import Broker
 from tests.support.command import EDGECAST
 from tests.support.daemon import Daemon
+from tests.support.site import OfflineUnit, traffic
 
 
 @pytest.mark.parametrize("abstract", [False, True])
@@ -55,6 +60,20 @@ def test_a_stuck_loop_starves_the_watchdog(tmp_path, monkeypatch):
                     manager.recv(4096)
         finally:
             daemon.__exit__()
+
+
+def test_learning_from_the_log_asks_for_more_time(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("NOTIFY_SOCKET", "notify")
+    before = OfflineUnit(tmp_path)
+    before.play(traffic(5))
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind("notify")
+        notifier = Notifier()
+        later = time.monotonic() + 20
+        monkeypatch.setattr(time, "monotonic", lambda: later)
+        Unit(before.config, Problems(), before.now, notifier.still_starting)
+        assert manager.recv(4096, socket.MSG_DONTWAIT).startswith(b"EXTEND_TIMEOUT_USEC=")
 
 
 def test_the_journal_gets_levels_and_no_times(tmp_path):
