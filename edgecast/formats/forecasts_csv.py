@@ -37,7 +37,7 @@ class ForecastWriter:
         for issued in rounds:
             targets = [f"{stamp(issued.origin + h * self._interval)},{h}," for h in self._horizons]
             # As JSON, because msgspec spells floats several times faster than repr, and alike.
-            bands = np.stack([issued.value, issued.low, issued.high], axis=-1).reshape(-1, 3)
+            bands = np.stack([issued.value, issued.low, issued.high], axis=-1).reshape(-1, 3) + 0.0  # no -0.0
             figures = iter(msgspec.json.encode(bands.tolist()).decode()[2:-2].split("],["))
             lines = [
                 f"{head}{target}{next(figures)},{quality}\n"

@@ -177,8 +177,11 @@ class _Finder:
         if own := self._where(lambda i: self._names[i] == "detector"):
             return own[:1]
         found: dict[str, list[tuple[bool, int]]] = {}
+        has_values = self._where(lambda i: names.quantity_of(self._names[i]))
         for column in self._free:
             kind = names.id_kind(self._names[column])
+            if not has_values and names.PLACE.fullmatch(self._names[column]) and self._numeric(column):
+                continue  # the numbers under North Station are its counts
             if kind and not names.quantity_of(self._names[column]) and self._table.most(column, str.strip):
                 found.setdefault(kind[0], []).append((kind[1], column))
         if "detector" in found:

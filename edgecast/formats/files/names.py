@@ -48,6 +48,7 @@ _ID_PATTERNS = {
     for kind, words in _ID_KINDS.items()
 }
 ID_KINDS = tuple(_ID_KINDS)
+PLACE = re.compile(rf"(?!scats|nb )\w+ (?:{'|'.join(_ID_KINDS.values())})")
 
 
 def id_kind(name: str) -> tuple[str, bool] | None:

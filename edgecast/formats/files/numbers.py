@@ -30,7 +30,8 @@ MISSING = {
 }
 
 _PLAIN = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?", re.ASCII)
-_DRESSED = re.compile(r"(\d+)[.,]0|[1-9]\d{0,2}([., ])\d{3}(?:\2\d{3})+")
+_GROUPED_ID = re.compile(r"[1-9]\d{0,2}([, ])\d{3}(?:\1\d{3})+")
+_DURATION = re.compile(r"(\d\d?):([0-5]\d):([0-5]\d(?:\.\d+)?)")
 _EITHER = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,' \u2019])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 
@@ -46,9 +47,9 @@ def is_number(cell: str) -> bool:
 
 
 def as_typed(cell: str) -> str:
-    """An id without the dress that a spreadsheet gives a number: 1203.0 or 1,236,980."""
-    if match := _DRESSED.fullmatch(" ".join(cell.split())):
-        return match[1] or match[0].replace(match[2], "")
+    """An id without the grouping that a spreadsheet gives a long number: 1,236,980."""
+    if match := _GROUPED_ID.fullmatch(" ".join(cell.split())):
+        return match[0].replace(match[1], "")
     return cell
 
 
@@ -69,6 +70,8 @@ class Numbers:
         text = _tidy(cell)
         if text in MISSING:
             return nan
+        if not self._whole and (duration := _DURATION.fullmatch(text)):
+            return int(duration[1]) * 3600 + int(duration[2]) * 60 + float(duration[3])
         grouped, either = _GROUPED.fullmatch(text), _EITHER.fullmatch(text)
         if grouped and (not either or either[1] != self._decimal_mark):
             text = text.replace(grouped[1], "")

@@ -40,7 +40,8 @@ class Rows:
         self._titles = [names.squeezed(title) for title in table.header]
         in_utc = any(names.UTC.search(names.plain(table.header[i])) for i in layout.time)
         self._local = LocalTime(UTC if in_utc else zone, source)
-        self._stamps = Stamps(day_first)
+        clocks = {row[layout.time[-1]].strip() for row in table.sample}
+        self._stamps = Stamps(day_first, clocks if len(layout.time) < 3 else ())
         self._time_cells = itemgetter(*layout.time)
         self._id_cells = itemgetter(*layout.detector) if layout.detector else lambda row: ()
         self._instants = lru_cache(maxsize=4096)(lambda cells: self._local.instants(self._stamps.read(cells)))

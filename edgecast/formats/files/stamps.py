@@ -1,7 +1,7 @@
 """The spellings of dates and times. A stamp is split in two, as each half repeats and can be remembered."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import date, datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
@@ -34,6 +34,9 @@ _CLOCK = re.compile(
 )
 _ZONE = re.compile(r" ?(?:(?:UTC|GMT)? ?([-+])(\d\d?):?(\d\d)?(?!\d)|([A-Z]{1,4})\b)", re.IGNORECASE)
 _SPAN = re.compile(r"(\d{1,2}:\d\d) ?(?:[-–]|to) ?\d{1,2}:\d\d")
+_SPAN_END = re.compile(r"(\d{1,2}):(\d\d)(?::00)?( ?(?:[-–]|to) ?(\d{1,2}):(\d\d)(?::\d\d)?)$")
+_ISO_SPAN_END = re.compile(r"(?<=[\dZ])/\d{4}-\d\d-\d\dT.*")
+_NO_DAY = re.compile(r"1899-12-3[01][ T]|1900-01-0[01][ T]")  # what spreadsheets put before a bare time
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
 _ISO = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d(?::\d|\d\d|$)")
 
@@ -45,7 +48,7 @@ class Stamp(NamedTuple):
 
 
 def has_date(cell: str) -> bool:
-    return len(cell) < 80 and bool(_DATE.search(cell))
+    return len(cell) < 80 and bool(_DATE.search(cell)) and not _NO_DAY.match(cell)
 
 
 def has_clock(cell: str) -> bool:
@@ -53,7 +56,8 @@ def has_clock(cell: str) -> bool:
 
 
 def is_clock(cell: str) -> bool:
-    return bool(_CLOCK.fullmatch(cell.strip()) or _SPAN.fullmatch(cell.strip()))
+    text = _NO_DAY.sub("", cell.strip())
+    return bool(_CLOCK.fullmatch(text) or _SPAN.fullmatch(text))
 
 
 def is_numeric_stamp(cell: str) -> bool:
@@ -75,14 +79,14 @@ def proven_day_first(cells: Iterable[tuple[int, str]], notes: Notes) -> bool | U
     for line, cell in cells:
         if match := _YEAR_LAST.search(cell):
             first, second = int(match[1]), int(match[3])
-            leading.add((first, second))
+            leading.add(first)
             years.add(match[4])
             if 1 <= min(first, second) <= 12 < max(first, second) <= 31:
                 proofs[first > second].setdefault(match[0], line)
             elif first != second:
                 doubt = doubt or Unusable(f"line {line}", match[0])
                 dotted &= match[2] == "."
-    if len({first for first, _ in leading}) < len(years) - 1 and all(len(year) == 2 for year in years):
+    if len(leading) < len(years) and all(len(year) == 2 for year in years):
         raise notes.error("the dates seem to begin with a two-digit year; write the year with four digits")
     if proofs[True] and proofs[False]:
         (one, line), (other, other_line) = (next(iter(proofs[order].items())) for order in (True, False))
@@ -100,8 +104,13 @@ def proven_day_first(cells: Iterable[tuple[int, str]], notes: Notes) -> bool | U
 
 
 class Stamps:
-    def __init__(self, day_first: bool | None) -> None:
+    def __init__(self, day_first: bool | None, sample: Collection[str] = ()) -> None:
+        """The sample is of the column with the time of day. It settles what one cell cannot."""
         self._day_first = day_first
+        # Is 15 an hour or 00:15? Is 07:45-08:00 a span or a time with an offset?
+        largest = max((int(cell) for cell in sample if cell.isdecimal() and len(cell) <= 6), default=0)
+        self._clock_digits = 6 if largest > 2400 else 4 if largest > 24 else 2
+        self._spans = len(set(sample)) > 1 and 10 * sum(map(_is_span, sample)) >= 9 * len(sample)
         self._midnight = lru_cache(maxsize=1024)(self._read_date)
         self.saw_2400 = False
 
@@ -118,11 +127,11 @@ class Stamps:
 
     def time_of_day(self, text: str) -> tuple[int, int | None]:
         """Seconds from midnight and any offset, of a time that stands alone."""
-        text = text.strip()
+        text = _NO_DAY.sub("", text.strip())
         if span := _SPAN.fullmatch(text):
             text = span[1]
         elif text.isdecimal():  # 7, 715 or 071500
-            text = text.zfill(len(text) + len(text) % 2).ljust(4, "0")
+            text = text.zfill(max(len(text) + len(text) % 2, self._clock_digits)).ljust(4, "0")
             text = ":".join(re.findall("..", text))
         elif re.fullmatch(r"0[.,]\d{3,}|0[.,](?:5|25|75)", text):  # a spreadsheet's share of a day
             return round(float(text.replace(",", ".")) * DAY), None
@@ -132,6 +141,10 @@ class Stamps:
         return seconds, offset
 
     def _read(self, text: str) -> Stamp:
+        if self._spans and (span := _SPAN_END.search(text)):
+            text = text[: span.start(3)]
+        elif "/" in text:
+            text = _ISO_SPAN_END.sub("", text)
         if _ISO.match(text):
             try:
                 time = datetime.fromisoformat(text)
@@ -193,6 +206,11 @@ class Stamps:
         if one != other or re.search(r"\d\s+[A-Z]{2,5}$", text):
             raise ValueError(text)
         return (one - EPOCH) // timedelta(seconds=1)
+
+
+def _is_span(cell: str) -> bool:
+    span = _SPAN_END.search(cell)
+    return bool(span and 0 < ((int(span[4]) - int(span[1])) * 60 + int(span[5]) - int(span[2])) % 1440 <= 60)
 
 
 @lru_cache(maxsize=2048)

@@ -21,6 +21,7 @@ def test_a_column_per_detector(tmp_path):
         "Lane 1 Flow",
         "Lane 2 Flow",
     )
+    assert read(tmp_path, table(wide, "time,North Station,Mill Rd")).detectors == ("Mill Rd", "North Station")
     with pytest.raises(UsageError, match="line 10: a new header has other columns"):
         read(tmp_path, table(wide, "time,a,b") + table(wide, "time,a,c"))
 

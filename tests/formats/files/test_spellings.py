@@ -12,6 +12,7 @@ from edgecast.errors import EdgecastError, UsageError
 from tests.support.tables import counts, expected, long_form, read, table, told
 
 ROWS = long_form()
+SPANS = [(*row, row[0] + timedelta(minutes=15)) for row in ROWS]
 CLEAN = table(ROWS)
 HEADER, *LINES = CLEAN.splitlines(keepends=True)
 BODY = "".join(LINES)
@@ -44,13 +45,16 @@ SAVED = {
     "time and date": table(ROWS, "Time,Date,detector,count", "{0:%I:%M %p},{0:%Y-%m-%d} 00:00:00,{1},{2}"),
     "date and hhmm": table(ROWS, "Date,Time,detector,count", "{0:%Y%m%d},{0:%H%M},{1},{2}"),
     "date and span": table(
-        [(*row, row[0] + timedelta(minutes=15)) for row in ROWS],
+        SPANS,
         "Date,Period,detector,count",
         "{0:%d.%m.%Y},{0:%H:%M}-{3:%H:%M},{1},{2}",
     ),
+    "span": table(SPANS, form="{0:%Y-%m-%d %H:%M}-{3:%H:%M},{1},{2}"),
+    "iso span": table(SPANS, form="{0:%Y-%m-%dT%H:%M}Z/{3:%Y-%m-%dT%H:%M}Z,{1},{2}"),
+    "time on no day": table(ROWS, "Date,Time,detector,count", "{0:%Y-%m-%d},1899-12-30 {0:%H:%M:%S},{1},{2}"),
     "five parts": table(ROWS, "year,month,day,hour,minute,detector,count", "{0:%Y,%m,%d,%H,%M},{1},{2}"),
     "start and end": table(
-        [(*row, row[0] + timedelta(minutes=15)) for row in ROWS],
+        SPANS,
         "End,Start,detector,count",
         "{3},{0},{1},{2}",
     ),
@@ -125,6 +129,7 @@ def test_numeric_stamps_and_offsets(tmp_path, spell):
         ("count", ["0", "\uff11\uff12", "1.2E2"], [0, 12, 120]),
         ("travel_time", ["56,125", "57,5", "1.234,5"], [56.125, 57.5, 1234.5]),
         ("travel_time", ["1,234", "57.5", "60"], [1234, 57.5, 60]),
+        ("travel_time", ["0:01:15", "00:00:59.5", "1:00:00"], [75, 59.5, 3600]),
         ("Travel time (min)", ["1,5", "2", "3"], [90, 120, 180]),
     ],
 )
@@ -184,6 +189,17 @@ def test_day_and_month_are_never_guessed(tmp_path):
         read(tmp_path, later + "03/18/2026 07:00,a,5\n")
 
 
+def test_a_bare_15_is_a_quarter_past_midnight_among_130_and_145(tmp_path):
+    rows = long_form(first=datetime(2026, 3, 17))
+    text = table([(*r, int(f"{r[0]:%H%M}")) for r in rows], "date,time,detector,count", "{0:%F},{3},{1},{2}")
+    assert counts(read(tmp_path, text)) == expected(rows)
+
+
+def test_a_two_digit_year_in_front_is_not_taken_for_the_day(tmp_path):
+    with pytest.raises(EdgecastError, match="two-digit year"):
+        read(tmp_path, table(long_form(60), form="{0:%y-%m-%d %H:%M},{1},{2}"))
+
+
 def test_other_encodings_are_named_by_the_user(tmp_path):
     text = table(long_form(detectors=["Süd"]))
     with pytest.raises(UsageError, match="--encoding cp1252"):
@@ -194,7 +210,7 @@ def test_other_encodings_are_named_by_the_user(tmp_path):
 
 def test_ids_stay_text_but_lose_a_spreadsheets_number_format(tmp_path):
     ids = ["0970", "85.10", "1203.0", "1 236 980"]
-    assert read(tmp_path, table(long_form(detectors=ids))).detectors == ("0970", "1203", "1236980", "85.10")
+    assert read(tmp_path, table(long_form(detectors=ids))).detectors == ("0970", "1203.0", "1236980", "85.10")
 
 
 @pytest.mark.parametrize(
