@@ -141,4 +141,4 @@ class Roster:
             target, source = array.reshape(len(series), -1), saved[name].reshape(len(old.series), -1)
             for row in rows:
                 target[row] = source[old_rows[row]]
-        self.forecaster.features.neighbours.carry_over(old.features.neighbours, old_rows)
+        self.forecaster.features.trace.neighbours.carry_over(old.features.trace.neighbours, old_rows)
