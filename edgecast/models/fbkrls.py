@@ -144,8 +144,7 @@ class FBKRLSBank(Bank):
         self._block = max(1, BLOCK_BYTES // (8 * recipe.slots**2))
         self._offsets = np.arange(size) * recipe.slots  # of each row in a flat (size, slots) array
 
-        # Slot by slot in memory, so that subtracting all members' inputs is one long loop.
-        self.centres = np.full((recipe.slots, size, inputs), NOWHERE).swapaxes(0, 1)
+        self.centres = np.full((size, inputs, recipe.slots), NOWHERE)
         self.labels, self.alpha, self.inverse = (np.repeat(one[None], size, 0) for one in recipe.empty())
         self.freshness = np.ones((size, recipe.slots))
         self.spare = np.full(size, budget)
@@ -154,11 +153,11 @@ class FBKRLSBank(Bank):
 
     def predict(self, x: Floats) -> Floats:
         """(size, inputs) gives (size,), and (size, n, inputs) gives (size, n)."""
-        centres, alpha = self.centres, self.alpha
+        centres, alpha = self.centres.mT, self.alpha
         if x.ndim == 3:
             centres, alpha = centres[:, None], alpha[:, None]
         b = gaussian(centres, np.ascontiguousarray(x, float)[..., None, :], self._falloff)
-        forecasts: Floats = np.vecdot(np.ascontiguousarray(b), alpha)
+        forecasts: Floats = np.vecdot(b, alpha)
         return forecasts
 
     def update(self, x: Floats, y: Floats, active: Bools | None = None) -> None:
@@ -182,7 +181,7 @@ class FBKRLSBank(Bank):
             self.alpha[block],
             self.spare[block],
         )
-        b = np.ascontiguousarray(gaussian(self.centres[block], x[:, None], self._falloff))
+        b = gaussian(self.centres[block].mT, x[:, None], self._falloff)
         if recipe.label_step:
             labels, moving = self.labels[block], True if active is None else active[:, None]
             np.subtract(labels, recipe.label_step * b * (labels - y[:, None]), labels, where=moving)
@@ -222,9 +221,9 @@ class FBKRLSBank(Bank):
         self.inverse[rows] = inverse
         self.alpha[rows] = alpha + alpha.take(dropped) * scaled
         spare = self.spare[rows]
-        self.centres[rows, spare], self.labels[rows, spare], self.spare[rows] = x, y, drop
+        self.centres[rows, :, spare], self.labels[rows, spare], self.spare[rows] = x, y, drop
 
     def _refactor(self, row: int) -> None:
-        self.inverse[row] = self._recipe.refactorised(self.centres[row], self.spare[row], self._falloff)
+        self.inverse[row] = self._recipe.refactorised(self.centres[row].T, self.spare[row], self._falloff)
         self.alpha[row] = self.inverse[row] @ self.labels[row]
         self.until_refactor[row] = self._recipe.period

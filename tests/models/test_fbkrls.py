@@ -100,6 +100,10 @@ def test_a_large_bank_steps_in_blocks_to_the_same_state(variant, monkeypatch):
     assert rows_of(trained(7, **variant), slice(None)) == rows_of(whole, slice(None))
 
 
+def test_the_state_is_contiguous_so_that_a_reshaped_array_is_no_copy():
+    assert all(array.flags.c_contiguous for array in trained(3).state().values())
+
+
 def test_a_bank_may_be_empty():
     assert trained(0).predict(np.empty((0, 3))).shape == (0,)
 
@@ -125,7 +129,7 @@ def test_a_bank_equals_a_direct_solve_after_100_000_steps():
     bank = FBKRLSBank(1, 4, 16, 0.5, 0.01, half_life=150)
     for x, y in flows(100_000):
         bank.update(x[None], np.array([y]))
-    assert direct_error(bank.centres[0], bank.labels[0], bank.alpha[0], bank.spare[0], 0.5, 0.01) < 1e-8
+    assert direct_error(bank.centres[0].T, bank.labels[0], bank.alpha[0], bank.spare[0], 0.5, 0.01) < 1e-8
 
 
 def test_drift_is_wiped_out_one_member_at_a_time():
@@ -143,5 +147,5 @@ def test_drift_is_wiped_out_one_member_at_a_time():
         repaired.append((bank.until_refactor > before).sum())
     assert (sum(repaired), max(repaired)) == (3, 1)
     assert direct_error(model.centres.T, model.labels, model.alpha, model.spare, 1.5, 0.5) < 1e-10
-    for row in zip(bank.centres, bank.labels, bank.alpha, bank.spare, strict=True):
+    for row in zip(bank.centres.mT, bank.labels, bank.alpha, bank.spare, strict=True):
         assert direct_error(*row, 1.5, 0.5) < 1e-10
