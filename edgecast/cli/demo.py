@@ -9,7 +9,11 @@ import click
 @click.command()
 @click.option("--url", metavar="URL", help="Use your own broker, such as mqtt://127.0.0.1:1883.")
 @click.option(
-    "--days", type=click.IntRange(0, 21), default=8, show_default=True, help="Days to learn from first."
+    "--days",
+    type=click.IntRange(0, 21),
+    default=8,
+    show_default=True,
+    help="Days to learn from first, at most.",
 )
 @click.option(
     "--pause",

@@ -23,7 +23,8 @@ from edgecast.lab.scorecard import as_text
 SAMPLE = Path(edgecast.__file__).parent / "sample_data" / "junction_counts.csv"
 DETECTORS = 4
 HOUR, DAY = 3600, 86400
-SHOWN_FROM, SHOWN_UNTIL = 5 * HOUR, 15 * HOUR
+SHOWN_FROM, SHOWN_FOR = 5 * HOUR, 10 * HOUR
+LEARNING_SECONDS = 15
 STRIDE = 24  # intervals published at once while fast-forwarding
 CHART = 40
 Show = Callable[[str], None]
@@ -36,10 +37,13 @@ def run_demo(url: str, days: int, pause: float, show: Show) -> None:
     for reading in sample:
         totals[reading.detector] += round(reading.count or 0)
     detectors = [name for name, _ in totals.most_common(DETECTORS)]
-    day = sample.first + days * DAY
-    played = [r for r in sample if r.detector in detectors and r.start < day + SHOWN_UNTIL]
-    intervals = [list(readings) for _, readings in groupby(played, lambda reading: reading.start)]
-    past = [readings for readings in intervals if readings[0].start < day + SHOWN_FROM]
+    played = (reading for reading in sample if reading.detector in detectors)
+    intervals = {start: list(readings) for start, readings in groupby(played, lambda reading: reading.start)}
+
+    def between(first: int, end: int) -> list[list[Reading]]:
+        return [readings for start, readings in intervals.items() if first <= start < end]
+
+    mornings = [sample.first + day * DAY + SHOWN_FROM for day in range(days + 1)]
     with tempfile.TemporaryDirectory(prefix="edgecast-demo-") as folder:
         with DemoSite(url, Path(folder), sample.interval, detectors) as site:
             show(
@@ -49,23 +53,29 @@ def run_demo(url: str, days: int, pause: float, show: Show) -> None:
                 f"  forecasts out  {site.topics.forecast('<detector>', 'count')}\n"
             )
             site.start()
-            _fast_forward(site, past, days)
-            _follow(site, intervals[len(past) :], detectors[0], pause, show)
+            morning = mornings[_fast_forward(site, [between(at - DAY, at) for at in mornings])]
+            _follow(site, between(morning, morning + SHOWN_FOR), detectors[0], pause, show)
         _score(site.database, show)
     show("\nNext, on your own counts:  edgecast replay FILE.csv")
 
 
-def _fast_forward(site: DemoSite, intervals: list[list[Reading]], days: int) -> None:
-    label = f"Learning from the first {days} day{'s' * (days != 1)}"
-    with Progress(label, sum(map(len, intervals)), "readings") as progress:
-        batch: list[Reading] = []
-        for readings in intervals:
-            batch += readings
-            # Only an interval that every detector has reported closes at once.
-            if (len(batch) >= STRIDE * DETECTORS and len(readings) == DETECTORS) or readings is intervals[-1]:
-                site.play(batch)
-                progress.advance(len(batch))
-                batch = []
+def _fast_forward(site: DemoSite, days: list[list[list[Reading]]]) -> int:
+    """Returns the last day played: a slow machine gets fewer, so that the demo still ends in time."""
+    deadline = time.monotonic() + LEARNING_SECONDS
+    total = sum(len(readings) for day in days for readings in day)
+    with Progress("Learning from the days before", total, "readings") as progress:
+        for number, day in enumerate(days):
+            batch: list[Reading] = []
+            for readings in day:
+                batch += readings
+                # Only an interval that every detector has reported closes at once.
+                if (len(batch) >= STRIDE * DETECTORS and len(readings) == DETECTORS) or readings is day[-1]:
+                    site.play(batch)
+                    progress.advance(len(batch))
+                    batch = []
+            if number and time.monotonic() > deadline:
+                return number
+    return len(days) - 1
 
 
 def _follow(site: DemoSite, intervals: list[list[Reading]], detector: str, pause: float, show: Show) -> None:

@@ -1,8 +1,10 @@
 """A fleet replay on a Dask cluster. Files travel with their tasks, as workers may not share this disk."""
 
+import logging
 import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -18,38 +20,45 @@ WORKER_SECONDS = 60
 
 
 def run_on_cluster(jobs: Sequence[Job], address: str) -> Iterator[Site]:
+    for name in ("distributed", "distributed.client"):  # its faults are told below, without tracebacks
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    unscored = {job.site: job for job in jobs}
     with _connect(address) as client:
-        waiting = list(reversed(jobs))
-        running: dict[Any, Job] = {}
-        while waiting or running:
-            # Only a few files are under way at once, so a large fleet fits in the cluster's memory.
-            while waiting and len(running) < 2 * max(sum(client.nthreads().values()), 1):
-                job = waiting.pop()
-                try:
-                    model = job.model.read_bytes() if job.model else None
-                    running[client.submit(_run_copy, job, _packed(job.path), model, pure=False)] = job
-                except (OSError, EdgecastError) as error:
-                    yield job.failed(explained(error, job.path))
-            for future in _finished(client, list(running), address):
-                job = running.pop(future)
-                try:
-                    yield future.result()
-                except KilledWorker:
-                    yield job.failed(f"{job.path}: its workers died, perhaps out of memory")
-                except Exception as error:
-                    yield job.failed(explained(error, job.path))
+        try:
+            for site in _run(client, jobs):
+                del unscored[site.site]
+                yield site
+        except Exception:  # Dask has many ways to say so; the sites that are done still count
+            yield from (job.failed(f"{job.path}: lost the cluster at {address}") for job in unscored.values())
 
 
-def _finished(client: Any, futures: list[Any], address: str) -> list[Any]:
-    try:
-        while futures and not any(future.done() for future in futures):
-            client.wait_for_workers(1, timeout=WORKER_SECONDS)
+def _run(client: Any, jobs: Sequence[Job]) -> Iterator[Site]:
+    waiting = list(reversed(jobs))
+    running: dict[Any, Job] = {}
+    while waiting or running:
+        # Only a few files are under way at once, so a large fleet fits in the cluster's memory.
+        while waiting and len(running) < 2 * max(sum(client.nthreads().values()), 1):
+            job = waiting.pop()
             try:
-                wait(futures, timeout=WORKER_SECONDS, return_when="FIRST_COMPLETED")  # type: ignore[no-untyped-call]
-            except TimeoutError:
-                continue
-    except Exception as error:
-        raise EdgecastError(f"lost the cluster at {address}: {error}") from error
+                model = job.model.read_bytes() if job.model else None
+                running[client.submit(_run_copy, job, _packed(job.path), model, pure=False)] = job
+            except (OSError, EdgecastError) as error:
+                yield job.failed(explained(error, job.path))
+        for future in _finished(client, list(running)):
+            job = running.pop(future)
+            try:
+                yield future.result()
+            except KilledWorker:
+                yield job.failed(f"{job.path}: its workers died, perhaps out of memory")
+            except Exception as error:
+                yield job.failed(explained(error, job.path))
+
+
+def _finished(client: Any, futures: list[Any]) -> list[Any]:
+    while futures and not any(future.done() for future in futures):
+        client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        with suppress(TimeoutError):
+            wait(futures, WORKER_SECONDS, "FIRST_COMPLETED")  # type: ignore[no-untyped-call]
     return [future for future in futures if future.done()]
 
 

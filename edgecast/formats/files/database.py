@@ -26,7 +26,7 @@ def is_database(path: Path) -> bool:
         return file.read(len(MAGIC)) == MAGIC
 
 
-def _connect(path: Path) -> sqlite3.Connection:
+def connect_read_only(path: Path) -> sqlite3.Connection:
     path = path.resolve()
     # Without a write-ahead log no daemon has it open, and a plain read-only open would leave one behind.
     mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
@@ -36,7 +36,7 @@ def _connect(path: Path) -> sqlite3.Connection:
 def whole_database(path: Path) -> bytes:
     """Its content as one file, with what is still in the write-ahead log."""
     try:
-        with closing(_connect(path)) as db:
+        with closing(connect_read_only(path)) as db:
             return db.serialize()
     except sqlite3.Error as error:
         raise EdgecastError(f"{path}: cannot read this as a unit's edgecast.db: {error}") from error
@@ -45,7 +45,7 @@ def whole_database(path: Path) -> bytes:
 def database_rows(path: Path, source: Source, detectors: Detectors) -> Iterator[Row]:
     left_out: Counter[str] = Counter()
     try:
-        with closing(_connect(path)) as db:
+        with closing(connect_read_only(path)) as db:
             query = _QUERY.format("readings")
             if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'occupancies'").fetchone():
                 query += " UNION ALL " + _QUERY.format("occupancies")

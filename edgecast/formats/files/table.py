@@ -78,7 +78,9 @@ class Table:
         return rows
 
     def most(self, column: int, test: Callable[[str], object]) -> bool:
-        return _most(self.sample, column, test)
+        """Whether half of the column passes, going by rows from all over the sample."""
+        rows = [row for row in self.sample if row[column].strip()]
+        return _most(rows[:: len(rows) // 25 + 1], column, test)
 
     def column(self, name: str, option: str) -> int:
         """The column that the user means, whatever the letter case."""
