@@ -2,7 +2,7 @@ PYTHON ?= $(firstword $(shell for p in python3 python3.14 python3.13 python3.12 
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done))
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint bundle test-arm
 
 demo: .venv/with-demo
 	$(BIN)/edgecast demo
@@ -16,6 +16,12 @@ lint: .venv/with-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bundle:
+	$(PYTHON) deploy/build.py
+
+test-arm: .venv/with-dev
+	$(BIN)/python -m tests.deploy.arm
 
 .venv/with-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$*]'

@@ -10,7 +10,7 @@ from edgecast.engine.records import NO_VALUES, OK, QUANTITIES, Bin, Reading, Val
 
 STAMPS_KEPT = 9
 SHORTEST_PERIOD = 5  # stamps closer than this are one reading stamped twice
-JITTER = 0.1  # of a period
+JITTER = 0.15  # of a period
 ALL_OK = (OK,) * len(QUANTITIES)
 
 

@@ -76,6 +76,8 @@ class Feed(msgspec.Struct, array_like=True):
             return True
         return all(covers(bin_, quantity, self.period) for quantity in self.awaited(closes))
 
-    @property
-    def wrong_clock(self) -> bool:
-        return len(self.strays) >= 3
+    def has_wrong_clock(self, closes: int, interval: int) -> bool:
+        """Old readings sent again in a burst, by a detector that is otherwise current, are no such sign."""
+        if len(self.strays) < 3:
+            return False
+        return self.strays[-1].steady - self.strays[0].steady >= interval or not self.awaited(closes)

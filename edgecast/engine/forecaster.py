@@ -123,7 +123,7 @@ class Forecaster(Bank):
         edges *= view.scale[:, :, None]
         edges += view.anchor[:, :, None]
         band = np.minimum(to_units(edges, self._is_count[:, None, None]), self._ceiling)
-        band = np.rint(band * self._rounding) / self._rounding
+        band = abs(np.rint(band * self._rounding)) / self._rounding  # never -0.0
 
         good = values == values
         record = np.empty((*forecast.shape, _WIDTH), np.float32)

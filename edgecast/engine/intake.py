@@ -69,10 +69,10 @@ class Intake:
         if start not in state.open and not timeline.follows_on(start, now, settings):
             return self._add_stray(feed, reading, start, now)
 
-        if feed.strays:
-            self._drop_strays(reading.detector, feed, keep_near=True)
         if state.held and (timeline.newest is None or start > timeline.newest):
             self._admit_held(timeline.newest, start, now)
+        if feed.strays:
+            self._drop_strays(reading.detector, feed, keep_near=True)
         end = start + ((reading.start - start + period // 2) // period + 1) * period
         lag = 0 if timeline.newest is None else min(timeline.site_time(now) - end, self._longest_lag)
         moved = end > timeline.reach or timeline.newest is None

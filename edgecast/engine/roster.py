@@ -138,7 +138,9 @@ class Roster:
             if array.ndim == 0:
                 array[...] = saved[name]
                 continue
-            target, source = array.reshape(len(series), -1), saved[name].reshape(len(old.series), -1)
+            # A bank may have several members per series. Splitting the first axis never copies.
+            target = array.reshape(len(series), -1, *array.shape[1:])
+            source = saved[name].reshape(len(old.series), *target.shape[1:])
             for row in rows:
                 target[row] = source[old_rows[row]]
         self.forecaster.features.trace.neighbours.carry_over(old.features.trace.neighbours, old_rows)

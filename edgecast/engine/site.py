@@ -125,7 +125,7 @@ class Engine:
         for detector, feed in sorted(state.feeds.items()):
             if detector in self.settings.out_of_service:
                 verdict = "out_of_service"
-            elif feed.wrong_clock:
+            elif feed.has_wrong_clock(state.closes, self.settings.interval):
                 verdict = "wrong_clock"
             elif bin_ := latest.get(detector):
                 judged = zip(bin_.values, bin_.qualities, strict=True)

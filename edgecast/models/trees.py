@@ -15,6 +15,7 @@ from edgecast.models.bank import Floats, Ints
 
 MAX_LEAVES = 64
 MAX_TABLE_BYTES = 64 << 20
+INFINITY = 1e300  # JSON has none, so LightGBM writes this for a split that only parts NaN from numbers
 BLOCK_BYTES = 1 << 19  # of masks gathered at a time, so that they stay in the cache
 
 
@@ -55,6 +56,7 @@ class Forest:
             self._edges[: len(row), column, 0] = row
             nan_row = int(offsets[column + 1]) - 1
             row_after |= {(feature, cut): (nan_row - len(row) + i, nan_row) for i, cut in enumerate(row)}
+        self._edges[self._edges >= INFINITY] = np.inf
         with np.errstate(over="ignore"):
             single = self._edges.astype(np.float32)
         self._single_edges = np.where(single > self._edges, np.nextafter(single, -np.inf), single)
