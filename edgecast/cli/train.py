@@ -1,0 +1,68 @@
+"""`edgecast train`"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from edgecast.cli.file_options import file_options, read_aloud, refuse_overwriting
+from edgecast.errors import UsageError
+
+if TYPE_CHECKING:
+    from edgecast.formats.files import FileOptions
+
+
+@click.command()
+@file_options
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    required=True,
+    metavar="MODEL",
+    help="The file to write.",
+)
+@click.option(
+    "--trees",
+    type=click.IntRange(1, 2000),
+    default=300,
+    metavar="N",
+    help="At most this many; boosting stops when it no longer helps. Default: 300.",
+)
+@click.option(
+    "--learning-rate",
+    type=click.FloatRange(0.001, 1),
+    metavar="RATE",
+    help="Each tree's share. Default: 0.1.",
+)
+@click.option("--leaves", type=click.IntRange(2, 64), metavar="N", help="Of each tree, at most. Default: 31.")
+@click.option("--search", is_flag=True, help="Try several learning rates and tree sizes, and keep the best.")
+def command(
+    files: tuple[Path, ...],
+    options: FileOptions,
+    out: Path,
+    trees: int,
+    learning_rate: float | None,
+    leaves: int | None,
+    search: bool,
+) -> None:
+    """Fit the trees to your own roads, and say whether that beats the shipped model (extra: lab).
+
+    FILE is as for `replay`. The last quarter of the readings is held back to try both models on.
+
+    \b
+    edgecast train edgecast.db --timezone Europe/Berlin --out site.model
+    """
+    from edgecast.formats.model_file import load_model, save_model
+    from edgecast.lab.train.summary import summary
+    from edgecast.lab.train.trial import settings_to_try, train
+
+    refuse_overwriting(out, *files)
+    if not out.parent.is_dir():
+        raise UsageError(f"--out: there is no folder {out.parent}")
+    trial = train(
+        read_aloud(files, options), load_model(), settings_to_try(trees, learning_rate, leaves, search)
+    )
+    save_model(trial.fit.model, out)
+    click.echo(summary(trial, out))

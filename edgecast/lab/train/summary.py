@@ -1,0 +1,67 @@
+"""What `edgecast train` prints."""
+
+from pathlib import Path
+
+from tabulate import tabulate
+
+from edgecast.formats.forecasts_csv import stamp
+from edgecast.lab.train.trial import Trial
+
+INFLUENCE_COLUMNS = 3
+
+
+def summary(trial: Trial, path: Path) -> str:
+    parts = [_influence(trial), _comparison(trial), _verdict(trial, path)]
+    if len(trial.candidates) > 1:
+        parts.insert(0, _search(trial))
+    return "\n\n".join(parts)
+
+
+def _search(trial: Trial) -> str:
+    fits = sorted(trial.candidates, key=lambda fit: fit.error)
+    rows = [
+        (fit.boosting.trees, fit.boosting.learning_rate, fit.boosting.leaves, fit.error / fits[0].error)
+        for fit in fits
+    ]
+    table = tabulate(
+        rows, ["trees", "learning rate", "leaves", "error / best"], floatfmt=("", "g", "", ".4f")
+    )
+    return f"Search, best first\n{table}"
+
+
+def _influence(trial: Trial) -> str:
+    ranked = sorted(trial.fit.influence.items(), key=lambda item: -item[1])
+    cells = [f"{share:5.1%} {name:<20}" for name, share in ranked]
+    height = -(-len(cells) // INFLUENCE_COLUMNS)
+    lines = ("".join(cells[row::height]).rstrip() for row in range(height))
+    return "\n".join(["Influence of each input, as its share of the trees' gain", *lines])
+
+
+def _comparison(trial: Trial) -> str:
+    rows = [
+        (
+            row.quantity,
+            row.horizon,
+            row.points,
+            row.shipped,
+            row.trained,
+            1 - row.trained / (row.shipped or 1),
+        )
+        for row in trial.comparisons
+    ]
+    headers = ["quantity", "horizon", "points", "shipped MAE", "new MAE", "gain"]
+    table = tabulate(rows, headers, floatfmt=("", "", "", ".3f", ".3f", "+.1%"))
+    return f"The whole engine after {stamp(trial.tried_from)}, on readings that the fit had not seen\n{table}"
+
+
+def _verdict(trial: Trial, path: Path) -> str:
+    boosting = trial.fit.boosting
+    written = (
+        f"Wrote {path}, refitted to all readings: {boosting.trees} trees of up to {boosting.leaves} leaves, "
+        f"learning rate {boosting.learning_rate:g}."
+    )
+    if trial.is_better:
+        advice = "is better than the shipped one. Name it as `model` in the unit's config and reload."
+    else:
+        advice = "is no better than the shipped one. Keep the shipped model."
+    return f"{written}\nGain: {trial.gain:+.1%}. The new model {advice}"

@@ -1,0 +1,142 @@
+"""Train on a site's own readings, and try the result as the site would meet it.
+
+The engine runs through the first part with the shipped model and gives the examples. Their last part
+stops the boosting and decides a search. Then a copy of the engine takes the new model, as the daemon
+would on SIGHUP, and both forecast the rest, which the fit has never seen.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice, product
+from statistics import geometric_mean
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from edgecast.engine.model import Model
+from edgecast.engine.records import Bin, Reading
+from edgecast.engine.site import OFFLINE, Engine
+from edgecast.errors import EdgecastError
+from edgecast.formats.files import Recording
+from edgecast.lab.progress import Progress
+from edgecast.lab.replay import BATCH, replay
+from edgecast.lab.train.examples import Collector, Examples
+from edgecast.lab.train.fitting import Boosting, Fit, fit_linear, fit_trees
+
+TRIED_ON = 0.25  # of the readings
+STOPPED_ON = 0.2  # of the examples before those
+MOST_EXAMPLES, FEWEST_EXAMPLES = 400_000, 300
+LEAST_GAIN = 0.003  # below it, a gain is luck as often as not
+SEARCHED_RATES, SEARCHED_LEAVES = (0.03, 0.1, 0.3), (7, 15, 31)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    quantity: str
+    horizon: int
+    points: int
+    shipped: float  # MAE
+    trained: float
+
+
+@dataclass(frozen=True)
+class Trial:
+    fit: Fit  # on all the readings, with the settings that were tried
+    candidates: list[Fit]
+    tried_from: int
+    comparisons: list[Comparison]
+
+    @property
+    def gain(self) -> float:
+        """The share by which the error fell, over all quantities and horizons."""
+        return 1 - geometric_mean((row.trained + 1e-9) / (row.shipped + 1e-9) for row in self.comparisons)
+
+    @property
+    def is_better(self) -> bool:
+        return self.gain >= LEAST_GAIN
+
+
+def settings_to_try(
+    trees: int, learning_rate: float | None, leaves: int | None, search: bool
+) -> list[Boosting]:
+    """A search leaves alone what the user has set. Early stopping finds the tree count."""
+    rates = [learning_rate] if learning_rate else SEARCHED_RATES if search else [Boosting.learning_rate]
+    sizes = [leaves] if leaves else SEARCHED_LEAVES if search else [Boosting.leaves]
+    return [Boosting(trees, rate, size) for rate, size in product(rates, sizes)]
+
+
+def train(recording: Recording, shipped: Model, settings: Sequence[Boosting]) -> Trial:
+    collector = Collector(MOST_EXAMPLES)
+    engine = Engine(recording.settings, shipped, teach=collector)
+    readings, early = iter(recording), round(len(recording) * (1 - TRIED_ON))
+    with Progress("Collecting examples", early, "readings") as progress:
+        for number, reading in enumerate(progress.track(islice(readings, early), BATCH)):
+            engine.add(reading)
+            if number % BATCH == 0:
+                engine.drain()
+
+    candidates = _candidates(collector.examples(), shipped, settings)
+    best = min(candidates, key=lambda fit: fit.error)
+    rival = Engine.resume(
+        recording.settings, best.model, _NoHistory(), engine.cursor(OFFLINE), engine.snapshot(), OFFLINE
+    )
+    tried_from, before = engine.time or recording.first, _errors(engine)
+    with Progress("Trying both models", 2 * (len(recording) - early), "readings") as progress:
+        rests: list[Iterable[Reading]] = [readings, islice(recording, early, None)]
+        for runner, rest in zip((engine, rival), rests, strict=True):
+            for _ in replay(runner, rest, progress.advance):
+                pass
+    old, new = (
+        {key: sums - before.get(key, 0) for key, sums in _errors(one).items()} for one in (engine, rival)
+    )
+    comparisons = [
+        Comparison(*key, round(points), float(total / points), float(new[key][1] / points))
+        for key, (points, total) in sorted(old.items())
+        if points
+    ]
+    if not comparisons:
+        raise EdgecastError(
+            "the last quarter of the readings has nothing to score, so a model cannot be tried"
+        )
+
+    with Progress("Fitting to all readings", unit="trees") as progress:
+        examples = collector.examples()
+        fit = fit_trees(fit_linear(examples, shipped), examples, best.boosting)
+        progress.advance(fit.boosting.trees)
+    return Trial(fit, candidates, tried_from, comparisons)
+
+
+def _candidates(examples: Examples, shipped: Model, settings: Sequence[Boosting]) -> list[Fit]:
+    split = np.quantile(examples.time, 1 - STOPPED_ON) if len(examples.time) else 0
+    early, late = examples.where(examples.time < split), examples.where(examples.time >= split)
+    if len(early.time) < FEWEST_EXAMPLES:
+        raise EdgecastError(
+            f"too little data to train on: {len(early.time)} examples, and {FEWEST_EXAMPLES} are needed. "
+            "The first day gives none; four weeks or more is a good amount"
+        )
+    linear = fit_linear(early, shipped)
+    # LightGBM lets go of the interpreter lock, so threads are enough.
+    fits = Parallel(-1, prefer="threads", return_as="generator")(
+        delayed(fit_trees)(linear, early, boosting, late) for boosting in settings
+    )
+    with Progress("Boosting", len(settings), "settings") as progress:
+        return list(progress.track(fits))
+
+
+def _errors(engine: Engine) -> dict[tuple[str, int], np.ndarray]:
+    """Points and summed absolute error by quantity and horizon."""
+    sums: dict[tuple[str, int], np.ndarray] = {}
+    for score in engine.scores():
+        total = sums.setdefault((score.quantity, score.horizon), np.zeros(2))
+        total += score.points, score.points * (score.mae or 0)
+    return sums
+
+
+class _NoHistory:
+    """The snapshot is current, so there is nothing to catch up on."""
+
+    def bin(self, detector: str, start: int) -> None:
+        return None
+
+    def bins(self, after: int, until: int) -> Iterable[Bin]:
+        return ()
