@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
+from edgecast import __version__
 from edgecast.daemon.courier import Courier
 from edgecast.daemon.folder import free_bytes
 from edgecast.daemon.link import Link
@@ -17,7 +18,6 @@ def status_of(
     courier: Courier,
     links: Mapping[str, Link],
     state: status.State,
-    version: str,
     started: float,
     now: Moment,
 ) -> status.Status:
@@ -29,7 +29,7 @@ def status_of(
         schema=1,
         site=unit.config.site,
         state=state,
-        version=version,
+        version=__version__,
         model=unit.model.name,
         time=as_time(now.wall),
         uptime=int(now.steady - started),

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from importlib.metadata import version
 from itertools import islice
 
 import msgspec
@@ -44,7 +43,6 @@ class Reporter:
     def __init__(
         self, unit: Unit, courier: Courier, links: Mapping[str, Link], notifier: Notifier, now: Moment
     ) -> None:
-        self.version = version("edgecast")
         self.state: State = "starting"
         self.ticket: int | None = None  # of the status on its way
         self.crowded_out = False  # forecasts had filled the link's window at the last look
@@ -91,9 +89,7 @@ class Reporter:
         to_centre = announce and free and not self.crowded_out and self._to_centre.due(facts[:3], clock)
         to_file = self._to_file.due(facts, clock)
         if to_centre or to_file:
-            status = status_of(
-                self._unit, self._courier, self._links, self.state, self.version, self._started, now
-            )
+            status = status_of(self._unit, self._courier, self._links, self.state, self._started, now)
             if to_centre:
                 self._publish(status)
             if to_file:

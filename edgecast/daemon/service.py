@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from edgecast import __version__
 from edgecast.daemon import folder
 from edgecast.daemon.access import access_of
 from edgecast.daemon.courier import Courier
@@ -56,9 +57,7 @@ class Service:
 
     def run(self) -> None:
         signal.set_wakeup_fd(self._poller.button.fileno(), warn_on_full_buffer=False)
-        log.info(
-            "edgecast %s: site %s, model %s", self._reporter.version, self._config.site, self._unit.model.name
-        )
+        log.info("edgecast %s: site %s, model %s", __version__, self._config.site, self._unit.model.name)
         self._notifier.send("READY=1")
         while not self._signals & {signal.SIGTERM, signal.SIGINT}:
             if signal.SIGHUP in self._signals:

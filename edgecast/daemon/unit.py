@@ -22,7 +22,7 @@ from edgecast.formats.topics import Topics
 
 # Seconds for which a commit waits for company. Each one costs the card the same, however little it holds.
 READINGS_WAIT = 2
-TALLIES_WAIT = 30
+TALLIES_WAIT = 60
 DISK_RETRY = 5
 SNAPSHOT_EVERY = DAY  # of the site's time
 _UNDELETED_PARCELS = 100

@@ -18,7 +18,8 @@ from pathlib import Path
 import numpy as np
 
 from tests.support.broker import Broker, Client, wait_for
-from tests.support.daemon import SITE, T0, Daemon
+from tests.support.daemon import SITE, T0, Daemon, stamp
+from tests.support.feeds import FRIGATE, ONLINE, frigate
 from tests.support.site import traffic
 
 DETECTORS = [f"north-{number}" for number in range(16)]
@@ -159,6 +160,33 @@ def writes(folder, broker):
         print(f"written a day, readings {pause} s apart: {(day + A_DAY * (cost - costs[0])) / 1e6:.1f} MB")
 
 
+def events(folder, broker):
+    """Two vehicles a second, one message each, for a whole interval in real time."""
+    with Daemon(folder, broker.url, clock="system", extra=FRIGATE) as daemon, Client(broker) as client:
+        client.publish(*ONLINE)
+        before, began = written(daemon.process), time.monotonic()
+        for number in range(600):
+            client.publish(*frigate(time.time(), camera=DETECTORS[number % 16]))
+            time.sleep(max(began + number / 2 - time.monotonic(), 0))
+        day = (written(daemon.process) - before) * A_DAY
+    print(f"written a day, 173,000 vehicle events, before snapshots and retention: {day / 1e6:.1f} MB")
+
+
+def scale(folder, broker):
+    """Also the slowest ordinary start: a kill just before the daily snapshot."""
+    peaks = {}
+    for size in (16, 216):
+        names = [f"north-{number}" for number in range(size)]
+        with Daemon(folder / str(size), broker.url) as daemon, Client(broker) as client:
+            client.publish_all(traffic(A_DAY - 1, names))
+            daemon.wait_status(lambda status: status.get("origin") == stamp(T0 + 300 * (A_DAY - 2)))
+            peaks[size] = daemon.peak_memory() / 1e6
+            daemon.kill()
+            start = cpu(daemon.start().process)
+            print(f"{size} detectors: {peaks[size]:.1f} MB; online after {start:.1f} s of CPU")
+    print(f"memory for each further detector: {(peaks[216] - peaks[16]) / 200:.2f} MB")
+
+
 def uplink(folder, broker):
     """Both directions of the socket, with a status every 15 minutes and pings counted in."""
     total = [0]
@@ -184,7 +212,7 @@ def uplink(folder, broker):
 
 
 if __name__ == "__main__":
-    for measure in (throughput, latency, writes, uplink):
+    for measure in (throughput, latency, writes, events, scale, uplink):
         if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as name, Broker(Path(name)) as running:
                 measure(Path(name), running)

@@ -21,7 +21,7 @@ def main():
     sizes = {}
     with tempfile.TemporaryDirectory() as folder:
         unit = OfflineUnit(Path(folder))
-        print("day  peak memory MB  database MB")
+        print("day  peak memory MB  database MB   (memory includes this harness)")
         for day in range(1, days + 1):
             for hour in range(24 * (day - 1), 24 * day):
                 assert unit.play(traffic(12, DETECTORS, T0 + hour * 3600, seed=hour))

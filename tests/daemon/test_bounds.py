@@ -44,9 +44,7 @@ def test_made_up_ids_do_not_push_out_the_real_ones(tmp_path, broker, client):
             client.publish_all([*fakes, *traffic(1, start=T0 + 300 * n)])
         client.publish_all(traffic(2, start=T0 + 300 * 13))
         client.wait(LIVE, lambda forecast: forecast["origin"] >= stamp(T0 + 300 * 13))
-        status = daemon.wait_status(
-            lambda status: status["accepted"] + sum(status["rejected"].values()) == 1030
-        )
+        status = daemon.wait_status(lambda status: status["rejected"].get("too_many_detectors", 0) > 900)
         assert status["detector_count"] <= 8
         daemon.wait(lambda: daemon.count("readings", "detector IN ('a', 'b') AND quality = 'ok'") == 30)
 

@@ -71,6 +71,17 @@ def test_what_expired_during_an_outage_is_never_live(tmp_path, broker, client, c
             assert stamp(T0) not in {forecast["origin"] for forecast in heard.received(LIVE)}
 
 
+def test_the_backlog_is_throttled_and_current_forecasts_overtake_it(tmp_path, broker, client, centre):
+    with Daemon(tmp_path, broker.url, centre={"url": centre.url}, backlog_rate=0.1) as daemon:
+        client.publish_all(traffic(30))
+        daemon.wait_status(lambda status: status["backlog"]["messages"] == 60)
+        with listen_at(centre.start()) as heard:
+            heard.wait(BACKLOG)
+            client.publish_all(traffic(5, start=T0 + 30 * 300))
+            heard.wait(LIVE, lambda forecast: forecast["origin"] == stamp(T0 + 34 * 300))
+            assert len(heard.received(BACKLOG)) < 20
+
+
 def test_a_full_backlog_drops_the_oldest_and_says_so(tmp_path, broker, client, centre):
     with Daemon(tmp_path, broker.url, centre={"url": centre.url}, max_backlog_mb=0.01) as daemon:
         client.publish_all(traffic(100))
@@ -160,6 +171,32 @@ def test_a_message_over_the_brokers_limit_blocks_nothing(tmp_path):
         daemon.wait_status(lambda status: status["backlog"] == {"messages": 0, "dropped": 3})
         assert client.wait(STATUS)["state"] == "online"
         assert "keeps dropping" not in daemon.log
+
+
+def test_a_status_too_large_for_a_broker_that_does_not_say_so_gets_shorter(tmp_path):
+    with Broker(tmp_path, "max_packet_size 420") as broker, Client(broker, LIVE, STATUS) as client:
+        endpoint = {"url": broker.url, "protocol": "3.1.1"}
+        with Daemon(tmp_path, broker=endpoint, wall=T0, horizons=[1]) as daemon:
+            daemon.wait(
+                lambda: daemon.pass_time(1) or "online" in [s["state"] for s in client.received(STATUS)]
+            )
+            client.publish_all(traffic(1))
+            client.wait(LIVE)
+
+
+def test_a_wide_source_hears_no_echo_and_is_unsubscribed_when_removed(tmp_path, broker, client):
+    source = '[[source]]\npreset = "fiware"\ntopic = "#"\n'
+    flow = {"id": "a", "type": "TrafficFlowObserved", "intensity": 41, "dateObservedFrom": stamp(T0)}
+    with Daemon(tmp_path, broker.url, extra=source) as daemon:
+        client.publish("city/flow", flow)
+        client.wait(LIVE)
+        daemon.stop()
+        assert daemon.status["rejected"] == {}
+        daemon.extra = ""
+        daemon.configure()
+        before = daemon.start().status["rejected"]
+        client.publish_all([("city/flow", flow), reading("a", T0 + 300, 5)])
+        assert daemon.wait_status(lambda status: status["accepted"])["rejected"] == before
 
 
 def test_poison_and_giant_messages_block_nothing(daemon, client):

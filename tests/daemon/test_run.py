@@ -147,7 +147,7 @@ def test_it_says_why_it_cannot_start(tmp_path, broker, keys, status, words):
 
 def test_sighup_takes_a_good_model_and_refuses_a_bad_one(daemon, client, tmp_path):
     shipped = load_model()
-    shipped.linear[:] *= 0.5
+    shipped.linear[:] += 0.01
     other = save_model(shipped, tmp_path / "good.json")
     client.publish_all(traffic(5))
     assert daemon.wait_status(lambda status: status["accepted"] == 10)["model"] != other.name

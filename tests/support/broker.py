@@ -68,7 +68,8 @@ class Broker:
     def start(self):
         lines = [
             f"user {getpass.getuser()}",
-            "per_listener_settings true",
+            # With this on, Mosquitto 2.0.20 queues nothing for a client that is away.
+            f"per_listener_settings {'false' if self.listener is None else 'true'}",
             "max_queued_messages 1000000",
             "set_tcp_nodelay true",
             f"persistence_location {self.folder}/",
