@@ -1,0 +1,91 @@
+"""A new release's check, run as the service's user: python trial.py LIBRARY CONFIG ROOT SCRATCH
+
+It resumes from a copy of the unit's data and forecasts, off the network, while the old version runs on.
+Its last line is the database's path if this release will change that file's layout, and else a dash.
+"""
+
+import site
+import sqlite3
+import sys
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+from shutil import copyfile, disk_usage
+
+
+def trial(config_path: Path, root: Path, scratch: Path) -> None:
+    import msgspec
+
+    from edgecast.daemon.folder import DATABASE_FILE
+    from edgecast.daemon.monitor.latest import open_read_only
+    from edgecast.daemon.problems import Problems
+    from edgecast.daemon.service import clocks
+    from edgecast.daemon.snapshot import SNAPSHOT_FILE
+    from edgecast.daemon.unit import Unit
+    from edgecast.engine.records import Reading
+    from edgecast.formats.config import load_config
+
+    config = load_config(config_path)
+    state = config.state_path
+    if not state.is_relative_to(root):  # a rehearsal under --root
+        state = root / state.relative_to("/")
+    database, copy = state / DATABASE_FILE, scratch / DATABASE_FILE
+    layout = None
+    if database.exists():
+        if disk_usage(scratch).free < (needed := 2 * database.stat().st_size + 50e6):
+            sys.exit(f"trying it on a copy of the database needs {needed / 1e6:.0f} MB free in {scratch}")
+        with closing(open_read_only(database)) as source:
+            layout = _copy_if_sound(source, copy)
+        with suppress(FileNotFoundError):
+            copyfile(state / SNAPSHOT_FILE, scratch / SNAPSHOT_FILE)
+
+    problems = Problems()
+    unit = Unit(msgspec.structs.replace(config, state_dir=str(scratch)), problems, clocks())
+    if not unit.commit(clocks(), final=True) or (layout and any(scratch.glob("*.damaged-*"))):
+        sys.exit(f"on a copy of the database: {'; '.join(problems.current().values())}")
+    unit.store.close()
+
+    # On a fresh engine, since the real one may rightly distrust made-up readings.
+    (scratch / "fresh").mkdir()
+    fresh = msgspec.structs.replace(config, state_dir=str(scratch / "fresh"), clock="data", quantities=None)
+    unit = Unit(fresh, problems, clocks())
+    first = int(time.time()) // config.interval * config.interval + unit.settings.phase
+    for step in range(12):
+        reading = Reading("trial", first + step * config.interval, 40 + step % 3, period=config.interval)
+        unit.engine.add(reading, clocks())
+        unit.advance(clocks())
+    if not unit.commit(clocks(), final=True) or not unit.outbox.messages:
+        sys.exit("it makes no forecasts")
+    print(database if layout and layout != _layout(copy) else "-")
+
+
+def _copy_if_sound(source: sqlite3.Connection, copy: Path) -> list[object] | None:
+    """Its layout. Damage that is already there is the daemon's to mend, and must not bar every upgrade."""
+    from edgecast.daemon.database import is_damage
+
+    try:
+        with closing(sqlite3.connect(copy)) as target:
+            source.backup(target)
+            if target.execute("PRAGMA quick_check(1)").fetchall() == [("ok",)]:
+                return _layout(copy)
+    except sqlite3.DatabaseError as error:
+        if not is_damage(error):
+            raise
+    copy.unlink(missing_ok=True)
+    return None
+
+
+def _layout(database: Path) -> list[object]:
+    with closing(sqlite3.connect(database)) as db:
+        tables = db.execute("SELECT sql FROM sqlite_master").fetchall()
+        return [*tables, *db.execute("SELECT count(*) FROM _sqlite_migrations")]
+
+
+if __name__ == "__main__":
+    site.addsitedir(sys.argv[1])
+    from edgecast.errors import EdgecastError
+
+    try:
+        trial(*map(Path, sys.argv[2:5]))
+    except (EdgecastError, OSError, sqlite3.Error) as error:
+        sys.exit(f"on a copy of the database: {error}")

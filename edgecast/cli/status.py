@@ -1,0 +1,50 @@
+"""`edgecast status`."""
+
+import errno
+import os
+import shutil
+import sys
+import time
+from pathlib import Path
+
+import click
+
+from edgecast.errors import UsageError
+
+
+@click.command()
+@click.option(
+    "--config",
+    "path",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="The unit's config.  [default: /etc/edgecast/edgecast.toml]",
+)
+@click.option("--all", "everything", is_flag=True, help="List every detector, even past one screen.")
+@click.option("--json", "as_json", is_flag=True, help="Print all of it as JSON.")
+def command(path: Path | None, everything: bool, as_json: bool) -> None:
+    """Show whether all is well with this unit, and what to do if not.
+
+    It only reads the state folder, whether or not the daemon is running. The exit status is 0 if all is
+    well, 1 if something needs a person, and 2 if the config is bad.
+    """
+    from edgecast.daemon.monitor.local import look_at
+    from edgecast.daemon.monitor.pages import unit_page
+    from edgecast.daemon.monitor.text import show
+    from edgecast.formats.config import DEFAULT_CONFIG, load_config
+
+    path = path or DEFAULT_CONFIG
+    try:
+        config = load_config(path)
+    except UsageError as error:
+        if str(error).endswith(os.strerror(errno.EACCES)):
+            raise UsageError(f"{error}; use sudo, or join the group edgecast") from None
+        raise
+    view = look_at(config.site, config.state_path, time.time())
+    if as_json:
+        click.echo(view.as_json(indent=2))
+    else:
+        width, height = shutil.get_terminal_size()
+        lines = unit_page(view, width, None if everything else height - 1)
+        show(lines, width if sys.stdout.isatty() and not everything else None)
+    sys.exit(0 if view.level == "ok" else 1)

@@ -1,0 +1,1 @@
+"""Looking at units: `edgecast status` at the cabinet, and `edgecast watch` at the centre. No NumPy."""
