@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from edgecast.cli.file_options import EXISTING_FILE, file_options, read_aloud, refuse_overwriting
+from edgecast.cli.report import PAGE, check_page
 from edgecast.errors import EdgecastError, UsageError
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     help="Write every forecast to this file.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the scorecard as JSON.")
+@click.option("--report", type=PAGE, metavar="REPORT.html", help="Also write one HTML page (extra: lab).")
 @click.option("--fleet", is_flag=True, help="Treat each file as a site of its own, and score them all.")
 @click.option(
     "--jobs", type=click.IntRange(1), metavar="N", help="Processes for --fleet. Default: one a core."
@@ -38,6 +40,7 @@ def command(
     model: Path | None,
     out: Path | None,
     as_json: bool,
+    report: Path | None,
     fleet: bool,
     jobs: int | None,
     scheduler: str | None,
@@ -53,37 +56,55 @@ def command(
     """
     model = model or options.model
     if fleet or scheduler:
-        if out:
-            raise UsageError("--out is for one site; replay that site's file without --fleet")
+        if out or report:
+            option = "--out" if out else "--report"
+            raise UsageError(f"{option} is for one site; replay that site's file without --fleet")
         _replay_fleet(files, options, model, as_json, jobs, scheduler)
     elif jobs:
         raise UsageError("--jobs goes with --fleet")
     else:
-        _replay_site(files, options, model, as_json, out)
+        _replay_site(files, options, model, as_json, out, report)
 
 
 def _replay_site(
-    files: tuple[Path, ...], options: FileOptions, model: Path | None, as_json: bool, out: Path | None
+    files: tuple[Path, ...],
+    options: FileOptions,
+    model: Path | None,
+    as_json: bool,
+    out: Path | None,
+    report: Path | None,
 ) -> None:
     from edgecast.formats.forecasts_csv import ForecastWriter
     from edgecast.formats.model_file import load_model
     from edgecast.lab import scorecard
     from edgecast.lab.progress import Progress
     from edgecast.lab.replay import Backtest
+    from edgecast.lab.report.from_replay import Onlooker
 
     refuse_overwriting(out, *files, model)
+    if report:
+        check_page(report, *files, model)
+        if out and out.resolve() == report.resolve():
+            raise UsageError("--out and --report name the same file")
     trees = load_model(model)
     recording = read_aloud(files, options)
     backtest = Backtest(recording, trees)
+    onlooker = Onlooker(recording, backtest.engine) if report else None
     with ExitStack() as stack:
         file = out and stack.enter_context(click.open_file(out, "w", encoding="utf-8"))
         writer = file and ForecastWriter(file, recording.interval, recording.settings.horizons)
         progress = stack.enter_context(Progress("Replaying", len(recording), "readings"))
-        for output in backtest.outputs(progress.advance):
+        outputs = backtest.outputs(progress.advance)
+        for output in onlooker.watch(outputs) if onlooker else outputs:
             if writer:
                 writer.write(output.rounds)
     card = backtest.scorecard()
     click.echo(scorecard.as_json(card) if as_json else scorecard.as_text(card), err=out == Path("-"))
+    if report and onlooker:
+        from edgecast.lab.report.page import Source, page
+
+        source = Source.of_files([click.format_filename(file, True) for file in files], options.timezone)
+        report.write_text(page(onlooker.findings, source), "utf-8")
 
 
 def _replay_fleet(

@@ -1,0 +1,43 @@
+"""The weights that the blend gives its members."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgecast.engine.ensemble import FIRST_PREFERENCE
+from edgecast.engine.records import MEMBERS, Round, Series
+from edgecast.lab.report.frame import Frame
+from edgecast.models.bank import Floats
+
+SAMPLES = 200
+
+
+class Blend:
+    def __init__(self, frame: Frame) -> None:
+        self._frame = frame
+        self.latest: dict[Series, Floats] = {}  # (horizon, member)
+        self.course: dict[int, Floats] = {}  # by origin, the mean over series and horizons
+
+    def follow(self, rounds: Sequence[Round]) -> None:
+        step = (self._frame.last - self._frame.first) / SAMPLES
+        for one in rounds:
+            if one.origin == self._frame.last or one.origin >= next(reversed(self.course), -step) + step:
+                self.course.setdefault(one.origin, one.weights.mean((0, 1)))
+                self.latest.update(zip(one.series, one.weights, strict=True))
+
+    def restore(self, snapshot: Mapping[str, NDArray[Any]]) -> None:
+        """From a unit's snapshot, unless it is of another layout or for other horizons."""
+        series, preference = snapshot.get("series"), snapshot.get("ensemble.preference")
+        if series is None or preference is None:
+            return
+        if preference.shape == (len(series), len(self._frame.horizons), len(MEMBERS)):
+            weights = np.exp(preference + FIRST_PREFERENCE)
+            weights /= weights.sum(2, keepdims=True)
+            self.latest = dict(zip(map(Series._make, series.tolist()), weights, strict=True))
+
+    def by_horizon(self) -> Floats | None:
+        """(horizon, member): the latest, as a mean over the report's series."""
+        known = [self.latest[one] for one in self._frame.series if one in self.latest]
+        return np.mean(known, axis=0) if known else None

@@ -1,0 +1,50 @@
+"""Each series' latest days, interval by interval, for its chart."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgecast.engine.timeline import DAY
+from edgecast.lab.report.frame import MISSING, Frame, Stretch
+from edgecast.models.bank import Floats, Ints
+
+MOST_POINTS = 720  # more cannot be told apart on a page
+MOST_DAYS = 4
+
+
+class Trace(NamedTuple):
+    starts: Ints
+    states: Ints
+    observed: Floats
+    value: Floats  # these three at the first horizon
+    low: Floats
+    high: Floats
+
+
+class Recent:
+    """A ring per series, so that one that vanished long ago keeps its last days."""
+
+    def __init__(self, frame: Frame) -> None:
+        self._frame = frame
+        self._length = min(MOST_POINTS, MOST_DAYS * DAY // frame.interval, frame.intervals)
+        self._numbers = np.full((self._length, len(frame.series)), -1, np.int32)
+        self._cells = np.zeros((*self._numbers.shape, 5), np.float32)
+
+    def add(self, stretch: Stretch, due: Floats) -> None:
+        numbers = (stretch.starts - self._frame.first) // self._frame.interval
+        cells = np.dstack([stretch.states, stretch.values, due[:, :, 0, :3]])
+        worth_keeping = (stretch.states != MISSING) | ~np.isnan(due[:, :, 0, 0])
+        for first in range(0, len(numbers), self._length):  # so that no place is written twice at once
+            at, rows = np.nonzero(worth_keeping[first : first + self._length])
+            at += first
+            self._numbers[numbers[at] % self._length, rows] = numbers[at]
+            self._cells[numbers[at] % self._length, rows] = cells[at, rows]
+
+    def trace(self, row: int) -> Trace:
+        latest = max(int(self._numbers[:, row].max()), self._length - 1)
+        numbers = np.arange(latest - self._length + 1, latest + 1)
+        places = numbers % self._length
+        current = self._numbers[places, row] == numbers
+        states, *lines = np.where(current, self._cells[places, row].T, np.nan).astype(float)
+        starts = self._frame.first + numbers * self._frame.interval
+        return Trace(starts, np.where(current, states, MISSING).astype(int), *lines)
