@@ -64,7 +64,7 @@ def _hours(axes: Axes) -> None:
 def _scale(axes: Axes, label: str, from_zero: bool = True) -> None:
     bottom, top = axes.get_ylim()
     axes.set_ylim(0 if from_zero else max(bottom, 0), max(top, 0.1))
-    axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.set_ylabel(label)
 
 
@@ -121,6 +121,7 @@ def errors(findings: Findings, quantity: str) -> Markup:
         )
         time_axis(course, frame, edges[0], edges[-1])
         _legend(course)
+        first.legend(loc="best", labelspacing=0.2)
         for axes in (first, course):
             _scale(axes, f"error, {QUANTITY_WORDS[quantity].unit}")
         since = " The upper row starts in the second week, as the weekly average does." if paired else ""
@@ -215,6 +216,9 @@ def detector(findings: Findings, one: Detector, days: Floats) -> Markup:
             profile.plot(hours, line, color=colour, lw=1, label=label)
         _hours(profile)
         _legend(profile, handlelength=1, handletextpad=0.4)
+        # One wide band must not flatten the lines.
+        highest = np.fmax.reduce(np.concatenate([good, trace.value, days.ravel()]), initial=1)
+        axes.set_ylim(top=min(axes.get_ylim()[1], 1.25 * highest))
         _scale(axes, _unit(findings, one.quantity), from_zero=one.quantity == "count")
         if (faulty := trace.states > MISSING).any():
             # On the frame's edge if need be: an impossible value must not flatten the rest.

@@ -72,7 +72,8 @@ class Faults:
         reported = states != MISSING
         born = np.logical_or.accumulate(reported) | self._born
         # Where no vehicle was counted, no travel time or speed is owed.
-        missing = ~reported & (stretch.values[heard][:, self._count_rows] != 0)
+        empty = (states == GOOD) & (stretch.values[heard] == 0)
+        missing = ~reported & ~empty[:, self._count_rows]
         if starts[0] >= self._frame.first:
             self._count(starts, np.where(reported | missing, states, GOOD), born)
         ends = np.append(self._heard_until, starts[:-1] + self._frame.interval)

@@ -52,9 +52,10 @@ def of_forecasts(findings: Findings) -> Verdict:
     scored = {q: sums for q in frame.quantities if (sums := findings.accuracy.of_quantity(q))[0].points}
     errors = "; ".join(_error_clause(quantity, sums[0]) for quantity, sums in scored.items())
     sentences = [f"Looking {ahead(frame, 0)} ahead, {errors}."] if scored else []
-    if not scored or findings.faults.heard.sum() * frame.interval < DAY:
+    most_points = max(Sums.of(terms[0]).points for terms in findings.accuracy.by_series)
+    if frame.end - frame.first < DAY or most_points * frame.interval < DAY / 2:
         headline = "It is too early to judge the forecasts"
-        return Verdict("early", headline, ["That takes a day of good readings.", *sentences])
+        return Verdict("early", headline, ["Too few have met a good reading yet.", *sentences])
     skills = [
         (quantity, baseline, column, skill)
         for quantity, by_horizon in scored.items()
@@ -66,10 +67,10 @@ def of_forecasts(findings: Findings) -> Verdict:
     for quantity, baseline, column, skill in skills:
         if skill is None or skill < CLEAR_GAIN:  # None: the baseline made no error at all
             behind.setdefault((quantity, baseline), []).append(ahead(frame, column))
-    sentences += [
-        f"For {QUANTITY_WORDS[quantity].plural}, {baseline} was about as good or better at {', '.join(when)}."
-        for (quantity, baseline), when in behind.items()
-    ]
+    for (quantity, baseline), horizons in behind.items():
+        when = "every horizon" if len(horizons) == len(frame.horizons) > 1 else ", ".join(horizons)
+        plural = QUANTITY_WORDS[quantity].plural
+        sentences.append(f"For {plural}, {baseline} was about as good or better at {when}.")
     coverages = [sums[0].coverage or 0 for sums in scored.values()]
     narrow, wide = min(coverages) < FAIR_COVERAGE[0], max(coverages) > FAIR_COVERAGE[1]
     rivals = " and ".join(dict.fromkeys(baseline for _, baseline, _, _ in skills))
@@ -82,7 +83,7 @@ def of_forecasts(findings: Findings) -> Verdict:
     if narrow:
         headline += "; their bands are too narrow"
     elif wide:
-        sentences.append("The bands are wider than they need be, as is usual on very quiet roads.")
+        sentences.append("The bands are wider than they need be.")
     return Verdict("mixed" if behind or narrow else "good", headline, sentences)
 
 

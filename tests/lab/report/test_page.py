@@ -114,6 +114,11 @@ def test_the_verdict_follows_the_errors(tmp_path, days, factor, headline):
     assert verdict.of_forecasts(findings_of(tmp_path, counts, factor * means)).headline == headline
 
 
+def test_a_handful_of_forecasts_earns_no_verdict(tmp_path):
+    findings = findings_of(tmp_path, *waves(100, 1, HOUR), horizons=(96,))
+    assert verdict.of_forecasts(findings).tone == "early"
+
+
 def test_each_detector_is_blamed_only_for_its_own_faults(tmp_path):
     counts, means = waves(100, 6, HOUR)
     counts[:50, 0] = counts[90:, 1] = counts[10:20, 2] = counts[60:70] = counts[-1, 5] = np.nan
