@@ -3,6 +3,7 @@
 import compileall
 import json
 import platform
+import re
 import secrets
 import shutil
 import sys
@@ -62,7 +63,7 @@ class Bundle:
             with self._zip.open(wheel) as file, zipfile.ZipFile(file) as contents:
                 contents.extractall(release / "lib")
         # The service may not write here, and would compile everything at every start.
-        compileall.compile_dir(release / "lib", quiet=2)
+        compileall.compile_dir(release / "lib", rx=re.compile("/numpy/.*/tests/"), quiet=2)
         (release / "bin").mkdir()
         _launcher(release / "bin/edgecast", "lib", "edgecast.cli")
         _launcher(release / "bin/uninstall", ".", "installer.command", '["--uninstall", *sys.argv[1:]]')

@@ -12,7 +12,6 @@ import tempfile
 from pathlib import Path
 
 from deploy.build import build
-from tests.support.broker import Client
 from tests.support.command import EDGECAST, SAMPLE_COUNTS
 from tests.support.daemon import SITE, Daemon
 from tests.support.mosquitto import Cabinet, Centre
@@ -83,16 +82,16 @@ def try_out(bundle, python, folder):
     print(f"replay: {len(gaps)} forecasts, at most {max(gaps):.3f} from this machine's")
     assert sum(gaps) < 0.001 * sum(here)
 
-    with Cabinet(folder) as cabinet, Centre(folder) as centre, Client(cabinet) as detectors:
-        unit = Daemon(folder / "unit", cabinet.url, centre=centre.access_for(SITE))
+    with Cabinet(folder) as cabinet, Centre(folder) as centre:
+        unit = Daemon(folder / "unit", broker=cabinet.access, centre=centre.access_for(SITE))
         unit.command = [command]
         with unit:
-            detectors.publish_all(traffic(24))
+            cabinet.send(traffic(48, ["north-1"]))
             unit.wait_readings(48)
             unit.wait_status(lambda status: status["links"]["centre"]["connected"] and status["detectors"])
             print(call(command, "status", "--config", unit.config))
             seen = json.loads(call(command, "watch", *centre.watch_options, "--once", "--json"))
-            assert (seen["site"], len(seen["forecasts"])) == (SITE, 2)
+            assert (seen["site"], len(seen["forecasts"])) == (SITE, 1)
             unit.stop()
     print("daemon: 48 readings logged, and their forecasts watched over TLS")
     call(root / "opt/edgecast/current/bin/uninstall", "--root", root)

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.support.broker import Client, program
+from tests.support.broker import program
 from tests.support.command import edgecast
 from tests.support.daemon import SITE, T0, Daemon, reading, stamp
 from tests.support.mosquitto import PASSWORD, Cabinet, Centre, certify
@@ -62,9 +62,8 @@ def as_detector(cabinet, password=PASSWORD):
 
 
 def test_a_unit_is_fed_and_is_watched_at_the_centre_over_tls(tmp_path, cabinet, centre):
-    with Daemon(tmp_path / "unit", cabinet.url, centre=centre.access_for(SITE)) as unit:
-        lines = "".join(json.dumps(body) + "\n" for _, body in traffic(3, ["north-1"]))
-        client("pub", as_detector(cabinet), "-t", reading("north-1", T0)[0], "-l", stdin=lines)
+    with Daemon(tmp_path / "unit", broker=cabinet.access, centre=centre.access_for(SITE)) as unit:
+        cabinet.send(traffic(3, ["north-1"]))
         unit.wait_readings(3)
         unit.wait_status(lambda status: status["links"]["centre"]["connected"] and status["detectors"])
         unit.stop()
@@ -109,18 +108,18 @@ def test_the_centre_keeps_a_subscribers_queue_across_a_restart_and_a_clashing_cl
 
 def test_the_cabinet_keeps_readings_while_edgecast_is_down_and_confines_each_detector(cabinet):
     detector, topic = as_detector(cabinet), reading("north-1", T0)[0]
-    Client(cabinet, "edgecast/#", session="edgecast-cab-1").close()
+    daemon = ["-p", cabinet.port, "-u", "edgecast", "-P", PASSWORD, "-c", "-i", "edgecast-cab-1", "-t", "#"]
+    client("sub", daemon, "-E")
     client("pub", detector, "-t", topic, "-l", stdin=NUMBERS)
     cabinet.stop()
     cabinet.start()
     assert not may_write(detector, reading("north-2", T0)[0])
     assert not may_write(detector, "edgecast/cab-1/status")
     assert not may_write(as_detector(cabinet, "wrong"), topic)
-    assert not may_write(detector[:2], topic)
+    for stranger in ([], ["-u", "unknown", "-P", PASSWORD]):
+        assert client("pub", [*detector[:2], *stranger], "-t", topic, "-m", "1").returncode != 0
     assert may_write([*detector, "-i", "edgecast-cab-1"], topic)
-    with Client(cabinet, "edgecast/#", session="edgecast-cab-1") as daemon:
-        daemon.wait(topic, lambda message: message == {})
-        assert daemon.received(topic) == [*range(OVER_THE_DEFAULT_QUEUE), {}]
+    assert client("sub", daemon, "-C", OVER_THE_DEFAULT_QUEUE + 1, "-W", 60).stdout == NUMBERS + "{}\n"
 
 
 def test_a_revoked_unit_is_shut_out(centre):

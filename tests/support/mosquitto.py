@@ -1,6 +1,7 @@
 """Mosquitto with the shipped configs, changed only in paths and ports, and bound to loopback."""
 
 import getpass
+import json
 import re
 import subprocess
 
@@ -53,7 +54,17 @@ class _Shipped(Broker):
 
 class Cabinet(_Shipped):
     def __init__(self, folder):
-        super().__init__(folder, "cabinet", ["north-1"])
+        super().__init__(folder, "cabinet", ["north-1", "edgecast"])
+        self.access = {"url": self.url, "username": "edgecast", "password": PASSWORD}
+
+    def send(self, readings):
+        """As the detector north-1."""
+        topics, bodies = zip(*readings, strict=True)
+        login = "-h", "127.0.0.1", "-p", str(self.second_port), "-u", "north-1", "-P", PASSWORD
+        command = [program("mosquitto_pub"), *login, "-q", "1", "-t", topics[0], "-l"]
+        subprocess.run(
+            command, input="".join(json.dumps(body) + "\n" for body in bodies), text=True, check=True
+        )
 
 
 class Centre(_Shipped):
