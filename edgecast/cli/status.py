@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shlex
 import shutil
 import sys
 import time
@@ -41,6 +42,8 @@ def command(path: Path | None, everything: bool, as_json: bool) -> None:
             raise UsageError(f"{error}; use sudo, or join the group edgecast") from None
         raise
     view = look_at(config.site, config.state_path, time.time())
+    for finding in view.findings:
+        finding.advice = finding.advice.replace(str(DEFAULT_CONFIG), shlex.quote(str(path)))
     if as_json:
         click.echo(view.as_json(indent=2))
     else:

@@ -8,6 +8,7 @@ import msgspec
 
 from edgecast.daemon.advice import duration
 from edgecast.engine.records import OK
+from edgecast.formats.config import DEFAULT_CONFIG
 from edgecast.formats.status import Status
 
 Level = Literal["ok", "warning", "critical"]
@@ -18,7 +19,8 @@ NO_ALARM = (OK, "out_of_service")
 _SHARE_REJECTED = 0.05  # a stray message must not raise an alarm that lasts until the next restart
 _NAMED = 3
 
-_LISTEN = "see what arrives with `edgecast check --config FILE --listen`"
+_CHECK = f"sudo edgecast check --config {DEFAULT_CONFIG}"
+_LISTEN = f"see what arrives with `{_CHECK} --listen`"
 _CLASH = "Give every unit a `site` of its own. If it has one, check the line."
 _ACL = "Check the broker's ACL, and that the unit's certificate or user is named as its `site`."
 _ROOM = "Free space on the card, or replace it if `dmesg` shows I/O errors."
@@ -41,8 +43,8 @@ PROBLEMS: dict[str, tuple[Level, str]] = {
         "warning",
         "Raise `max_backlog_mb`, or the broker's size limit. The notice ends after a day.",
     ),
-    "model": ("warning", "Copy the model file again, then `systemctl reload edgecast`."),
-    "config": ("warning", "Run `edgecast check --config FILE`, then `systemctl restart edgecast`."),
+    "model": ("warning", "Copy the model file again, then `sudo systemctl reload edgecast`."),
+    "config": ("warning", f"Run `{_CHECK}`, then `sudo systemctl restart edgecast`."),
 }
 _MEND = "Until it is mended, list it under `out_of_service`."
 FAULTS = {
@@ -59,7 +61,7 @@ _STATES = {
 }
 
 
-class Finding(msgspec.Struct, frozen=True):
+class Finding(msgspec.Struct):
     level: Level
     kind: str
     text: str

@@ -27,6 +27,7 @@ from edgecast.formats.topics import Topics
 FILTERS = [Topics("+").status, Topics("+").forecasts]
 MAX_UNITS = 10_000
 MAX_SERIES = 200_000
+_LARGEST_FORECAST = 8192  # bytes; the longest ids with the most horizons take under half of it
 _LARGEST_NUMBER = 1e15
 _STATUS = msgspec.json.Decoder(Status)
 _FORECAST = msgspec.json.Decoder(ForecastMessage)
@@ -105,7 +106,7 @@ class Fleet:
         except Rejected:
             self.passed_over += 1
             return
-        if not known and self._series >= MAX_SERIES:
+        if len(message.payload) > _LARGEST_FORECAST or (not known and self._series >= MAX_SERIES):
             self.passed_over += 1
             return
         self._series += not known

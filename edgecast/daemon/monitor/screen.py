@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from edgecast.daemon.monitor.pages import fleet_summary, fleet_table, unit_page
-from edgecast.daemon.monitor.text import COLOURS, Line, clipped
+from edgecast.daemon.monitor.text import COLOURS, Line, clipped, encodable
 from edgecast.daemon.monitor.view import UnitView
 from edgecast.daemon.monitor.watcher import Watcher
 
@@ -153,7 +153,6 @@ class _Screen:
 
     def _put(self, row: int, line: Line, style: int = 0) -> None:
         width = self._window.getmaxyx()[1] - 1
-        encoding = self._window.encoding
-        text = clipped(line.text, width).encode(encoding, "replace").decode(encoding)
+        text = encodable(clipped(line.text, width), self._window.encoding)
         with suppress(curses.error):  # the window is too small for this row
             self._window.addstr(row, 0, text, self._styles.get(line.tone, 0) | style)

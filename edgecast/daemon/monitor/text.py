@@ -1,6 +1,7 @@
 """Lines and tables for a terminal. Every line is made here, and nothing in it can drive the terminal."""
 
 import re
+import sys
 import unicodedata
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -23,6 +24,10 @@ class Line(NamedTuple):
 def printable(text: str) -> str:
     text = text[:_LONGEST_TEXT]
     return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)
+
+
+def encodable(text: str, encoding: str) -> str:
+    return text.encode(encoding, "replace").decode(encoding)
 
 
 def in_order(name: str) -> str:
@@ -67,6 +72,7 @@ def show(lines: Sequence[Line], width: int | None = None) -> None:
     """Colours are dropped unless stdout is a terminal."""
     for text, tone in lines:
         text = clipped(text, width) if width else printable(text)
+        text = encodable(text, sys.stdout.encoding)
         click.echo(click.style(text, fg=COLOURS.get(tone), bold=tone == "heading" or None))
 
 

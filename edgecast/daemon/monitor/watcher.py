@@ -106,7 +106,10 @@ def print_changes(watcher: Watcher, views: Sequence[UnitView], as_json: bool) ->
         views = watcher.views()
         for view in views:
             if told.get(view.site) != _verdict(view):
-                click.echo(view.as_json() if as_json else _news(view))
+                if as_json:
+                    click.echo(view.as_json())
+                else:
+                    show([_news(view)])
         told = {view.site: _verdict(view) for view in views}
 
 
@@ -115,7 +118,7 @@ def _verdict(view: UnitView) -> object:
     return view.state, [(one.kind, one.kind.startswith("detector") and one.text) for one in view.findings]
 
 
-def _news(view: UnitView) -> str:
+def _news(view: UnitView) -> Line:
     findings = "; ".join(finding.text for finding in view.findings) or "all is well"
     stamp = f"{as_time(time.time()):%Y-%m-%dT%H:%M:%SZ}"
-    return printable(f"{stamp}  {view.site}  {view.level}  {view.state}  {findings}")
+    return Line(f"{stamp}  {view.site}  {view.level}  {view.state}  {findings}")

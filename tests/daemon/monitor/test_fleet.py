@@ -97,6 +97,7 @@ def test_what_cannot_be_read_is_shown_and_what_is_past_the_limits_is_counted(mon
         (will("b")[0], b"[" * 10**5),
         *(forecast("c", name) for name in ("d0", "d1", "d0")),
         (forecast("c", "d0")[0], b"{"),
+        forecast("c", "d0", quality="x" * 9000),
         status("d"),
     )
     assert [view.findings[0].kind for view in fleet.views(later(0))] == [
@@ -104,7 +105,7 @@ def test_what_cannot_be_read_is_shown_and_what_is_past_the_limits_is_counted(mon
         "unreadable",
         "no_status",
     ]
-    assert fleet.passed_over == 3
+    assert fleet.passed_over == 4
 
 
 def places(value, path=()):

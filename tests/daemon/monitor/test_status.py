@@ -150,13 +150,15 @@ def test_damage_is_a_finding(tmp_path, damage):
 
 def test_a_large_troubled_site_fits_one_screen_with_the_worst_on_it(tmp_path):
     unit = Daemon(tmp_path, "mqtt://127.0.0.1:1")
-    trouble = {"faults": ["ok"] * 249 + ["stuck"], "problems": {"model": "refused", "centre": "no route"}}
+    trouble = {"faults": ["ok"] * 249 + ["stuck"], "problems": {"model": "refused", "centre": "no route 東"}}
     with running(unit.state, now=int(time.time()), size=250, **trouble):
-        lines = edgecast("status", "--config", unit.config, status=1, env={}).stdout.splitlines()
+        lines = edgecast(
+            "status", "--config", unit.config, status=1, env={"PYTHONIOENCODING": "latin-1"}
+        ).stdout.splitlines()
         everything = unit_page(look_at(SITE, unit.state, time.time()), 80)
     assert len(lines) < 24
     assert max(map(len, lines)) <= 80
-    assert lines[2] == "!! no route"
+    assert lines[2] == "!! no route ?"
     assert next(line for line in lines if re.match(r"d\d", line)).startswith("d249      stuck")
     assert lines[-1].endswith("use --all")
     assert [line.text.split()[0] for line in everything[-249:]] == [f"d{n}" for n in range(249)]
