@@ -24,7 +24,7 @@ from edgecast.formats.files import FileOptions, read_files
 from edgecast.formats.model_file import save_model
 from edgecast.lab.replay import replay
 from edgecast.lab.train.examples import Collector, Examples, joined
-from edgecast.lab.train.fitting import Boosting, fit_linear, fit_trees
+from edgecast.lab.train.fitting import Boosting, fit_band, fit_linear, fit_trees
 
 REAL, VARIED = 50_000, 16_000  # examples per file and per variation, so that no road outweighs the rest
 BOOSTING = Boosting(trees=150, learning_rate=0.12, leaves=31)
@@ -53,9 +53,8 @@ def examples_of(path: Path) -> Examples:
 
 def train(parts: list[Examples], path: Path) -> None:
     examples = joined(parts)
-    save_model(
-        fit_trees(fit_linear(examples, Model.blank()), examples, BOOSTING, ignored=IGNORED).model, path
-    )
+    fit = fit_trees(fit_linear(examples, Model.blank()), examples, BOOSTING, ignored=IGNORED)
+    save_model(fit_band(fit.model, examples), path)
     print(f"{path}: {len(examples.time):,} examples, {path.stat().st_size:,} bytes")
 
 

@@ -19,8 +19,9 @@ from edgecast.models.ridge import RidgeBank
 LINEAR, KERNEL, TREES, BLEND, CORRECTION = range(5)
 OUTPUTS = 5
 LARGEST = 30  # no member may say more
-FIRST_PREFERENCE = np.array([0, 0.3, -0.3], np.float32)
-BLEND_RATE, BLEND_MEMORY = 0.03, 2000
+FIRST_PREFERENCE = np.array([-1, 1, -0.5], np.float32)
+BLEND_RATE, BLEND_MEMORY = 0.05, 2000
+KERNEL_SHARE = 0.45  # two dozen stored errors are noisy, so only part of their word is taken
 _KERNEL_SOURCES = [FEATURES.index(name) for name in ("hour", "hour", "residual", "mean_short", "rest_day")]
 _KERNEL_FACTORS = np.array([np.pi / 12, np.pi / 12, 0.5, 1, 1])
 _QUARTER_TURN = np.array([0, np.pi / 2])
@@ -76,7 +77,9 @@ class Ensemble(Bank):
         error = target - outputs[:, :, LINEAR]
         # Weighting by the inverse error fits the median, which is what absolute error rewards.
         self.linear.update(_ridge_inputs(inputs, outputs), target, weight / np.maximum(abs(error), 0.7))
-        self.kernel.update(_kernel_inputs(inputs), _bounded(error, 1.5).ravel(), weight.ravel() > 0)
+        self.kernel.update(
+            _kernel_inputs(inputs), KERNEL_SHARE * _bounded(error, 1.5).ravel(), weight.ravel() > 0
+        )
 
         # Exponentiated gradient: a member gains as it would have pulled the blend toward the truth.
         blend = outputs[:, :, BLEND]

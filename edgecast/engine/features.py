@@ -11,6 +11,7 @@ import numpy as np
 from edgecast.engine.analogs import Analogs, Likeness
 from edgecast.engine.profile import Outlook, Profile, Rows
 from edgecast.engine.records import QUANTITIES
+from edgecast.engine.scale import LOWEST
 from edgecast.engine.settings import Settings
 from edgecast.engine.trace import DAILY, LONG, MEDIUM, SHORT, Glance, Trace, soften
 from edgecast.models.bank import Bank, Bools, Floats
@@ -113,7 +114,7 @@ class Features(Bank):
         """Changes nothing. `side` has the detector's other quantities. All on the model scale, or NaN."""
         places = slot - outlook.first + self._steps
         rows = np.ascontiguousarray(outlook.rows[:, places].T)  # (row, step, series)
-        height = np.where(self._is_count, np.maximum(rows[0], 0.6), 1)
+        height = np.maximum(rows[0], LOWEST)
         glance = self.trace.glance(values, Rows(*rows[:, 0]), height[0], skipped)
         noise, latest, means = glance.noise, glance.latest, glance.means
         scaled = rows / noise
@@ -197,7 +198,8 @@ class Features(Bank):
         stretch = np.sqrt(
             0.3 * spread * spread + (0.5 + 0.1 * (residual * residual + square) + 0.2 * unrest**2)
         )
-        level = height[1:] / np.where(self._is_count, means.height[DAILY] + 0.3, 1)
+        ordinary = np.where(means.height[DAILY] > 0, means.height[DAILY] + 0.3, height[1:])
+        level = height[1:] / ordinary
         about_target = support[1:], spread, spread / spread_now, level, rise, stretch
         about_series = self._is_count, unrest, means.unrest[LONG], *glance.persistence
         self._about_time[2, :, 0] = self._profile.hour_of(slot + self._steps[1:])
@@ -213,8 +215,8 @@ class Features(Bank):
         np.maximum(np.minimum(signed, LIMIT, out=signed), -LIMIT, out=signed)
 
         known = (support[1:] > 0) & ((support[0] > 0) | (values != values))
-        # An error on the root or log scale costs more vehicles, or seconds, where the value is high.
-        swell = np.where(self._is_count, level, np.exp(np.minimum(means.residual[SHORT], 2)))
+        # An error in the root costs more vehicles, or seconds, where the value is high.
+        swell = np.maximum(height[1:] + means.residual[SHORT], LOWEST) / ordinary
         return View(
             np.ascontiguousarray(inputs.T),
             np.where(known, rows[0, 1:], glance.level).T,

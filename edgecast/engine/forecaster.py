@@ -29,7 +29,6 @@ _OUTPUTS = slice(_INPUTS.stop, _INPUTS.stop + OUTPUTS)
 _BAND = slice(_OUTPUTS.stop, _OUTPUTS.stop + len(bands.INPUTS))
 _ISSUED = slice(_BAND.stop, _BAND.stop + 5)  # value, low, high, last, weekly
 _ANCHOR, _SCALE, _WEIGHT, _WIDTH = range(_ISSUED.stop, _ISSUED.stop + 4)
-_IS_COUNT = np.array([quantity == "count" for quantity in QUANTITIES])
 
 
 class Lesson(NamedTuple):
@@ -90,7 +89,7 @@ class Forecaster(Bank):
         self.profile = Profile(size, settings)
         self.features = Features(self._is_count, settings, self.profile)
         self.ensemble = Ensemble(self._is_count, settings, model)
-        self.bands = Bands(size, len(settings.horizons))
+        self.bands = Bands(model.band[(~self._is_count).astype(int)], len(settings.horizons))
         self.pending = Pending(size, settings.horizons, _WIDTH)
         self.baselines = Baselines(size, 7 * self.profile.slots)
         self.scores = Scores(size, settings)
@@ -105,7 +104,7 @@ class Forecaster(Bank):
         faulty = (measured > self._ceilings) | (judgement.verdicts > 0)[:, None]
         measured = np.where(faulty, np.nan, measured)
         values = measured[self._own]
-        side = to_model_scale(measured, _IS_COUNT)
+        side = to_model_scale(measured)
         scaled = side[self._own]
         side[self._own] = np.nan
 
@@ -114,15 +113,17 @@ class Forecaster(Bank):
         weights = self.ensemble.weights()
         outputs = self.ensemble.predict(view.inputs, weights)
         forecast = outputs[:, :, BLEND] * view.known
-        band_inputs = Bands.describe(view.inputs, forecast)
+        band_inputs = bands.band_inputs(view.inputs.reshape(forecast.size, -1), forecast.ravel())
+        band_inputs = band_inputs.reshape(*forecast.shape, -1)
         edges = np.zeros((*forecast.shape, 3), np.float32)
-        edges[:, :, 1:] = self.bands.offsets(band_inputs)
-        if not view.known.all():
-            edges *= np.where(view.known, 1, self._horizons**0.75)[:, :, None]
+        edges[:, :, 1:] = self.bands.widths(band_inputs) * bands.SIDES
+        if not view.known.all():  # nothing has been learned about these, so they widen with the horizon
+            blind = 1.6 * self._horizons[:, None] ** 0.75 * bands.SIDES
+            edges[:, :, 1:] = np.where(view.known[:, :, None], edges[:, :, 1:], blind)
         edges += forecast[:, :, None]
         edges *= view.scale[:, :, None]
         edges += view.anchor[:, :, None]
-        band = np.minimum(to_units(edges, self._is_count[:, None, None]), self._ceiling)
+        band = np.minimum(to_units(edges), self._ceiling)
         band = abs(np.rint(band * self._rounding)) / self._rounding  # never -0.0
 
         good = values == values
@@ -171,7 +172,7 @@ class Forecaster(Bank):
             flowing = (raw > 0) & (level > 0) & (self.reported > 0)
             others = (raw[flowing].sum() + 5) / (np.square(level[flowing]).sum() + 5)
             low = level + np.minimum(self.features.trace.recent_residual, 0) - 1.5 * profile.spread
-            counts: Floats = to_units(low, self._is_count) * min(others, 1)
+            counts: Floats = to_units(low) * min(others, 1)
             return counts
 
         return self.health.judge(raw, expected)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgecast.engine import bands
 from edgecast.engine.features import FEATURES, SIGNED
 from edgecast.models.bank import Floats
 from edgecast.models.trees import Forest
@@ -18,11 +19,13 @@ class Model:
     name: str
     linear: Floats  # (counts or other quantities, PRIOR_HORIZONS, features.SIGNED)
     forest: Forest
+    band: Floats  # (counts or other quantities, side, bands.INPUTS): where a new series starts
 
     @classmethod
     def blank(cls) -> "Model":
         """One that has learned nothing."""
-        return cls("blank", np.zeros((2, len(PRIOR_HORIZONS), len(SIGNED))), Forest([], len(TREE_INPUTS)))
+        linear, band = np.zeros((2, len(PRIOR_HORIZONS), len(SIGNED))), np.zeros((2, 2, len(bands.INPUTS)))
+        return cls("blank", linear, Forest([], len(TREE_INPUTS)), band)
 
     def priors(self, horizons: Sequence[int]) -> Floats:
         """`linear` at these horizons."""

@@ -150,7 +150,7 @@ class Engine:
         if series not in forecaster.series:
             return np.full((7, forecaster.profile.slots), np.nan)
         week = forecaster.profile.week(forecaster.series.index(series))
-        return to_units(week, np.array(series.quantity == "count"))
+        return to_units(week)
 
     def use_model(self, model: Model) -> None:
         self._roster.use_model(model)

@@ -18,7 +18,7 @@ class Signals(NamedTuple):
     """What is averaged: each is (series,) for one interval, and (span, series) as moving averages."""
 
     residual: Floats
-    height: Floats  # of the profile; 1 on the log scale, where a ratio is already a difference
+    height: Floats  # of the profile
     standard: Floats  # the residual over the profile's spread
     soft: Floats  # the residual in noise units, with spikes cut down
     unrest: Floats  # the size of surprises, in noise units
@@ -51,7 +51,7 @@ class Trace(Bank):
     def __init__(self, is_count: Bools, interval: int) -> None:
         size = len(is_count)
         # The root of a Poisson count varies by 0.4; a dead-quiet detector should not look precise.
-        self._least_noise = np.where(is_count, 0.15, 0.005).astype(np.float32)
+        self._least_noise = np.where(is_count, 0.15, 0.01).astype(np.float32)
         stretch = (900 / interval) ** 0.5
         half_lives = np.array([1.2 * stretch, 3.5 * stretch, 12 * stretch, max(DAY / interval, 40)])
         self._rates = (1 - 0.5 ** (1 / half_lives)).astype(np.float32)
@@ -59,7 +59,7 @@ class Trace(Bank):
         self.neighbours = Neighbours(size)
         self.count = np.zeros(size, np.float32)
         self.level = np.zeros(size, np.float32)
-        self.noise = np.where(is_count, 0.6, 0.08).astype(np.float32)
+        self.noise = np.where(is_count, 0.6, 0.3).astype(np.float32)
         self.lags = np.zeros((size, 2), np.float32)
         self.previous = np.zeros((size, 2), np.float32)  # the soft residual and the surprise
         self.products = np.zeros((size, 3), np.float32)
@@ -108,6 +108,11 @@ class Trace(Bank):
             now.other_days * now.other_days,
         )
         means = before + self._rates * (np.array(latest).T[:, :, None] - before)
+
+        # The profile's height starts from its first known value, not from zero.
+        fresh = (before[:, _HEIGHT, DAILY] == 0) | ~profiled
+        if fresh.any():
+            means[fresh, _HEIGHT] = np.where(profiled[:, None], height[:, None], before[:, _HEIGHT])[fresh]
 
         started = self.count > 0
         step = np.where(present, values - self.level, 0)

@@ -7,8 +7,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from edgecast.engine.features import SIGNED
-from edgecast.engine.model import PRIOR_HORIZONS, TREE_INPUTS, Model
+from edgecast.engine.model import TREE_INPUTS, Model
 from edgecast.errors import EdgecastError
 from edgecast.models.trees import Forest, Tree
 
@@ -28,6 +27,7 @@ class _Envelope(msgspec.Struct):
 class _Body(msgspec.Struct):
     features: list[str]
     linear: list[list[list[float]]]
+    band: list[list[list[float]]]
     trees: list[Tree]
 
 
@@ -54,7 +54,9 @@ def save_model(model: Model, path: Path) -> Model:
 
 
 def encode_model(model: Model) -> bytes:
-    body = msgspec.json.encode(_Body(list(TREE_INPUTS), model.linear.tolist(), list(model.forest.trees)))
+    body = msgspec.json.encode(
+        _Body(list(TREE_INPUTS), model.linear.tolist(), model.band.tolist(), list(model.forest.trees))
+    )
     return (
         msgspec.json.encode(_Envelope(FORMAT, VERSION, sha256(body).hexdigest(), msgspec.Raw(body))) + b"\n"
     )
@@ -83,10 +85,10 @@ def _model_of(body: _Body, name: str) -> Model:
             f"it was trained on other inputs than this edgecast computes ({', '.join(odd) or 'their order'}); "
             "train it again"
         )
-    linear = np.array(body.linear)
-    if linear.shape != (2, len(PRIOR_HORIZONS), len(SIGNED)):
+    linear, band, blank = np.array(body.linear), np.array(body.band), Model.blank()
+    if linear.shape != blank.linear.shape or band.shape != blank.band.shape:
         raise ValueError("the linear weights have the wrong shape")
     leaves = (abs(leaf) for tree in body.trees for leaf in tree.leaves)
-    if max(abs(linear).max(), max(leaves, default=0)) > LARGEST_NUMBER:
+    if max(abs(linear).max(), abs(band).max(), max(leaves, default=0)) > LARGEST_NUMBER:
         raise ValueError("a weight or a leaf is absurdly large")
-    return Model(name, linear, Forest(body.trees, len(TREE_INPUTS)))
+    return Model(name, linear, Forest(body.trees, len(TREE_INPUTS)), band)

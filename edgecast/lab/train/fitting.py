@@ -1,11 +1,12 @@
-"""Fit a model's two parts to examples: the linear weights, then the trees on what those leave."""
+"""Fit a model's parts to examples: the linear weights, the trees on what those leave, and the band."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import lightgbm
 import numpy as np
 
+from edgecast.engine import bands
 from edgecast.engine.features import SIGNED
 from edgecast.engine.model import PRIOR_HORIZONS, TREE_INPUTS, Model
 from edgecast.lab.train.examples import Examples
@@ -43,7 +44,7 @@ def fit_linear(examples: Examples, earlier: Model) -> Model:
             weight = some.weight / np.maximum(abs(some.target - x @ linear[group, place]), ERROR_FLOOR)
             gram = (x.T * weight) @ x + PULL * np.eye(len(SIGNED))
             linear[group, place] = np.linalg.solve(gram, x.T @ (weight * some.target) + PULL * start)
-    return Model("", linear.round(5), Model.blank().forest)
+    return replace(Model.blank(), linear=linear.round(5), band=earlier.band)
 
 
 def fit_trees(
@@ -81,22 +82,41 @@ def fit_trees(
     trees = [_shortened(tree) for tree in trees_of(booster)]
     gains = booster.feature_importance("gain")
     return Fit(
-        Model("", linear.linear, Forest(trees, len(TREE_INPUTS))),
+        replace(linear, forest=Forest(trees, len(TREE_INPUTS))),
         Boosting(len(trees), boosting.learning_rate, boosting.leaves),
         np.nan if held_out is None else booster.best_score["valid_0"]["l1"],
         dict(zip(TREE_INPUTS, (gains / max(gains.sum(), 1e-12)).tolist(), strict=True)),
     )
 
 
+def fit_band(model: Model, examples: Examples) -> Model:
+    """Where a new series' band starts: the quantile regression that the engine then carries on online."""
+    rows = _tree_inputs(model, examples)
+    forecast = rows[:, -1] + model.forest.predict(rows)
+    inputs, band = bands.band_inputs(examples.inputs, forecast), np.zeros_like(model.band)
+    for group, side in np.ndindex(band.shape[:2]):
+        chosen = examples.is_count == (group == 0)
+        x, excess = inputs[chosen], (examples.target - forecast)[chosen] * bands.SIDES[side]
+        for _ in range(30):  # Newton steps on the pinball loss, with its usual curvature
+            width = np.exp(x @ band[group, side])
+            weight = width * examples.weight[chosen]
+            slope = x.T @ (((excess > width) - bands.TAIL) * weight) - 10 * band[group, side]
+            band[group, side] += np.linalg.solve(0.4 * (x.T * weight) @ x + 10 * np.eye(x.shape[1]), slope)
+    return replace(model, band=band.round(4))
+
+
+def _tree_inputs(linear: Model, examples: Examples) -> Floats:
+    horizons, places = np.unique(examples.horizon, return_inverse=True)
+    weights = linear.priors(horizons.tolist())[(~examples.is_count).astype(int), places]
+    return np.column_stack([examples.inputs, np.vecdot(examples.inputs[:, : len(SIGNED)], weights)])
+
+
 def _dataset(
     linear: Model, examples: Examples, ignored: tuple[str, ...], like: lightgbm.Dataset | None = None
 ) -> lightgbm.Dataset:
-    horizons, places = np.unique(examples.horizon, return_inverse=True)
-    weights = linear.priors(horizons.tolist())[(~examples.is_count).astype(int), places]
-    forecast: Floats = np.vecdot(examples.inputs[:, : len(SIGNED)], weights)
-    rows = np.column_stack([examples.inputs, forecast])
+    rows = _tree_inputs(linear, examples)
     rows[:, [TREE_INPUTS.index(name) for name in ignored]] = 0
-    return lightgbm.Dataset(rows, examples.target - forecast, weight=examples.weight, reference=like)
+    return lightgbm.Dataset(rows, examples.target - rows[:, -1], weight=examples.weight, reference=like)
 
 
 def _shortened(tree: Tree) -> Tree:

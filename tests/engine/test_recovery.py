@@ -1,0 +1,114 @@
+"""Restarts, and series that come and go."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edgecast.engine.records import Reading
+from edgecast.engine.site import Engine
+from edgecast.errors import Rejected
+from tests.support.roads import DAY, HOUR, MONDAY, Site, counts
+
+
+def messy(seed):
+    """Two and a half days, with readings lost, repeated, corrected, delayed and absurdly stamped."""
+    random = np.random.default_rng(seed)
+    timed = []
+    for reading in counts(2.5, HOUR, (1200, 700, 5), seed=seed):
+        if reading.detector == "d1" and reading.start < MONDAY + DAY:
+            continue
+        fate, later = random.random(), reading.start + random.integers(0, 4 * HOUR)
+        if fate > 0.05:
+            timed.append((later if fate < 0.1 else reading.start, reading))
+        if fate > 0.85:
+            wrong = [{}, {"count": 0.0}, {"start": reading.start + 400 * DAY}, {"travel_time": 60.0}]
+            timed.append((later, reading._replace(**wrong[random.integers(4)])))
+    return [reading for _, reading in sorted(timed, key=lambda pair: pair[0])]
+
+
+@settings(max_examples=15)
+@given(
+    st.integers(0, 1000), st.sets(st.integers(0, 170), max_size=5), st.sets(st.integers(0, 170), max_size=2)
+)
+def test_restarts_at_any_moment_change_nothing(seed, restarts, snapshots):
+    steady, shaken, snapshot = Site(HOUR).send(*messy(seed)).finish(), Site(HOUR), None
+    for number, reading in enumerate(messy(seed)):
+        shaken.send(reading)
+        if number in snapshots:
+            snapshot = shaken.snapshot()
+        if number in restarts:
+            shaken.restart(snapshot)
+    assert shaken.finish().forecasts() == steady.forecasts()
+    assert shaken.log == steady.log
+    assert shaken.engine.scores() == steady.engine.scores()
+
+
+@settings(max_examples=10)
+@given(st.randoms(use_true_random=False))
+def test_the_order_within_an_interval_does_not_matter(random):
+    readings = [
+        reading
+        for number, reading in enumerate(counts(2, HOUR, (1200, 700, 300)))
+        if not (reading.detector == "d1" and (number < 80 or 100 < number < 125))
+    ]
+    shuffled = sorted(readings, key=lambda reading: (reading.start, random.random()))
+    assert Site(HOUR).send(*shuffled).finish().forecasts() == Site(HOUR).send(*readings).finish().forecasts()
+
+
+@pytest.mark.parametrize("damage", ["layout", "shape", "missing"])
+def test_a_snapshot_that_does_not_fit_is_rebuilt_from_the_log(damage):
+    readings = counts(3, HOUR)
+    site = Site(HOUR).send(*readings[:100])
+    snapshot = site.snapshot()
+    if damage == "missing":
+        del snapshot["series"]
+    else:
+        snapshot["layout" if damage == "layout" else "profile.history"] = np.zeros(3)
+    assert site.restart(snapshot).engine.needs_snapshot
+    assert site.send(*readings[100:]).forecasts() == Site(HOUR).send(*readings).forecasts()
+
+
+def test_an_unreadable_cursor_falls_back_on_the_log():
+    readings = counts(3, HOUR)
+    site = Site(HOUR).send(*readings[:100])
+    site.engine = Engine.resume(site.settings, site.model, site, b"\xc1", None, site.now)
+    site.send(*readings[90:]).finish()
+    assert site.forecasts() == Site(HOUR).send(*readings).forecasts()
+
+
+@pytest.mark.parametrize(
+    "array", ["ensemble.linear.moments", "ensemble.preference", "features.trace.means", "bands.coefficients"]
+)
+def test_a_bad_state_is_rebuilt_and_never_saved(array):
+    readings = counts(5, HOUR)
+    site = Site(HOUR).send(*readings[:100])
+    site.engine.snapshot()[array][0] = np.nan
+    site.send(*readings[100:])
+    assert np.isfinite([forecast[1:] for forecast in site.forecasts().values()]).all()
+    assert len(site.forecasts()) == len(readings)
+    site.engine.snapshot()[array][1] = np.nan
+    assert np.isfinite(site.snapshot()[array]).all()
+
+
+def test_a_detector_that_appears_after_the_close_gets_its_forecast():
+    site = Site().send(*counts(0.25))
+    origin = site.origins()[-1]
+    assert site.send(Reading("new", origin, 12)).wait(1).forecasts()["new", "count", origin][0] == "warmup"
+
+
+def test_a_detector_that_vanishes_is_estimated_and_then_forgotten():
+    site = Site(HOUR).send(*(r for r in counts(8, HOUR) if r.detector == "d0" or r.start < MONDAY + DAY))
+    assert site.forecasts()["d1", "count", MONDAY + 4 * DAY][0] == "estimated"
+    assert [series.detector for series in site.rounds[-1].series] == list(site.engine.health()) == ["d0"]
+
+
+def test_made_up_ids_do_not_push_out_real_detectors():
+    readings = counts(1)
+    site = Site(max_detectors=5).send(*readings[:20])
+    site.send(*(Reading(f"junk{number}", readings[19].start, 1) for number in range(3)))
+    with pytest.raises(Rejected, match="limit of 5"):
+        site.send(Reading("junk3", readings[19].start, 1))
+    site.send(*readings[20:])
+    assert all(site.logged(reading.detector, reading.start) == (reading.count, "ok") for reading in readings)
+    assert list(site.engine.health()) == ["d0", "d1"]

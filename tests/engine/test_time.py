@@ -1,0 +1,222 @@
+"""When intervals close, and what wrong stamps and wrong clocks can and cannot do."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+
+from edgecast.engine.records import Moment, Reading
+from edgecast.engine.settings import offsets_of
+from tests.support.roads import DAY, HOUR, MONDAY, Site, counts, flow
+
+STEP = 300
+NOON = MONDAY + 12 * HOUR
+either_clock = pytest.mark.parametrize("clock", ["system", "data"])
+any_site = pytest.mark.parametrize("peaks", [(1200,), (1200, 900), (1200, 900, 600)], ids=len)
+
+
+def traffic(first, steps, peaks=(1200, 900, 600)):
+    return counts(steps * STEP / DAY, STEP, peaks, first=first)
+
+
+def running(clock="system", peaks=(1200, 900, 600)):
+    """A site that has had the hour before noon."""
+    return Site(STEP, clock=clock, wall=NOON - HOUR).live(traffic(NOON - HOUR, 12, peaks))
+
+
+def test_the_first_reading_gets_a_forecast():
+    site = Site(STEP).send(Reading("a", NOON, 41)).wait(1)
+    quality, values, lows, highs = site.forecasts()["a", "count", NOON]
+    assert (quality, values) == ("warmup", (41, 41))
+    assert lows[0] < 41 < highs[0]
+
+
+def test_an_interval_closes_with_its_last_detector():
+    *others, last = traffic(NOON, 1)
+    site = running().send(*others).wait(5)
+    assert site.origins()[-1] == NOON - STEP
+    assert site.send(last).origins()[-1] == NOON
+
+
+@either_clock
+def test_a_missing_detector_is_waited_for_through_the_grace_period_until_it_is_no_longer_live(clock):
+    site = running(clock).live(traffic(NOON, 1)[:2]).wait(55)
+    assert site.origins()[-1] == NOON - STEP
+    assert site.wait(10).forecasts()["d2", "count", NOON][0] == "estimated"
+    assert np.isnan(site.rounds[-1].observed[2])
+    site.live(traffic(NOON + STEP, 4, (1200, 900)))
+    assert site.origins()[-1] == NOON + 4 * STEP
+    assert site.engine.health()["d2"] == ("silent", NOON - STEP)
+
+
+def test_later_readings_close_an_interval():
+    site = running("data").send(*traffic(NOON, 1)[:2], traffic(NOON + STEP, 1)[0])
+    assert site.origins()[-1] == NOON
+
+
+def test_silence_is_forecast_by_the_system_clock_only():
+    assert running("data").wait(HOUR).origins()[-1] == NOON - STEP
+    site = running("system").wait(HOUR)
+    assert site.origins()[12:] == list(range(NOON, NOON + 11 * STEP, STEP))
+    assert set(site.rounds[-1].quality) == {"estimated"}
+    assert {health.state for health in site.engine.health().values()} == {"silent"}
+
+
+def test_readings_held_up_by_an_outage_are_learned_and_not_forecast_twice():
+    readings = traffic(NOON, 14)
+    steady = running().live(readings)
+    held_up = running().wait(HOUR).send(*readings[:36]).live(readings[36:])
+    assert held_up.log == steady.log
+    last = "d0", "count", NOON + 13 * STEP
+    assert held_up.forecasts()[last] == steady.forecasts()[last]
+
+
+def test_a_straggler_is_learned_but_the_issued_forecast_stands():
+    first, second = traffic(NOON, 1), traffic(NOON + STEP, 1)
+    late = running("data").send(*first[:2]).wait(70).send(first[2]).wait(1).send(*second).forecasts()
+    prompt = running("data").send(*first, *second).forecasts()
+    assert late["d2", "count", NOON][0] == "estimated"
+    assert late["d2", "count", NOON + STEP] == prompt["d2", "count", NOON + STEP]
+
+
+def test_late_repeated_and_corrected_readings():
+    readings = traffic(NOON, 4)
+    site = running("data").send(*readings[1:]).send(*readings[3:] * 45)
+    site.send(readings[0], readings[1]._replace(count=7), readings[-1]._replace(count=8)).finish()
+    assert site.logged("d0", NOON) == (readings[0].count, "late")
+    assert site.logged("d1", NOON) == (7, "late")
+    assert site.logged("d2", NOON) == (readings[2].count, "ok")
+    assert site.logged("d2", NOON + 3 * STEP) == (8, "ok")
+    assert len(site.forecasts()) == 16 * 3
+
+
+def test_a_reading_that_comes_early_waits_for_its_time():
+    readings = traffic(NOON, 6)
+    site = running("data").send(readings[9], *readings[:9], *readings[10:])
+    assert site.forecasts() == running("data").send(*readings).forecasts()
+
+
+@either_clock
+@pytest.mark.parametrize("slow", [{"d0", "d1", "d2"}, {"d2"}, {"d0", "d1"}], ids=len)
+@pytest.mark.parametrize("lag", [100, 600])
+def test_feeds_that_always_run_behind(clock, slow, lag):
+    site = Site(STEP, clock=clock, wall=NOON)
+    site.live(traffic(NOON, 24), lambda reading: lag if reading.detector in slow else 2)
+    settled = range(NOON + 6 * STEP, NOON + 24 * STEP, STEP)
+    forecasts = site.forecasts()
+    assert {forecasts[name, "count", origin][0] for name in ("d0", "d2") for origin in settled} == {"warmup"}
+    assert {site.logged(name, start)[1] for name in ("d0", "d2") for start in settled} == {"ok"}
+
+
+@either_clock
+@any_site
+@pytest.mark.parametrize("error", [HOUR, DAY, 80 * 365 * DAY, -DAY, -NOON])
+def test_one_absurd_stamp_changes_nothing(clock, peaks, error):
+    readings = traffic(NOON, 6, peaks)
+    site = running(clock, peaks).send(*[Reading("d0", NOON + error, 999)] * 3).live(readings)
+    assert site.forecasts() == running(clock, peaks).live(readings).forecasts()
+    assert site.logged("d0", NOON + error) == (999, "future" if error > 0 else "late")
+
+
+@either_clock
+@any_site
+@pytest.mark.parametrize("detector", ["d0", "ghost"])
+@pytest.mark.parametrize("error", [80 * 365 * DAY, -NOON])
+def test_an_absurd_first_stamp_does_not_block_what_follows(clock, peaks, detector, error):
+    site = Site(STEP, clock=clock, wall=NOON).send(Reading(detector, NOON + error, 99)).wait(1)
+    site.live(traffic(NOON, 6, peaks))
+    assert site.engine.time == NOON + 5 * STEP
+    assert {site.logged("d0", start)[1] for start in range(NOON, NOON + 6 * STEP, STEP)} == {"ok"}
+
+
+@either_clock
+@pytest.mark.parametrize("error", [DAY, 80 * 365 * DAY])
+def test_one_absurd_stamp_on_a_whole_gateway_does_not_block_what_follows(clock, error):
+    site = running(clock).send(*traffic(NOON + error, 1)).wait(1).live(traffic(NOON, 3))
+    assert site.engine.time == NOON + 2 * STEP
+    assert site.logged("d0", NOON)[1] == "ok"
+    assert site.logged("d0", NOON + error)[1] == "future"
+
+
+@either_clock
+@pytest.mark.parametrize("error", [HOUR, -HOUR, 9 * DAY])
+def test_a_detector_with_a_wrong_clock_is_named_and_recovers(clock, error):
+    site = running(clock)
+    for start in range(NOON, NOON + 2 * HOUR, STEP):
+        *right, wrong = traffic(start, 1)
+        site.live(right).send(wrong._replace(start=start + error))
+    assert site.origins() == list(range(NOON - HOUR, NOON + 2 * HOUR, STEP))
+    assert [health.state for health in site.engine.health().values()] == ["ok", "ok", "wrong_clock"]
+    assert site.live(traffic(NOON + 2 * HOUR, 2)).engine.health()["d2"].state == "ok"
+
+
+@either_clock
+def test_a_site_that_followed_a_wrong_clock_comes_back(clock):
+    site = running(clock, (1200,))
+    for step in range(12):
+        error = DAY if step < 6 else 0
+        site.wait(STEP).send(Reading("d0", NOON + step * STEP + error, 50 + step))
+    assert site.engine.time == NOON + 11 * STEP
+    assert site.engine.needs_snapshot
+
+
+@either_clock
+def test_old_data_sent_again_does_not_turn_time_back(clock):
+    site = running(clock).live(traffic(NOON, 24))
+    before = site.forecasts()
+    assert site.send(*traffic(NOON - HOUR, 12)).wait(1).forecasts() == before
+    assert {health.state for health in site.engine.health().values()} == {"ok"}
+
+
+@either_clock
+@any_site
+@pytest.mark.parametrize("gap", [2 * STEP, 3 * DAY, 200 * DAY])
+def test_a_real_gap_is_survived_even_in_fast_playback(clock, peaks, gap):
+    site = running(clock, peaks).send(*traffic(NOON + gap, 4, peaks)).wait(1)
+    assert site.origins()[12:] == list(range(NOON + gap, NOON + gap + 4 * STEP, STEP))
+    assert {bin_.qualities[0] for bin_ in site.log.values()} == {"ok"}
+
+
+@any_site
+def test_a_unit_that_boots_in_the_past_and_is_then_set_right(peaks):
+    site = running("system", peaks)
+    history = dict(site.log)
+    back = NOON + 3 * HOUR
+    site.restart(wall=NOON - 43 * 60).wait(30).send(*traffic(back, 1, peaks)).wait(60)
+    site.now = Moment(back + STEP + 60, site.now.steady)
+    site.live(traffic(back + STEP, 2, peaks))
+    assert site.origins()[12:] == [back, back + STEP, back + 2 * STEP]
+    assert {key: site.log[key] for key in history} == history
+    assert {bin_.qualities[0] for bin_ in site.log.values()} == {"ok"}
+    assert site.engine.clock_trusted
+
+
+@pytest.mark.parametrize("step", [3 * DAY, -3 * DAY])
+def test_a_clock_step_changes_no_forecast(step):
+    site, readings = running(), traffic(NOON, 6)
+    site.now = Moment(site.now.wall + step, site.now.steady)
+    site.live(readings, lambda reading: step + 2)
+    assert site.forecasts() == running().live(readings).forecasts()
+    assert not site.engine.clock_trusted
+
+
+def test_after_days_without_power_only_the_current_interval_is_forecast():
+    site = running().restart(wall=NOON + 3 * DAY + 10).wait(90)
+    assert site.origins()[12:] == [NOON + 3 * DAY - STEP]
+
+
+@pytest.mark.parametrize(("day", "intervals"), [((2026, 3, 29), 92), ((2026, 10, 25), 100)])
+def test_the_peak_keeps_its_local_time_when_the_clocks_change(day, intervals):
+    zone = ZoneInfo("Europe/Berlin")
+    offset = offsets_of(zone)
+    midnight = int(datetime(*day, tzinfo=zone).timestamp())
+    readings = counts(
+        8.6, peaks=(3000,), first=midnight - 7 * DAY, rate=lambda t, peak: flow(t + offset(t), peak)
+    )
+    site = Site(utc_offset=offset).send(*readings)
+    local = {datetime.fromtimestamp(round_.origin + 1800, zone): round_.value[0, 1] for round_ in site.rounds}
+    assert sum(datetime.fromtimestamp(origin, zone).day == day[2] for origin in site.origins()) == intervals
+    monday = {time: value for time, value in local.items() if time.day == day[2] + 1 and time.hour < 12}
+    peak = max(monday, key=monday.get)
+    assert peak.hour + peak.minute / 60 == pytest.approx(8.2, abs=0.45)

@@ -1,0 +1,64 @@
+import re
+from datetime import UTC, datetime
+
+import numpy as np
+
+from edgecast.engine.model import TREE_INPUTS
+from edgecast.formats.model_file import load_model
+from edgecast.lab.train.examples import Collector
+from tests.support.command import edgecast
+from tests.support.roads import HOUR, MONDAY, Site, counts
+
+
+def written(path, readings):
+    rows = (f"{datetime.fromtimestamp(r.start, UTC).isoformat()},{r.detector},{r.count}\n" for r in readings)
+    path.write_text("time,detector,count\n" + "".join(rows))
+    return path
+
+
+def gain(output):
+    return float(re.search(r"Gain: (\S+)%", output)[1])
+
+
+def test_a_pattern_that_only_the_site_has_is_learned_and_the_model_replays(tmp_path):
+    """A queue that discharges whenever it has built up, which no linear model can follow."""
+    random, queue, readings = np.random.default_rng(0), 0.5, []
+    for reading in counts(45, HOUR, (9000,)):
+        queue = np.clip(3.9 * queue * (1 - queue) + random.normal(0, 0.01), 0.05, 0.95)
+        readings.append(reading._replace(count=round(600 + 600 * queue)))
+    data, model = written(tmp_path / "site.csv", readings), tmp_path / "site.model"
+    output = edgecast(
+        "train", data, "--out", model, "--leaves", 12, "--trees", 80, "--learning-rate", 0.3
+    ).stdout
+    assert gain(output) > 5
+    assert "is better than the shipped one" in output
+    assert all(name in output for name in TREE_INPUTS)
+    trees = load_model(model).forest.trees
+    assert len(trees) <= 80
+    assert max(len(tree.leaves) for tree in trees) == 12
+    assert load_model(model).name in edgecast("replay", data, "--model", model, "--json").stdout
+
+
+def test_a_search_on_pure_noise_stops_early_and_says_that_it_is_no_better(tmp_path):
+    data = written(tmp_path / "site.csv", counts(25, HOUR, (1200, 700, 900), rate=lambda instant, peak: peak))
+    output = edgecast("train", data, "--out", tmp_path / "site.model", "--search", "--leaves", 7).stdout
+    assert len(re.findall(r"^ +\d+ +(0\.\d+) +7 +1\.\d{4}$", output, re.MULTILINE)) == 3
+    assert len(load_model(tmp_path / "site.model").forest.trees) < 100
+    assert ("no better than the shipped one" in output) == (gain(output) < 0.3)
+
+
+def test_too_little_data_or_a_bad_place_to_write(tmp_path):
+    data = written(tmp_path / "site.csv", counts(1.5, HOUR))
+    assert "too little data" in edgecast("train", data, "--out", tmp_path / "m", status=1).stderr
+    assert not (tmp_path / "m").exists()
+    assert "no folder" in edgecast("train", data, "--out", tmp_path / "absent" / "m", status=2).stderr
+    assert "one of the inputs" in edgecast("train", data, "--out", data, status=2).stderr
+
+
+def test_examples_are_bounded_and_spread_over_the_whole_run():
+    site, collector = Site(HOUR), Collector(400)
+    site.engine = type(site.engine)(site.settings, site.model, teach=collector)
+    site.send(*counts(21, HOUR))
+    days = (collector.examples().time - MONDAY) / 86400
+    assert 150 < len(days) <= 400
+    assert np.histogram(days, [1, 11, 21])[0].min() > 0.4 * len(days)
