@@ -14,7 +14,7 @@ from edgecast.daemon.link import Down, Link, Message, Poller, Receipt, Session, 
 from edgecast.daemon.problems import DAY, Problems, log
 from edgecast.daemon.reporter import Reporter
 from edgecast.daemon.systemd import Notifier
-from edgecast.daemon.unit import READINGS_WAIT, Unit
+from edgecast.daemon.unit import READINGS_QUIET, Unit
 from edgecast.engine.records import Moment
 from edgecast.errors import UsageError
 from edgecast.formats.config import Config, load_config
@@ -96,7 +96,7 @@ class Service:
         if unacked >= (LARGE_WINDOW if self._broker.protocol == "5" else SMALL_WINDOW):
             return 0
         # Silence may mean that the broker's window is smaller than we think.
-        return self._heard_at + READINGS_WAIT if unacked >= SMALL_WINDOW / 2 else float("inf")
+        return self._heard_at + READINGS_QUIET if unacked >= SMALL_WINDOW / 2 else float("inf")
 
     def _commit_time(self) -> float:
         due = self._unit.commit_at

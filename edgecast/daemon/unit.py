@@ -21,7 +21,8 @@ from edgecast.formats.sources import Feeds
 from edgecast.formats.topics import Topics
 
 # Seconds for which a commit waits for company. Each one costs the card the same, however little it holds.
-READINGS_WAIT = 2
+READINGS_QUIET = 4  # after the latest reading
+READINGS_WAIT = 30  # after the first
 TALLIES_WAIT = 60
 DISK_RETRY = 5
 SNAPSHOT_EVERY = DAY  # of the site's time
@@ -39,7 +40,7 @@ class Unit:
         self.accepted = 0
         self.rounds = 0
         self.last_arrival: float | None = None
-        self.commit_at = float("inf")  # steady clock; infinite while there is nothing to commit
+        self._commit_by = self._quiet_at = float("inf")
         self._retry_at = 0.0
         self._new_rounds = False
         self._snapshot_at: int | None = None
@@ -50,6 +51,11 @@ class Unit:
         self.engine = self._resume(now)
         self.feeds = Feeds(config.source, self.settings, self.store.state("feed_state").items(), now)
         self._upkeep = Upkeep(config, self.store, problems, self.engine.learned_until)
+
+    @property
+    def commit_at(self) -> float:
+        """On the steady clock; infinite while there is nothing to commit."""
+        return max(min(self._commit_by, self._quiet_at), self._retry_at)
 
     def receive(self, message: Message, now: Moment) -> None:
         if self.topics.is_outgoing(message.topic):  # a [[source]] with a wide filter hears these too
@@ -87,8 +93,10 @@ class Unit:
         self._new_rounds |= bool(output.rounds)
         if output.rounds or self.store.undeleted_parcels > _UNDELETED_PARCELS:
             self._commit_within(0, now)
-        elif output.bins or self.store.failing:
-            self._commit_within(READINGS_WAIT, now)
+        elif self.store.failing:
+            self._commit_within(READINGS_QUIET, now)
+        elif output.bins:
+            self._commit_when_quiet(now)
         elif self.feeds.dirty or self.store.undeleted_parcels > 1:
             self._commit_within(TALLIES_WAIT, now)
 
@@ -101,7 +109,7 @@ class Unit:
         saved = self.store.commit(tidy=final or self._new_rounds or self.store.undeleted_parcels > 1)
         self._new_rounds = False
         self._retry_at = 0 if saved else now.steady + DISK_RETRY
-        self.commit_at = float("inf") if saved else self._retry_at
+        self._commit_by = self._quiet_at = float("inf") if saved else self._retry_at
         return saved
 
     def tidy_up(self, final: bool = False) -> None:
@@ -142,7 +150,7 @@ class Unit:
         else:
             self.accepted += 1
             self.last_arrival = now.steady
-            self._commit_within(READINGS_WAIT, now)
+            self._commit_when_quiet(now)
 
     def _is_logged(self, reading: Reading, now: Moment) -> bool:
         self.collect(now)
@@ -155,7 +163,11 @@ class Unit:
         return all(new is None or old is not None for new, old in pairs)
 
     def _commit_within(self, seconds: float, now: Moment) -> None:
-        self.commit_at = min(self.commit_at, max(now.steady + seconds, self._retry_at))
+        self._commit_by = min(self._commit_by, now.steady + seconds)
+
+    def _commit_when_quiet(self, now: Moment) -> None:
+        self._quiet_at = now.steady + READINGS_QUIET
+        self._commit_within(READINGS_WAIT, now)
 
     def _load_model(self, path: Path | None, otherwise: str) -> Model | None:
         try:
