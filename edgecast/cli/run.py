@@ -1,7 +1,7 @@
 """`edgecast run`."""
 
+import gc
 import signal
-import sys
 from pathlib import Path
 
 import click
@@ -26,14 +26,18 @@ def command(path: Path) -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda received, _: signals.add(received))
 
+    from edgecast.daemon.lean import spare_imports
+
+    spare_imports()
     from edgecast.formats.config import load_config
 
     config = load_config(path)
 
-    # sqlite-utils imports pandas wherever it is installed, which would double the daemon's memory.
-    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
     from edgecast.daemon.service import Service
     from edgecast.daemon.systemd import log_to_stderr
 
+    # Going through the modules' objects again would hold up a forecast now and then.
+    gc.collect()
+    gc.freeze()
     log_to_stderr()
     Service(path, config, signals).run()

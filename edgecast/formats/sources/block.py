@@ -3,7 +3,7 @@
 import tomllib
 from difflib import get_close_matches
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -68,7 +68,7 @@ class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
 
 @cache
 def presets() -> dict[str, dict[str, Any]]:
-    return tomllib.loads(files(__package__).joinpath("presets.toml").read_text("utf-8"))
+    return tomllib.loads(Path(__file__).with_name("presets.toml").read_text("utf-8"))
 
 
 def filled_in(source: Source) -> Source:
