@@ -2,7 +2,7 @@ PYTHON ?= $(firstword $(shell for p in python3 python3.14 python3.13 python3.12 
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done))
 BIN := .venv/bin
 
-.PHONY: demo test lint bundle test-arm
+.PHONY: demo test lint bench bundle test-arm
 
 demo: .venv/with-demo
 	$(BIN)/edgecast demo
@@ -16,6 +16,20 @@ lint: .venv/with-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# ROWS="latency memory" picks rows. The unit's commands are timed in an install without extras.
+bench: .venv/bench/ready .venv/unit/bin/python
+	-@sh tools/get_mosquitto.sh
+	$(BIN)/pip --python .venv/unit install --quiet .
+	.venv/bench/bin/python -m tests.benchmarks.speed $(ROWS)
+
+# Apart from .venv, because the peers hold pandas back.
+.venv/bench/ready: pyproject.toml | .venv/bench/bin/python
+	$(BIN)/pip --python .venv/bench install --quiet --editable '.[bench]'
+	@touch $@
+
+.venv/bench/bin/python .venv/unit/bin/python: | $(BIN)/pip
+	$(BIN)/python -m venv --without-pip $(@:/bin/python=)
 
 bundle:
 	$(PYTHON) deploy/build.py

@@ -59,7 +59,7 @@ class Daemon:
     def __init__(self, folder, url=None, *, extra="", env=None, wall=None, **keys):
         folder.mkdir(exist_ok=True)
         self.folder, self.extra, self.env = folder, extra, dict(env or {})
-        self.config, self.state = folder / "edgecast.toml", folder / "state"
+        self.config, self.state = folder / "edgecast.toml", Path(keys.get("state_dir", folder / "state"))
         self.database = self.state / "edgecast.db"
         self.keys = {"site": SITE, "timezone": "Europe/Berlin", "state_dir": str(self.state), "clock": "data"}
         self.keys |= {"broker": {"url": url}}
