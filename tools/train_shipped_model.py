@@ -27,7 +27,8 @@ from edgecast.lab.train.examples import Collector, Examples, joined
 from edgecast.lab.train.fitting import Boosting, fit_band, fit_linear, fit_trees
 
 REAL, VARIED = 50_000, 16_000  # examples per file and per variation, so that no road outweighs the rest
-BOOSTING = Boosting(trees=150, learning_rate=0.12, leaves=31)
+# With 16 leaves a tree's mask is two bytes, which halves the evaluator's time and memory.
+BOOSTING = Boosting(trees=128, learning_rate=0.18, leaves=16)
 # With few roads, these would let the trees tell which road it is.
 IGNORED = ("hour", "minutes_ahead")
 

@@ -7,7 +7,7 @@ falls beyond each side, and that holds along every input: by night and day, in c
 import numpy as np
 
 from edgecast.engine.features import FEATURES
-from edgecast.models.bank import Bank, Bools, Floats
+from edgecast.models.bank import Bank, Bools, Floats, Ints
 
 TAIL = 0.1
 SIDES = np.array([-1, 1], np.float32)
@@ -16,52 +16,76 @@ SQUASHED = ("forecast", "residual", "slope")
 INPUTS = (
     *LOGGED,
     *SQUASHED,
-    *(f"{name}_size" for name in SQUASHED),
-    *("stretch_ahead", "persistence_ahead", "light", "heavy"),
-    *("day_sine", "day_cosine", "half_day_sine", "half_day_cosine", "constant"),
+    *(f"{name}_size" for name in (*SQUASHED, "jump")),
+    *("youth", "day_sine", "day_cosine", "half_day_sine", "half_day_cosine", "constant"),
 )
 RATE, FIRST_RATE = 0.003, 0.02
+USUAL_EXCESS, LARGEST_EXCESS = 0.4, 8  # the mean error to one side, over the scale
+HOURLY_SHARE, HOURLY_DAYS = 0.25, 30
 _LOGGED = [FEATURES.index(name) for name in LOGGED]
-_RESIDUAL, _SLOPE, _PERSISTENCE, _LEVEL, _HOUR = map(
-    FEATURES.index, ("residual", "slope", "persistence_1", "level", "hour")
+_RESIDUAL, _PREVIOUS, _SLOPE, _SUPPORT, _HOUR, _REST_DAY = map(
+    FEATURES.index, ("residual", "residual_1", "slope", "support", "hour", "rest_day")
 )
 _TURNS = (np.pi / 12 * np.array([1, 1, 2, 2], np.float32))[:, None]
 _PHASES = (np.pi / 2 * np.array([0, 1, 0, 1], np.float32))[:, None]
+_SHIFTS = np.array([0] * 5 + [0.7] + [0] * 3 + [0.3] * 4 + [0] * 6, np.float32)[:, None]
 
 
 def band_inputs(features: Floats, forecast: Floats) -> Floats:
-    """(rows, FEATURES) and (rows,) to (rows, INPUTS), each of about unit size."""
+    """(rows, FEATURES) and (rows,) to (rows, INPUTS), each of about unit size and centred on zero."""
     columns = features.T
-    inputs = np.ones((len(INPUTS), len(forecast)), np.float32)
-    inputs[:6] = np.log(np.minimum(columns[_LOGGED], 20) * 0.8 + 0.2)
-    inputs[5] -= 0.7
-    signed = np.array([forecast, columns[_RESIDUAL], 3 * columns[_SLOPE]])
+    jump = np.maximum(columns[_RESIDUAL] - columns[_PREVIOUS], 0)
+    signed = np.array([forecast, columns[_RESIDUAL], 3 * columns[_SLOPE], jump])
     size = abs(signed)
-    inputs[6:9] = signed / (1 + 0.5 * size)
-    inputs[9:12] = np.log1p(size) - 0.3
-    inputs[12] = inputs[5] * inputs[3]
-    inputs[13] = inputs[5] * (columns[_PERSISTENCE] - 0.4)
-    inputs[14], inputs[15] = columns[_LEVEL] < 0.65, columns[_LEVEL] > 1.25
-    inputs[16:20] = np.sin(_TURNS * columns[_HOUR] + _PHASES)
-    return inputs.T
+    parts = (
+        np.log(np.minimum(columns[_LOGGED], 20) * 0.8 + 0.2),
+        (signed / (1 + 0.5 * size))[:3],
+        np.log1p(size),
+        1 / (columns[None, _SUPPORT] + 1),
+        np.sin(_TURNS * columns[_HOUR] + _PHASES),
+        np.ones_like(size[:1]),
+    )
+    return (np.concatenate(parts, dtype=np.float32) - _SHIFTS).T
 
 
 class Bands(Bank):
-    def __init__(self, start: Floats, horizons: int) -> None:
+    """The regression is scaled by how far the forecasts have erred to each side at that hour.
+
+    So a link that jams on some mornings gets its room above before the jam begins.
+    """
+
+    def __init__(self, start: Floats, horizons: int, interval: int) -> None:
         """`start` is (series, side, INPUTS)."""
+        size = len(start)
+        self._first_hour = 48 * np.arange(size * horizons).reshape(size, horizons)
+        self._longest_memory = HOURLY_DAYS * 3600 / interval
         self.coefficients = np.repeat(start[:, None], horizons, axis=1).astype(np.float32)
-        self.steps = np.zeros((len(start), horizons), np.float32)
+        self.steps = np.zeros((size, horizons), np.float32)
+        # For each hour of a workday and of a rest day: the two sides' mean excess, and its weight.
+        self.hourly = np.tile(np.array([USUAL_EXCESS, USUAL_EXCESS, 6], np.float32), (size, horizons, 48, 1))
 
-    def widths(self, inputs: Floats) -> Floats:
+    def widths(self, features: Floats, inputs: Floats) -> Floats:
         """(series, horizon, side): from the forecast to the low and the high edge, over the scale."""
+        excess = self.hourly.reshape(-1, 3).take(self._hours(features), axis=0)[:, :, :2]
         widths: Floats = np.exp(np.minimum(np.vecdot(self.coefficients, inputs[:, :, None]), 4))
-        return widths
+        return widths * (excess * (0.9 / USUAL_EXCESS) + 0.1) ** HOURLY_SHARE
 
-    def learn(self, inputs: Floats, missed: Bools, active: Bools) -> None:
+    def learn(self, features: Floats, inputs: Floats, error: Floats, missed: Bools, active: Bools) -> None:
         """`missed` is (series, horizon, side): the value fell below, or above, the band as issued."""
         self.steps += active
         rate = active * np.maximum(FIRST_RATE / np.sqrt(1 + self.steps / 100), RATE)
-        step = np.where(missed, 1 - TAIL, -TAIL).astype(np.float32) * rate[:, :, None]
+        step = (missed - np.float32(TAIL)) * rate[:, :, None]
         self.coefficients += step[:, :, :, None] * inputs[:, :, None]
-        # A band that can never be missed, as on a road without traffic, must not shrink for ever.
+        # A band that is never missed, as on a road without traffic, must not shrink for ever.
         np.maximum(self.coefficients, -2, out=self.coefficients)
+
+        table, hours = self.hourly.reshape(-1, 3), self._hours(features)[active]
+        rows = table.take(hours, axis=0)
+        rows[:, 2] = np.minimum(rows[:, 2] + 1, self._longest_memory)
+        excess = np.minimum(np.maximum(error[active][:, None] * SIDES, 0), LARGEST_EXCESS)
+        rows[:, :2] += (excess - rows[:, :2]) / rows[:, 2:]
+        table[hours] = rows
+
+    def _hours(self, features: Floats) -> Ints:
+        hours: Ints = self._first_hour + (features[:, :, _HOUR] + 24 * features[:, :, _REST_DAY]).astype(int)
+        return hours

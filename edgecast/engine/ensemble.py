@@ -21,7 +21,7 @@ OUTPUTS = 5
 LARGEST = 30  # no member may say more
 FIRST_PREFERENCE = np.array([-1, 1, -0.5], np.float32)
 BLEND_RATE, BLEND_MEMORY = 0.05, 2000
-KERNEL_SHARE = 0.45  # two dozen stored errors are noisy, so only part of their word is taken
+KERNEL_SHARE = 0.45  # a few stored errors are noisy, so only part of their word is taken
 _KERNEL_SOURCES = [FEATURES.index(name) for name in ("hour", "hour", "residual", "mean_short", "rest_day")]
 _KERNEL_FACTORS = np.array([np.pi / 12, np.pi / 12, 0.5, 1, 1])
 _QUARTER_TURN = np.array([0, np.pi / 2])
@@ -39,7 +39,7 @@ class Ensemble(Bank):
         self.kernel = FBKRLSBank(
             size * horizons,
             len(_KERNEL_SOURCES),
-            budget=24,
+            budget=16,
             sigma=1.2,
             regularization=3,
             label_step=0.05,

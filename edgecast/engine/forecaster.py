@@ -89,7 +89,9 @@ class Forecaster(Bank):
         self.profile = Profile(size, settings)
         self.features = Features(self._is_count, settings, self.profile)
         self.ensemble = Ensemble(self._is_count, settings, model)
-        self.bands = Bands(model.band[(~self._is_count).astype(int)], len(settings.horizons))
+        self.bands = Bands(
+            model.band[(~self._is_count).astype(int)], len(settings.horizons), settings.interval
+        )
         self.pending = Pending(size, settings.horizons, _WIDTH)
         self.baselines = Baselines(size, 7 * self.profile.slots)
         self.scores = Scores(size, settings)
@@ -116,7 +118,7 @@ class Forecaster(Bank):
         band_inputs = bands.band_inputs(view.inputs.reshape(forecast.size, -1), forecast.ravel())
         band_inputs = band_inputs.reshape(*forecast.shape, -1)
         edges = np.zeros((*forecast.shape, 3), np.float32)
-        edges[:, :, 1:] = self.bands.widths(band_inputs) * bands.SIDES
+        edges[:, :, 1:] = self.bands.widths(view.inputs, band_inputs) * bands.SIDES
         if not view.known.all():  # nothing has been learned about these, so they widen with the horizon
             blind = 1.6 * self._horizons[:, None] ** 0.75 * bands.SIDES
             edges[:, :, 1:] = np.where(view.known[:, :, None], edges[:, :, 1:], blind)
@@ -156,7 +158,7 @@ class Forecaster(Bank):
         truth = np.where(found, draft.values[:, None], np.nan).astype(np.float32)
         self.ensemble.learn(inputs, outputs, target, weight)
         missed = (issued[:, :, 1:3] - truth[:, :, None]) * bands.SIDES < 0
-        self.bands.learn(due[:, :, _BAND], missed, weight > 0)
+        self.bands.learn(inputs, due[:, :, _BAND], target - outputs[:, :, BLEND], missed, weight > 0)
         self.scores.add(issued, truth)
         self.baselines.learn(draft.slot, draft.values, good)
         self.health.learn(draft.judgement)

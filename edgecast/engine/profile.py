@@ -20,7 +20,7 @@ WORKDAY_SHRINK, REST_DAY_SHRINK = 1.5, 0.3  # days of evidence that a weekday is
 SATURDAY, SUNDAY = 5, 6
 EPOCH_WEEKDAY, EPOCH_ORDINAL = 3, date(1970, 1, 1).toordinal()
 TINY = np.float32(1e-6)
-SERIES_AT_ONCE = 12  # bounds the temporaries
+SERIES_AT_ONCE = 6  # bounds the temporaries
 
 
 class Rows(NamedTuple):
@@ -115,7 +115,7 @@ class Profile(Bank):
         return week.reshape(7, self._slots)
 
     def hour_of(self, slots: Ints) -> Floats:
-        return slots % self._slots * (24 / self._slots)
+        return slots % self._slots * 24 / self._slots
 
     def is_rest_day(self, slot: int) -> bool:
         day = slot // self._slots

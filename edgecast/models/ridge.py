@@ -4,7 +4,7 @@ import numpy as np
 
 from edgecast.models.bank import Bank, Floats, Ints
 
-BLOCK = 8  # series solved at a time: bounds the temporaries
+BLOCK = 3  # series solved at a time: bounds the temporaries
 
 
 class RidgeBank(Bank):
@@ -20,7 +20,6 @@ class RidgeBank(Bank):
         self._groups, self._priors = groups, priors
         self._own_pull, self._group_pull = own_pull, group_pull
         self._decay = 0.5 ** (batch / half_life)
-        self._identity = np.eye(inputs)
         self.filled = np.array(0)
         self.rows = np.zeros((size, outputs, batch, inputs + 1), np.float32)
         self.moments = np.zeros((size, outputs, inputs, inputs + 1), np.float32)
@@ -53,14 +52,17 @@ class RidgeBank(Bank):
             self.moments[block] += self.rows[block, :, :, :-1].swapaxes(2, 3) @ self.rows[block]
         centres = self._priors.astype(float)
         for group in set(self._groups.tolist()):
-            pooled = self.moments.sum(0, float, where=(self._groups == group)[:, None, None, None])
-            centres[group] = self._solve(pooled, centres[group], self._group_pull)
+            pooled = sum(self.moments[row] for row in np.flatnonzero(self._groups == group))
+            centres[group] = self._solve(np.asarray(pooled), centres[group], self._group_pull)
         for block in blocks:
             self.coefficients[block] = self._solve(
                 self.moments[block], centres[self._groups[block]], self._own_pull
             )
 
     def _solve(self, moments: Floats, centre: Floats, pull: float) -> Floats:
-        # The diagonal grows with the data, so that single-precision rounding cannot make it singular.
-        gram = moments[..., :-1] * (1 + 1e-4 * self._identity) + pull * self._identity
-        return np.linalg.solve(gram, (moments[..., -1] + pull * centre)[..., None])[..., 0]
+        system = moments.astype(float)
+        diagonal = np.einsum("...ii->...i", system[..., :-1])
+        # It also grows with the data, so that single-precision rounding cannot make the system singular.
+        diagonal += 1e-4 * diagonal + pull
+        system[..., -1] += pull * centre
+        return np.linalg.solve(system[..., :-1], system[..., -1:])[..., 0]
