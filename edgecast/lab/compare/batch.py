@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 from sklearn.decomposition import KernelPCA
-from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import KernelCenterer
 from sklearn.svm import SVR
@@ -21,13 +22,10 @@ TIMED_STEPS = 10
 
 
 def fit(method: str, settings: Parameters, x: Floats, y: Floats) -> Predictor:
-    width = 0.5 / settings["sigma"] ** 2  # scikit-learn's gamma
+    width = _width(settings)
     if method.startswith("KPCA-"):
-        components = min(int(settings["components"]), len(np.unique(x, axis=0)) - 1, len(x) - 2)
-        kpca = KernelPCA(
-            max(components, 1), kernel="rbf", gamma=width, eigen_solver="randomized", random_state=0
-        )
-        reduced, inner = kpca.fit_transform(x), method.removeprefix("KPCA-")
+        kpca, reduced, _ = _components(settings, x)
+        inner = method.removeprefix("KPCA-")
         predict = (
             _svm(settings, reduced, y, kernel="linear")
             if inner == "SVM"
@@ -37,25 +35,47 @@ def fit(method: str, settings: Parameters, x: Floats, y: Floats) -> Predictor:
     if method == "SVM":
         return _svm(settings, x, y, gamma=width)
     if method == "KELM":
-        return _fitted(KernelRidge(alpha=1 / settings["gamma"], kernel="rbf", gamma=width), x, y)
+        weights = _ridge(rbf_kernel(x, gamma=width), y, 1 / settings["gamma"])
+        return lambda new: rbf_kernel(new, x, gamma=width) @ weights
 
     # An unpenalised bias is the same as centring the kernel and the targets.
     centerer, mean = KernelCenterer(), y.mean()
     gram = centerer.fit_transform(rbf_kernel(x, gamma=width))
     if method == "LSSVM":
-        weights = KernelRidge(alpha=1 / settings["C"], kernel="precomputed").fit(gram, y - mean).dual_coef_
+        weights = _ridge(gram, y - mean, 1 / settings["C"])
     else:
         weights = kernel_pls(gram, y - mean, int(settings["components"]))
     return lambda new: centerer.transform(rbf_kernel(new, x, gamma=width)) @ weights + mean
 
 
+def _width(settings: Parameters) -> float:
+    """scikit-learn's gamma."""
+    return 0.5 / settings["sigma"] ** 2
+
+
+def _components(settings: Parameters, x: Floats) -> tuple[Any, Floats, float]:
+    """The fitted KPCA, the reduced inputs, and the seconds that took. Three methods share them."""
+    return _fit_components(int(settings["components"]), _width(settings), x.astype(float).tobytes(), len(x))
+
+
+@lru_cache(64)  # enough for the folds and candidates of a cross-validation
+def _fit_components(wanted: int, width: float, inputs: bytes, rows: int) -> tuple[Any, Floats, float]:
+    began, x = time.process_time(), np.frombuffer(inputs).reshape(rows, -1)
+    components = max(min(wanted, len(np.unique(x, axis=0)) - 1, rows - 2), 1)
+    kpca = KernelPCA(components, kernel="rbf", gamma=width, eigen_solver="randomized", random_state=0)
+    return kpca, kpca.fit_transform(x), time.process_time() - began
+
+
 def _svm(settings: Parameters, x: Floats, y: Floats, **kernel: str | float) -> Predictor:
-    return _fitted(SVR(C=settings["C"], epsilon=settings["epsilon"], **kernel), x, y)
-
-
-def _fitted(estimator: Any, x: Floats, y: Floats) -> Predictor:
-    predict: Predictor = estimator.fit(x, y).predict
+    predict: Predictor = SVR(C=settings["C"], epsilon=settings["epsilon"], **kernel).fit(x, y).predict
     return predict
+
+
+def _ridge(gram: Floats, y: Floats, penalty: float) -> Floats:
+    """Overwrites `gram`. KernelRidge takes over twice as long, on copies and checks."""
+    gram.flat[:: len(gram) + 1] += penalty
+    weights: Floats = cho_solve(cho_factor(gram.T, lower=True, overwrite_a=True), y)
+    return weights
 
 
 def kernel_pls(gram: Floats, y: Floats, components: int) -> Floats:
@@ -81,11 +101,17 @@ def kernel_pls(gram: Floats, y: Floats, components: int) -> Floats:
     return weights
 
 
-def timed(fitter: Callable[[], Predictor], x: Floats) -> Forecasts:
+def forecasts(method: str, settings: Parameters, x: Floats, y: Floats, new: Floats) -> Forecasts:
+    """Each method that shares the components is charged with their cost."""
+    shared = _components(settings, x)[2] if method.startswith("KPCA-") else 0
+    return timed(lambda: fit(method, settings, x, y), new, shared)
+
+
+def timed(fitter: Callable[[], Predictor], x: Floats, spent: float = 0) -> Forecasts:
     """Fit and forecast. A step is timed as a unit would take it, one row at a time."""
     began = time.process_time()
     predict = fitter()
-    seconds = time.process_time() - began
+    seconds = spent + time.process_time() - began
     values = np.concatenate([predict(x[at : at + CHUNK]) for at in range(0, len(x), CHUNK)])
     rows = x[:TIMED_STEPS, None]
     began = time.process_time()

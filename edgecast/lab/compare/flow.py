@@ -85,7 +85,7 @@ def forecast(
         scaled = Forecasts(said[test], None, cost, learning_errors=(said - y[seen]) * unit)
     else:
         latest = train[-MAX_BATCH_PAIRS:]
-        scaled = batch.timed(lambda: batch.fit(method, settings, x[latest], y[latest]), x[test])
+        scaled = batch.forecasts(method, settings, x[latest], y[latest], x[test])
     # No engineer would publish a negative count, and edgecast does not.
     return replace(scaled, values=np.maximum(scaled.values * unit + shift, 0), settings=settings)
 
