@@ -52,7 +52,7 @@ class Bundle:
     def text(self, name: str) -> str:
         return self._zip.read(name).decode()
 
-    def unpack(self, releases: Path) -> Path:
+    def unpack(self, releases: Path, root: Path) -> Path:
         """Always into a new folder, so that installing again mends a damaged release."""
         releases.mkdir(parents=True, exist_ok=True)
         need_room(releases, _ROOM_PER_BYTE * sum(wheel.file_size for wheel in self._wheels))
@@ -66,7 +66,9 @@ class Bundle:
         compileall.compile_dir(release / "lib", rx=re.compile("/numpy/.*/tests/"), quiet=2)
         (release / "bin").mkdir()
         _launcher(release / "bin/edgecast", "lib", "edgecast.cli")
-        _launcher(release / "bin/uninstall", ".", "installer.command", '["--uninstall", *sys.argv[1:]]')
+        # A rehearsal's uninstaller must never remove the machine's own installation.
+        options = ["--uninstall"] if root == Path("/") else ["--uninstall", f"--root={root}"]
+        _launcher(release / "bin/uninstall", ".", "installer.command", f"{options} + sys.argv[1:]")
         return release
 
 

@@ -38,7 +38,7 @@ def install(bundle: Bundle, system: Tree, keys: dict[str, str]) -> None:
         if new_config or not old:
             _give(system.config, 0o640, -1, account[1])
         say(f"Unpacking edgecast {bundle.version}")
-        release = bundle.unpack(system.home / "releases")
+        release = bundle.unpack(system.home / "releases", system.root)
         say("Checking it against this unit's config and a copy of its data")
         try:
             migrating = _check(release, system, account)

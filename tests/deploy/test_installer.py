@@ -157,7 +157,9 @@ def test_a_first_install_and_its_removal(system, put, monkeypatch):
         put("1.0", keys=KEYS)
 
     (system.state / "edgecast.db").write_text("data")
-    subprocess.run([system.current / "bin/uninstall", "--root", system.root], check=True)
+    uninstall = system.current / "bin/uninstall"
+    assert f"--root={system.root}" in uninstall.read_text()  # before it is run, or it would act on /
+    subprocess.run([uninstall], check=True)
     assert not any(map(os.path.lexists, (system.home, system.unit, system.command, wanted)))
     assert system.config.exists()
     assert (system.state / "edgecast.db").read_text() == "data"
