@@ -28,7 +28,9 @@ START = _has(r"start(?:time|date)?|from|begin|beginning|von")
 END = _has(r"end(?:time|date)?|ending|to|until|bis|ende")
 UTC = _has(r"utc|gmt")
 HOUR = re.compile(
-    r"(?:local |start |end )?(?:time|hour|hr|hh ?mm|uhrzeit|zeit|stunde|heure|hora)(?: ending| of day)?"
+    r"(?:local |start |end )?"
+    r"(?:time|hour|hr|hh ?mm|uhrzeit|zeit|stunde|heure|hora|ora|tijd|tid|klokkeslæt|klokkeslett|aika|klo)"
+    r"(?: ending| of day)?"
 )
 ROW_NUMBER = re.compile(r"|unnamed \d+|index|row|no|nr|id")
 CALENDAR = re.compile(r"year|month|week|day|weekday|day of week|hour|minute|holiday|day type(?: id)?")

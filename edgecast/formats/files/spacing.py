@@ -140,7 +140,9 @@ def _settle(steps: Counter[int], source: Source, interval: int | None) -> int:
         return interval
     if not steps:
         raise source.notes.error(
-            "one stamp does not show how long an interval is; give --interval", UsageError
+            "one stamp does not show how long an interval is; give --interval or, "
+            "if the time of day is in a column of its own, --time-column twice",
+            UsageError,
         )
     return _likeliest(steps)
 

@@ -43,6 +43,7 @@ SAVED = {
     "pasted, columns moved": table(ROWS[:10]) + table(ROWS[10:], "count,time,detector", "{2},{0},{1}"),
     "date and time": table(ROWS, "Date,Time,detector,count", "{0:%d/%m/%Y},{0:%H:%M},{1},{2}"),
     "time and date": table(ROWS, "Time,Date,detector,count", "{0:%I:%M %p},{0:%Y-%m-%d} 00:00:00,{1},{2}"),
+    "time with a dot": table(ROWS, "Dato;Tid;detector;count", "{0:%d-%m-%Y};{0:%H.%M};{1};{2}"),
     "date and hhmm": table(ROWS, "Date,Time,detector,count", "{0:%Y%m%d},{0:%H%M},{1},{2}"),
     "date and span": table(
         SPANS,
