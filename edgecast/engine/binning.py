@@ -7,6 +7,7 @@ from itertools import pairwise
 from math import gcd
 
 from edgecast.engine.records import NO_VALUES, OK, QUANTITIES, Bin, Reading, Values
+from edgecast.engine.settings import MAX_INTERVAL
 
 STAMPS_KEPT = 9
 SHORTEST_PERIOD = 5  # stamps closer than this are one reading stamped twice
@@ -26,6 +27,18 @@ def infer_period(stamps: Sequence[int], interval: int, phase: int) -> int:
     offset = (stamps[-1] - phase) % interval
     off_grid = min(offset, interval - offset) > min(JITTER * interval, 29)
     return gcd(round(offset / 30) * 30, interval) if off_grid else interval
+
+
+def is_too_coarse(stamps: Sequence[int], interval: int) -> bool:
+    """Whether the stamps come like clockwork at a multiple of the interval, which lost readings do not."""
+    steps = [round((b - a) / interval) for a, b in pairwise(sorted(stamps))]
+    step = min(steps, default=1)
+    return (
+        step > 1
+        and step * interval <= MAX_INTERVAL
+        and steps.count(step) >= 4
+        and not any(n % step for n in steps)
+    )
 
 
 @cache

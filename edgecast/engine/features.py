@@ -229,7 +229,7 @@ class Features(Bank):
         )
 
     def learn(self, view: View) -> None:
-        self.assign(view.side_updates)
+        self.adopt(view.side_updates)
         self.trace.learn(view.glance)
         self.analogs.learn(view.likeness)
 

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from edgecast.engine.binning import STAMPS_KEPT, covers, infer_period
+from edgecast.engine.binning import STAMPS_KEPT, covers, infer_period, is_too_coarse
 from edgecast.engine.records import Bin, Reading
 from edgecast.engine.settings import Settings
 from edgecast.engine.timeline import DAY
@@ -40,15 +40,17 @@ class Feed(msgspec.Struct, array_like=True):
     leads: dict[int, int] = {}
     lag: float = 0  # seconds behind the site's time, at worst lately
     strays: list[Stray] = []
+    too_coarse: bool = False  # its counts seem to cover several intervals each
 
     def period_of(self, reading: Reading, settings: Settings) -> int:
         stamps, interval = self.stamps, settings.interval
         if reading.period is not None:
-            self.period = reading.period
+            self.period, self.too_coarse = reading.period, False
         elif reading.start not in stamps:
             regular = len(stamps) > 2 and self.period == interval == reading.start - stamps[-1]
             stamps.append(reading.start)
             del stamps[:-STAMPS_KEPT]
+            self.too_coarse = not regular and is_too_coarse(stamps, interval)
             if not regular:
                 self.period = infer_period(stamps, interval, settings.phase)
         return self.period

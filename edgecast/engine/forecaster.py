@@ -21,6 +21,7 @@ from edgecast.engine.records import QUANTITIES, Series
 from edgecast.engine.scale import to_model_scale, to_units
 from edgecast.engine.scores import Baselines, Scores
 from edgecast.engine.settings import Settings
+from edgecast.engine.shift import ShiftGuard
 from edgecast.models.bank import Bank, Bools, Floats
 
 # Columns of the record that waits for each forecast's interval.
@@ -28,7 +29,7 @@ _INPUTS = slice(0, len(FEATURES))
 _OUTPUTS = slice(_INPUTS.stop, _INPUTS.stop + OUTPUTS)
 _BAND = slice(_OUTPUTS.stop, _OUTPUTS.stop + len(bands.INPUTS))
 _ISSUED = slice(_BAND.stop, _BAND.stop + 5)  # value, low, high, last, weekly
-_ANCHOR, _SCALE, _WEIGHT, _WIDTH = range(_ISSUED.stop, _ISSUED.stop + 4)
+_FORECAST, _ANCHOR, _SCALE, _WEIGHT, _WIDTH = range(_ISSUED.stop, _ISSUED.stop + 5)
 
 
 class Lesson(NamedTuple):
@@ -38,10 +39,17 @@ class Lesson(NamedTuple):
     series: Sequence[Series]
     inputs: Floats  # a third axis follows FEATURES
     outputs: Floats  # a third axis has the members and the blend
+    forecast: Floats
     target: Floats
     weight: Floats  # 0 where there is nothing to learn
     anchor: Floats
     scale: Floats
+
+
+class _Due(NamedTuple):
+    records: Floats
+    scored: Bools  # there is a forecast, and a good reading to set against it
+    target: Floats
 
 
 class Draft(NamedTuple):
@@ -56,6 +64,8 @@ class Draft(NamedTuple):
     weights: Floats
     band: Floats  # (series, horizon, 3): value, low and high, rounded
     record: Floats
+    due: _Due
+    lead: Floats
 
     @property
     def present(self) -> Bools:
@@ -89,6 +99,7 @@ class Forecaster(Bank):
         self.profile = Profile(size, settings)
         self.features = Features(self._is_count, settings, self.profile)
         self.ensemble = Ensemble(self._is_count, settings, model)
+        self.shift = ShiftGuard(size)
         self.bands = Bands(
             model.band[(~self._is_count).astype(int)], len(settings.horizons), settings.interval
         )
@@ -114,19 +125,18 @@ class Forecaster(Bank):
         view = self.features.look(slot, scaled, side, outlook, steps - 1 if steps > 0 else 10**6)
         weights = self.ensemble.weights()
         outputs = self.ensemble.predict(view.inputs, weights)
-        forecast = outputs[:, :, BLEND] * view.known
+        due = self._due(origin, scaled)
+        nearest = due.records[:, 0]
+        lead = self.shift.weigh(
+            nearest[:, _INPUTS],
+            nearest[:, _OUTPUTS.start + BLEND],
+            due.target[:, 0],
+            nearest[:, _WEIGHT] * due.scored[:, 0] > 0,
+        )
+        forecast = self.shift.steer(lead, view.inputs, outputs[:, :, BLEND]) * view.known
         band_inputs = bands.band_inputs(view.inputs.reshape(forecast.size, -1), forecast.ravel())
         band_inputs = band_inputs.reshape(*forecast.shape, -1)
-        edges = np.zeros((*forecast.shape, 3), np.float32)
-        edges[:, :, 1:] = self.bands.widths(view.inputs, band_inputs) * bands.SIDES
-        if not view.known.all():  # nothing has been learned about these, so they widen with the horizon
-            blind = 1.6 * self._horizons[:, None] ** 0.75 * bands.SIDES
-            edges[:, :, 1:] = np.where(view.known[:, :, None], edges[:, :, 1:], blind)
-        edges += forecast[:, :, None]
-        edges *= view.scale[:, :, None]
-        edges += view.anchor[:, :, None]
-        band = np.minimum(to_units(edges), self._ceiling)
-        band = abs(np.rint(band * self._rounding)) / self._rounding  # never -0.0
+        band = self._band(view, forecast, self.bands.widths(view.inputs, band_inputs))
 
         good = values == values
         record = np.empty((*forecast.shape, _WIDTH), np.float32)
@@ -137,34 +147,55 @@ class Forecaster(Bank):
         issued[:, :, :3] = band
         issued[:, :, 3] = np.where(good, values, self.baselines.last)[:, None]
         issued[:, :, 4] = self.baselines.weekly_at(slot + self._horizons)
+        record[:, :, _FORECAST] = forecast
         record[:, :, _ANCHOR] = view.anchor
         record[:, :, _SCALE] = view.scale
         record[:, :, _WEIGHT] = (view.known & good[:, None]) * view.cost
-        return Draft(origin, slot, values, scaled, raw, judgement, outlook, view, weights, band, record)
+        return Draft(
+            origin, slot, values, scaled, raw, judgement, outlook, view, weights, band, record, due, lead
+        )
 
     def learn(self, draft: Draft, teach: Callable[[Lesson], None] | None) -> None:
-        good = draft.values == draft.values
-        self.reported += draft.present
-        self.silent[...] = np.where(draft.present, 0, self.silent + 1)
-        due, found = self.pending.exchange(draft.origin // self._settings.interval, draft.record)
-        found &= good[:, None]
-        weight = due[:, :, _WEIGHT] * found
-        anchor, scale = due[:, :, _ANCHOR], due[:, :, _SCALE]
-        target = np.where(found, draft.scaled[:, None] - anchor, 0) / np.where(found, scale, 1)
+        present = draft.present
+        self.reported += present
+        self.silent += 1
+        self.silent[present] = 0
+        self.pending.store(draft.origin // self._settings.interval, draft.record)
+        due, scored, target = draft.due
         inputs, outputs, issued = due[:, :, _INPUTS], due[:, :, _OUTPUTS], due[:, :, _ISSUED]
+        forecast, weight = due[:, :, _FORECAST], due[:, :, _WEIGHT] * scored
         if teach is not None:
-            teach(Lesson(draft.origin, self.series, inputs, outputs, target, weight, anchor, scale))
+            anchor, scale = due[:, :, _ANCHOR], due[:, :, _SCALE]
+            teach(Lesson(draft.origin, self.series, inputs, outputs, forecast, target, weight, anchor, scale))
 
-        truth = np.where(found, draft.values[:, None], np.nan).astype(np.float32)
+        truth = np.where(scored, draft.values[:, None], np.nan).astype(np.float32)
         self.ensemble.learn(inputs, outputs, target, weight)
+        self.shift.learn(draft.lead)
         missed = (issued[:, :, 1:3] - truth[:, :, None]) * bands.SIDES < 0
-        self.bands.learn(inputs, due[:, :, _BAND], target - outputs[:, :, BLEND], missed, weight > 0)
+        self.bands.learn(inputs, due[:, :, _BAND], target - forecast, missed, weight > 0)
         self.scores.add(issued, truth)
-        self.baselines.learn(draft.slot, draft.values, good)
+        self.baselines.learn(draft.slot, draft.values)
         self.health.learn(draft.judgement)
         self.features.learn(draft.view)
         self.profile.learn(draft.slot, draft.scaled, draft.outlook)
         self.origin[...] = draft.origin
+
+    def _due(self, origin: int, scaled: Floats) -> _Due:
+        records, scored = self.pending.due(origin // self._settings.interval)
+        scored &= (scaled == scaled)[:, None]
+        target = np.zeros(scored.shape, np.float32)
+        np.divide(scaled[:, None] - records[:, :, _ANCHOR], records[:, :, _SCALE], out=target, where=scored)
+        return _Due(records, scored, target)
+
+    def _band(self, view: View, forecast: Floats, widths: Floats) -> Floats:
+        """Value, low and high in the quantity's unit, rounded as they are to be written."""
+        if not view.known.all():  # nothing has been learned about these, so they widen with the horizon
+            widths = np.where(view.known[:, :, None], widths, 1.6 * self._horizons[:, None] ** 0.75)
+        edges = np.repeat(forecast[:, :, None], 3, axis=2)
+        edges[:, :, 1:] += widths * bands.SIDES
+        band = np.minimum(to_units(view.anchor[:, :, None] + view.scale[:, :, None] * edges), self._ceiling)
+        rounded: Floats = abs(np.rint(band * self._rounding)) / self._rounding  # never -0.0
+        return rounded
 
     def _judge(self, raw: Floats, rows: Floats) -> Judgement:
         def expected() -> Floats:

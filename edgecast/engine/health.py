@@ -94,4 +94,4 @@ class Health(Bank):
         )
 
     def learn(self, judgement: Judgement) -> None:
-        self.assign(judgement.updates)
+        self.adopt(judgement.updates)

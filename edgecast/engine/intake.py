@@ -77,7 +77,7 @@ class Intake:
         lag = 0 if timeline.newest is None else min(timeline.site_time(now) - end, self._longest_lag)
         moved = end > timeline.reach or timeline.newest is None
         if moved:
-            timeline.move_to(start, end, now)
+            self._move_to(start, end, now)
 
         interval = self._interval_at(start)
         if interval is None:
@@ -170,6 +170,8 @@ class Intake:
     def _put(self, interval: Interval, feed: Feed, bin_: Bin, now: Moment) -> None:
         if bin_.detector in self.settings.out_of_service:
             bin_ = unlearned(bin_, None, "out_of_service")
+        elif feed.too_coarse and bin_.values[0] is not None:
+            bin_ = unlearned(bin_, None, "wrong_period")
         interval.bins[bin_.detector] = bin_
         self.changed[bin_.start, bin_.detector] = bin_
         self.closed_changed |= interval is self.state.closed
@@ -226,7 +228,7 @@ class Intake:
 
         first = min(stray.start for stray in run)
         if behind:
-            self._rewind(first if learned else None)
+            self._rewind(first, learned)
         elif (
             newest is not None
             and start - newest <= self._longest_lag
@@ -236,23 +238,34 @@ class Intake:
                 if detector not in state.held[start] and evidence.run > 1:
                     other.lag = max(other.lag, start - newest)
         self._admit_held(first - 1 if behind or newest is None else newest, start, now)
-        timeline.move_to(start, start + feed.period, now)
+        self._move_to(start, start + feed.period, now)
         return True
 
-    def _rewind(self, before: int | None) -> None:
-        """Give up a time that turned out to be the future."""
+    def _move_to(self, start: int, end: int, now: Moment) -> None:
         state = self.state
-        for interval in [*state.open.values(), *filter(None, [state.closed])]:
+        if state.sealed is None:
+            # A lone first interval long before this one came from a clock that was not set.
+            self._abandon("late", lambda interval: start - interval > LONGEST_PLAIN_GAP)
+        state.timeline.move_to(start, end, now)
+
+    def _abandon(self, reason: str, is_wrong: Callable[[int], bool]) -> None:
+        """Give up the unsealed intervals whose start turned out to be wrong. They stay in the log."""
+        state, qualities = self.state, (reason,) * len(QUANTITIES)
+        wrong = [state.open.pop(start) for start in list(state.open) if is_wrong(start)]
+        if state.closed is not None and is_wrong(state.closed.start):
+            wrong.append(state.closed)
+            state.closed = None
+        for interval in wrong:
             for bin_ in interval.bins.values():
-                self.log(
-                    msgspec.structs.replace(bin_, qualities=("future",) * len(QUANTITIES), fed=NO_VALUES)
-                )
-        state.open.clear()
-        state.closed = None
+                self.log(msgspec.structs.replace(bin_, qualities=qualities, fed=NO_VALUES))
+
+    def _rewind(self, to: int, learned: bool) -> None:
+        state = self.state
+        self._abandon("future", lambda start: True)
         for feed in state.feeds.values():
             feed.last_start = None
-        if before is not None:
-            state.sealed = before - self.settings.interval
+        if learned:
+            state.sealed = to - self.settings.interval
             self._rewound()
 
     def _admit_held(self, after: int | None, until: int, now: Moment) -> None:

@@ -16,10 +16,13 @@ class Pending(Bank):
         self.records = np.zeros((size, sum(horizons), width), np.float32)
         self.targets = np.full((size, sum(horizons)), -1)
 
-    def exchange(self, tick: int, records: Floats) -> tuple[Floats, Bools]:
-        """Store those made at this tick. Return those made for it, and where there is one."""
+    def due(self, tick: int) -> tuple[Floats, Bools]:
+        """The records made for this tick, and where there is one."""
         places = self._offsets + tick % self._horizons
-        due, found = self.records[:, places], self.targets[:, places] == tick
+        return self.records.take(places, axis=1), self.targets.take(places, axis=1) == tick
+
+    def store(self, tick: int, records: Floats) -> None:
+        """Those made at this tick."""
+        places = self._offsets + tick % self._horizons
         self.records[:, places] = records
         self.targets[:, places] = tick + self._horizons
-        return due, found

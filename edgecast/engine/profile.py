@@ -187,7 +187,8 @@ class Profile(Bank):
         weights = weights * np.where(alike, 1, 0.2).astype(np.float32)
         total, weight = (abs(errors) * weights).sum(1), weights.sum(1)
         overall = total.sum(1, keepdims=True) / (weight.sum(1, keepdims=True) + TINY)
-        return (total @ self._broad + 2 * overall) / (weight @ self._broad + 2) + TINY
+        spread: Floats = (total @ self._broad + 2 * overall) / (weight @ self._broad + 2) + TINY
+        return spread
 
     def _trust(self, errors: Floats, seen: Ints, spread: Floats) -> Floats:
         """Less weight for a lone outlier, and much less for a day that is off for hours on end."""
@@ -218,7 +219,7 @@ class _Fit:
 
     def of_past_days(self) -> Floats:
         size, days, slots = self._groups.shape
-        fitted = self._groups.reshape(size, -1, 7, slots) + self.weekday[:, None]
+        fitted: Floats = self._groups.reshape(size, -1, 7, slots) + self.weekday[:, None]
         return fitted.reshape(size, days, slots)
 
 

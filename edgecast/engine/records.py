@@ -53,7 +53,7 @@ class Bin(msgspec.Struct, array_like=True):
     interval: int
     values: Values
     # `ok`, or why the value was not learned from: partial, late, future, out_of_service, impossible,
-    # stuck_at_zero, stuck. Entries without a value mean nothing.
+    # wrong_period, stuck_at_zero, stuck. Entries without a value mean nothing.
     qualities: tuple[str, ...]
     # What the forecaster was given, which recovery gives it again. Nearly always equal to `values`.
     fed: Values
@@ -114,6 +114,6 @@ class Score(msgspec.Struct, frozen=True):
 
 
 class DetectorHealth(NamedTuple):
-    # ok, silent, wrong_clock, partial, out_of_service, impossible, stuck_at_zero or stuck
+    # ok, silent, wrong_clock, wrong_period, partial, out_of_service, impossible, stuck_at_zero or stuck
     state: str
     last_start: int | None  # of its latest accepted reading

@@ -10,9 +10,10 @@ from edgecast.engine.features import FEATURES
 from edgecast.engine.feeds import SHORTEST_SILENCE, silence_allowed
 from edgecast.engine.forecaster import Draft, Forecaster, Lesson
 from edgecast.engine.model import Model
-from edgecast.engine.records import NO_VALUES, QUANTITIES, Bin, Series
+from edgecast.engine.records import NO_VALUES, QUANTITIES, Bin, Score, Series
+from edgecast.engine.scores import score_of
 from edgecast.engine.settings import Settings
-from edgecast.models.bank import State
+from edgecast.models.bank import Floats, State
 
 STATE_VERSION = 1  # raise it when an array changes its meaning but not its shape
 # In these, NaN means that nothing is known.
@@ -27,6 +28,7 @@ class Roster:
         self._teach = teach
         self._forecast = [(QUANTITIES.index(name), name) for name in settings.quantities]
         self._known: set[tuple[str, str]] = set()
+        self._scores_of_departed: dict[Series, Floats] = {}
         self.forecaster = Forecaster([], settings, model)
 
     def use_model(self, model: Model) -> None:
@@ -76,7 +78,17 @@ class Roster:
             if reported and silent <= silence_allowed(reported, interval)
         ]
         if len(kept) < len(forecaster.series):
+            if self._settings.score_half_life is None:  # a whole run's scorecard keeps them
+                totals = self._score_totals()
+                self._scores_of_departed |= {one: totals[one] for one in totals.keys() - set(kept)}
             self._rearrange(kept, [])
+
+    def scores(self) -> list[Score]:
+        return [
+            score_of(series, horizon, sums)
+            for series, totals in sorted(self._score_totals().items())
+            for horizon, sums in zip(self._settings.horizons, totals.tolist(), strict=True)
+        ]
 
     def snapshot(self) -> State:
         size = len(self.forecaster.series)
@@ -103,6 +115,15 @@ class Roster:
             return False
         self.forecaster, self._known = forecaster, set(series)
         return True
+
+    def _score_totals(self) -> dict[Series, Floats]:
+        forecaster, totals = self.forecaster, dict(self._scores_of_departed)
+        for series, reported, sums in zip(
+            forecaster.series, forecaster.reported, forecaster.scores.totals(), strict=True
+        ):
+            if reported:
+                totals[series] = sums + totals.get(series, 0)
+        return totals
 
     def _layout(self) -> str:
         settings = self._settings

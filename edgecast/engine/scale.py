@@ -13,7 +13,8 @@ LOWEST = ANSCOMBE**0.5
 
 
 def to_model_scale(values: Floats) -> Floats:
-    return np.sqrt(values + ANSCOMBE).astype(np.float32)
+    scaled: Floats = np.sqrt(values + ANSCOMBE).astype(np.float32)
+    return scaled
 
 
 def to_units(scaled: Floats) -> Floats:

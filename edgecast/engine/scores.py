@@ -1,12 +1,10 @@
 """Running error figures, and the two baselines that they are set against."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from edgecast.engine.records import Score, Series
 from edgecast.engine.settings import Settings
-from edgecast.models.bank import Bank, Bools, Floats, Ints
+from edgecast.models.bank import Bank, Floats, Ints
 
 GOOD_GEH = 5
 SUMS = 12
@@ -23,7 +21,8 @@ class Baselines(Bank):
         places = slots % self.weekly.shape[1]
         return np.where(self.weeks[:, places] > 0, self.weekly[:, places], np.nan)
 
-    def learn(self, slot: int, values: Floats, good: Bools) -> None:
+    def learn(self, slot: int, values: Floats) -> None:
+        good = values == values
         np.copyto(self.last, values, where=good)
         mean, weeks = self.weekly[:, slot % self.weekly.shape[1]], self.weeks[:, slot % self.weekly.shape[1]]
         weeks += good
@@ -45,18 +44,11 @@ class Scores(Bank):
         row[:, :, :5], row[:, :, 5] = issued, truth
         self.filled += 1
         if self.filled == BATCH:
-            self.sums[...] = self._totals() * self._decay
+            self.sums[...] = self.totals() * self._decay
             self.filled[...] = 0
 
-    def table(self, series: Sequence[Series], shown: Bools) -> list[Score]:
-        return [
-            _score(one, horizon, sums)
-            for one, show, by_horizon in zip(series, shown, self._totals().tolist(), strict=True)
-            if show
-            for horizon, sums in zip(self._settings.horizons, by_horizon, strict=True)
-        ]
-
-    def _totals(self) -> Floats:
+    def totals(self) -> Floats:
+        """(series, horizon, SUMS), for `score_of`. Totals of different spans add up."""
         held = self.held[:, : int(self.filled)].astype(float)
         value, low, high, last, weekly, truth = np.moveaxis(held, 3, 0)
         error = abs(value - truth)
@@ -79,7 +71,7 @@ class Scores(Bank):
         return totals
 
 
-def _score(series: Series, horizon: int, sums: list[float]) -> Score:
+def score_of(series: Series, horizon: int, sums: list[float]) -> Score:
     points, errors, squares, truths, truth_squares, positive, relative, geh, covered, last, weekly, beside = (
         sums
     )

@@ -141,8 +141,7 @@ class Engine:
         return report
 
     def scores(self) -> list[Score]:
-        forecaster = self._roster.forecaster
-        return forecaster.scores.table(forecaster.series, forecaster.reported > 0)
+        return self._roster.scores()
 
     def weekly_profile(self, series: Series) -> Floats:
         """(7, slots a day) in local time, Monday first; NaN where nothing is known."""

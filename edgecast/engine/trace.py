@@ -68,7 +68,8 @@ class Trace(Bank):
 
     @property
     def rates(self) -> Floats:
-        return self._rates
+        rates: Floats = self._rates
+        return rates
 
     @property
     def recent_residual(self) -> Floats:
@@ -145,7 +146,7 @@ class Trace(Bank):
         )
 
     def learn(self, glance: Glance) -> None:
-        self.assign(glance.updates)
+        self.adopt(glance.updates)
         self.neighbours.learn(*glance.neighbour_signals)
 
     def _faded(self, skipped: int) -> tuple[Floats, Floats]:

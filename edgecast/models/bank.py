@@ -32,7 +32,7 @@ class Bank:
                 arrays[name] = value
         return arrays
 
-    def assign(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+    def adopt(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         """Give some of this bank's own arrays new values."""
         for name, array in arrays.items():
             getattr(self, name)[...] = array

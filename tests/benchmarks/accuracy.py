@@ -30,13 +30,18 @@ DAY, HORIZONS = 86400, (1, 2, 4)
 
 
 def run(recording, model, without=None):
-    """Per scored forecast: its time and truth, the profile, the members and the blend; and the rounds."""
+    """The MAE of the profile, the members, the blend and the forecast; and the rounds."""
     rows = []
 
     def teach(lesson):
         if lesson.origin >= recording.first + 14 * DAY:
             outputs = np.dstack(
-                [lesson.target, 0 * lesson.target, lesson.outputs[:, :, : ensemble.BLEND + 1]]
+                [
+                    lesson.target,
+                    0 * lesson.target,
+                    lesson.outputs[:, :, : ensemble.BLEND + 1],
+                    lesson.forecast,
+                ]
             )
             scaled = lesson.anchor[:, :, None] + lesson.scale[:, :, None] * outputs
             rows.append(to_units(scaled[lesson.weight > 0]))
@@ -102,7 +107,11 @@ def main():
     names = [path.stem for path, _ in pairs]
     mean = ["geometric mean", *np.exp(np.log(ablations).mean(0))]
     for headers, figures, more in [
-        (["MAE / the blend's", "profile", *MEMBERS, "no FB-KRLS", "no trees"], ablations, [mean]),
+        (
+            ["MAE / the engine's", "profile", *MEMBERS, "no shift guard", "no FB-KRLS", "no trees"],
+            ablations,
+            [mean],
+        ),
         (["coverage", "all", "0-5 h", "7-9 and 16-18 h"], coverages, []),
         (["MAE /", "last, month 2", "last, last month", "weekly, month 2", "weekly, last month"], months, []),
     ]:

@@ -97,3 +97,13 @@ def test_a_period_that_does_not_divide_the_interval_is_rejected(period):
 def test_hours_off_the_utc_grid():
     site = Site(3600, phase=1800).send(*(Reading("a", MONDAY + 1800 + 3600 * n, 9) for n in range(3)))
     assert site.origins() == [MONDAY + 1800 + 3600 * n for n in range(3)]
+
+
+@pytest.mark.parametrize("spacing", [900, 3600])
+def test_counts_that_cover_several_intervals_are_not_taken_for_one(spacing):
+    readings = [Reading("a", MONDAY + spacing * step, 120 + step) for step in range(7)]
+    site = Site(300).send(*readings).wait(1)
+    assert site.logged("a", MONDAY + 6 * spacing) == (126, "wrong_period")
+    assert site.engine.health()["a"].state == "wrong_period"
+    declared = Site(300).send(*(reading._replace(period=300) for reading in readings))
+    assert declared.logged("a", MONDAY + 6 * spacing) == (126, "ok")

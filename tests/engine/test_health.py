@@ -81,8 +81,9 @@ def test_roadworks_that_halve_the_flow_are_followed_within_two_hours(thursday):
     random = np.random.default_rng(0)
     site = thursday(lambda count: float(random.binomial(count, 0.5)), hours=24)
     assert set(qualities(site, "d0", FAULT, FAULT + 6 * HOUR)) == {"ok"}
-    ratios = [off_by(site, origin) for origin in range(FAULT + 2 * HOUR, FAULT + 3 * HOUR, STEP)]
-    assert np.mean(ratios) == pytest.approx(0.5, abs=0.06)
+    third_hour, forecasts = range(FAULT + 2 * HOUR, FAULT + 3 * HOUR, STEP), site.forecasts()
+    forecast = sum(forecasts["d0", "count", start - STEP][1][0] for start in third_hour)
+    assert forecast == pytest.approx(sum(site.logged("d0", start)[0] for start in third_hour), rel=0.05)
 
 
 def test_a_chattering_loop_is_refused_but_a_rewired_detector_is_accepted_in_time():

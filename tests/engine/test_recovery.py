@@ -101,6 +101,8 @@ def test_a_detector_that_vanishes_is_estimated_and_then_forgotten():
     site = Site(HOUR).send(*(r for r in counts(8, HOUR) if r.detector == "d0" or r.start < MONDAY + DAY))
     assert site.forecasts()["d1", "count", MONDAY + 4 * DAY][0] == "estimated"
     assert [series.detector for series in site.rounds[-1].series] == list(site.engine.health()) == ["d0"]
+    site.send(*counts(1, HOUR, first=MONDAY + 8 * DAY)).finish()
+    assert [score.points for score in site.engine.scores() if score.detector == "d1"] == [23 + 23, 22 + 22]
 
 
 def test_made_up_ids_do_not_push_out_real_detectors():

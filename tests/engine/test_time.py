@@ -127,6 +127,8 @@ def test_an_absurd_first_stamp_does_not_block_what_follows(clock, peaks, detecto
     site = Site(STEP, clock=clock, wall=NOON).send(Reading(detector, NOON + error, 99)).wait(1)
     site.live(traffic(NOON, 6, peaks))
     assert site.engine.time == NOON + 5 * STEP
+    assert site.logged(detector, NOON + error)[1] == ("future" if error > 0 else "late")
+    assert site.forecasts()["d0", "count", NOON][1][0] == site.logged("d0", NOON)[0]
     assert {site.logged("d0", start)[1] for start in range(NOON, NOON + 6 * STEP, STEP)} == {"ok"}
 
 

@@ -52,6 +52,7 @@ FAULTS = {
     "stuck_at_zero": f"Check the loop, or whether the lane is closed. {_MEND}",
     "stuck": f"Reset the detector. {_MEND}",
     "impossible": f"Check its sensitivity, and the unit of what it sends. {_MEND}",
+    "wrong_period": "Its counts come less often than `interval`. Set `interval` to their period.",
     "wrong_clock": "Set the detector's clock and time zone.",
     "partial": "Some of its messages are missing: check its link, and that it publishes at QoS 1.",
 }

@@ -80,14 +80,15 @@ def train(recording: Recording, shipped: Model, settings: Sequence[Boosting]) ->
     rival = Engine.resume(
         recording.settings, best.model, _NoHistory(), engine.cursor(OFFLINE), engine.snapshot(), OFFLINE
     )
-    tried_from, before = engine.time or recording.first, _errors(engine)
+    tried_from, before = engine.time or recording.first, [_errors(engine), _errors(rival)]
     with Progress("Trying both models", 2 * (len(recording) - early), "readings") as progress:
         rests: list[Iterable[Reading]] = [readings, islice(recording, early, None)]
         for runner, rest in zip((engine, rival), rests, strict=True):
             for _ in replay(runner, rest, progress.advance):
                 pass
     old, new = (
-        {key: sums - before.get(key, 0) for key, sums in _errors(one).items()} for one in (engine, rival)
+        {key: sums - earlier.get(key, 0) for key, sums in _errors(one).items()}
+        for one, earlier in zip((engine, rival), before, strict=True)
     )
     comparisons = [
         Comparison(*key, round(points), float(total / points), float(new[key][1] / points))
