@@ -73,11 +73,6 @@ def level_of(findings: Iterable[Finding]) -> Level:
     return min((finding.level for finding in findings), key=RANK.__getitem__, default="ok")
 
 
-def some_of(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more
-
-
 def faulty_detectors(status: Status) -> dict[str, str]:
     return {name: one.state for name, one in (status.detectors or {}).items() if one.state not in NO_ALARM}
 
@@ -126,7 +121,8 @@ def _detectors(status: Status) -> Iterator[Finding]:
     if {"no_data", "broker"} & (status.problems or {}).keys():
         by_fault.pop("silent", None)  # they all are, and not by their own fault
     for fault, names in by_fault.items():
-        text = f"{fault.replace('_', ' ')}: {some_of(names)}"
+        more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+        text = f"{fault.replace('_', ' ')}: {', '.join(names[:_NAMED])}{more}"
         yield Finding("warning", f"detector_{fault}", text, FAULTS.get(fault, "Check the detector."))
 
 

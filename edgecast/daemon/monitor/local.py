@@ -4,7 +4,6 @@ import sqlite3
 from pathlib import Path
 
 from edgecast.daemon.folder import DATABASE_FILE, is_running
-from edgecast.daemon.monitor.coarse import coarse_detectors
 from edgecast.daemon.monitor.findings import LOG, Finding, findings_of, level_of
 from edgecast.daemon.monitor.latest import latest_forecasts
 from edgecast.daemon.monitor.view import Outlook, UnitView
@@ -36,9 +35,6 @@ def look_at(site: str, folder: Path, now: float) -> UnitView:
             # The site's time may have been set back, which leaves later rows behind.
             until = status.origin.timestamp() + 3600 if status and status.origin else float("inf")
             forecasts = latest_forecasts(folder / DATABASE_FILE, until)
-            if status and status.origin and status.interval:
-                origin = int(status.origin.timestamp())
-                trouble += coarse_detectors(folder / DATABASE_FILE, origin, status.interval)
     except sqlite3.Error as error:
         if state != "starting":
             advice = "Restart the daemon: it sets a damaged file aside and saves what it can."

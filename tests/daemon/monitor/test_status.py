@@ -16,7 +16,7 @@ from edgecast.daemon.monitor.local import look_at
 from edgecast.daemon.monitor.pages import unit_page
 from edgecast.engine.health import VERDICTS
 from tests.support.command import ROOT, edgecast
-from tests.support.daemon import SITE, T0, Daemon, reading, stamp
+from tests.support.daemon import SITE, T0, Daemon, stamp
 from tests.support.site import OfflineUnit, traffic
 from tests.support.units import NOW, status
 
@@ -80,18 +80,6 @@ def test_it_loads_no_numpy(tmp_path):
     done = run(command, capture_output=True, text=True, check=False)
     assert "warmup" in done.stdout
     assert not re.search(r"\| +(numpy|sqlite_utils|paho)", done.stderr)
-
-
-@pytest.mark.parametrize(
-    ("slots", "period"),
-    [(range(0, 15, 3), 900), (range(0, 60, 12), 3600), (range(15), None), ([0, 2, 3, 6, 8, 10, 12], None)],
-)
-def test_counts_that_span_more_than_the_interval_are_pointed_out(tmp_path, slots, period):
-    OfflineUnit(tmp_path).play(reading("north", T0 + 300 * slot, 120 + slot) for slot in slots)
-    with running(tmp_path, origin=stamp(T0 + 300 * slots[-1])):
-        view = look_at(SITE, tmp_path, NOW)
-    assert kinds(view) == (["coarse"] if period else [])
-    assert all(f"`interval = {period}`" in one.advice and "north" in one.text for one in view.findings)
 
 
 def test_the_work_does_not_grow_with_the_database(tmp_path, monkeypatch):
