@@ -34,13 +34,13 @@ class Analogs(Bank):
         misfit = np.fmin(abs(days[:, 0] - residual[:, None]) / spread[:, None], WORST_MISFIT)
         distances = self.distances + self._rates * (misfit[:, None] - self.distances)
         pooled = distances.copy()
-        voters = distances[established, 0]
+        voters = distances[:, 0].compress(established, 0)
         pooled[:, 0] = voters.sum(0) / max(len(voters), 1)
         weights = np.exp(np.maximum((pooled.min(2, keepdims=True) - pooled) * SHARPNESS, -30)).transpose(
             0, 2, 1
         )
         known = days == days
-        site, own = ((np.where(known, days, 0) @ weights) / (known @ weights + DOUBT)).T
+        site, own = ((np.where(known, days, 0) @ weights) / (known.astype(np.float32) @ weights + DOUBT)).T
         return Likeness(own, site, distances)
 
     def learn(self, likeness: Likeness) -> None:

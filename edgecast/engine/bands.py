@@ -22,7 +22,7 @@ INPUTS = (
 RATE, FIRST_RATE = 0.003, 0.02
 USUAL_EXCESS, LARGEST_EXCESS = 0.4, 8  # the mean error to one side, over the scale
 HOURLY_SHARE, HOURLY_DAYS = 0.25, 30
-_LOGGED = [FEATURES.index(name) for name in LOGGED]
+_LOGGED = np.array([FEATURES.index(name) for name in LOGGED])
 _RESIDUAL, _PREVIOUS, _SLOPE, _SUPPORT, _HOUR, _REST_DAY = map(
     FEATURES.index, ("residual", "residual_1", "slope", "support", "hour", "rest_day")
 )
@@ -38,12 +38,12 @@ def band_inputs(features: Floats, forecast: Floats) -> Floats:
     signed = np.array([forecast, columns[_RESIDUAL], 3 * columns[_SLOPE], jump])
     size = abs(signed)
     parts = (
-        np.log(np.minimum(columns[_LOGGED], 20) * 0.8 + 0.2),
+        np.log(np.minimum(columns.take(_LOGGED, 0), 20) * 0.8 + 0.2),
         (signed / (1 + 0.5 * size))[:3],
         np.log1p(size),
         1 / (columns[None, _SUPPORT] + 1),
         np.sin(_TURNS * columns[_HOUR] + _PHASES),
-        np.ones_like(size[:1]),
+        np.ones((1, len(forecast)), np.float32),
     )
     return (np.concatenate(parts, dtype=np.float32) - _SHIFTS).T
 

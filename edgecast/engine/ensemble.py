@@ -22,7 +22,9 @@ LARGEST = 30  # no member may say more
 FIRST_PREFERENCE = np.array([-1, 1, -0.5], np.float32)
 BLEND_RATE, BLEND_MEMORY = 0.05, 2000
 KERNEL_SHARE = 0.45  # a few stored errors are noisy, so only part of their word is taken
-_KERNEL_SOURCES = [FEATURES.index(name) for name in ("hour", "hour", "residual", "mean_short", "rest_day")]
+_KERNEL_SOURCES = np.array(
+    [FEATURES.index(name) for name in ("hour", "hour", "residual", "mean_short", "rest_day")]
+)
 _KERNEL_FACTORS = np.array([np.pi / 12, np.pi / 12, 0.5, 1, 1])
 _QUARTER_TURN = np.array([0, np.pi / 2])
 
@@ -97,7 +99,7 @@ def _ridge_inputs(inputs: Floats, outputs: Floats) -> Floats:
 
 
 def _kernel_inputs(inputs: Floats) -> Floats:
-    points: Floats = inputs.reshape(-1, len(FEATURES))[:, _KERNEL_SOURCES] * _KERNEL_FACTORS
+    points: Floats = inputs.take(_KERNEL_SOURCES, 2).reshape(-1, len(_KERNEL_SOURCES)) * _KERNEL_FACTORS
     points[:, :2] = 2 * np.sin(points[:, :2] + _QUARTER_TURN)
     return points
 

@@ -82,6 +82,7 @@ _ABOUT_SERIES = ("is_count", "unrest_short", "unrest_long", "persistence_1", "pe
 _ABOUT_TIME = ("horizon", "minutes_ahead", "hour", "rest_day")
 FEATURES = SIGNED + _ABOUT_TARGET + _ABOUT_SERIES + _ABOUT_TIME
 LIMIT = 30
+_SUPPORT = Rows._fields.index("support")
 
 
 class View(NamedTuple):
@@ -101,6 +102,7 @@ class Features(Bank):
     def __init__(self, is_count: Bools, settings: Settings, profile: Profile) -> None:
         size = len(is_count)
         self._is_count = is_count
+        self._ones = np.ones(size, np.float32)
         self._profile = profile
         self._steps = np.array([0, *settings.horizons])
         self._about_time = np.zeros((len(_ABOUT_TIME), len(settings.horizons), 1), np.float32)
@@ -113,16 +115,16 @@ class Features(Bank):
     def look(self, slot: int, values: Floats, side: Floats, outlook: Outlook, skipped: int) -> View:
         """Changes nothing. `side` has the detector's other quantities. All on the model scale, or NaN."""
         places = slot - outlook.first + self._steps
-        rows = np.ascontiguousarray(outlook.rows[:, places].T)  # (row, step, series)
+        rows = np.ascontiguousarray(outlook.rows.take(places, 1).T)  # (row, step, series)
         height = np.maximum(rows[0], LOWEST)
         glance = self.trace.glance(values, Rows(*rows[:, 0]), height[0], skipped)
         noise, latest, means = glance.noise, glance.latest, glance.means
         scaled = rows / noise
         now, ahead = Rows(*scaled[:, 0]), Rows(*scaled[:, 1:])
-        support = Rows(*rows).support
+        support = rows[_SUPPORT]
         spread_now, spread = now.spread + 0.3, ahead.spread + 0.3
         likeness = self.analogs.compare(
-            outlook.days[:, places], latest.residual, spread_now * noise, self.trace.count > 0
+            outlook.days.take(places, 1), latest.residual, spread_now * noise, self.trace.count > 0
         )
         site_analog = likeness.site / noise
         sides, side_updates = self._sides(side)
@@ -158,7 +160,7 @@ class Features(Bank):
             weekday_now=now.weekday,
             recent_now=now.recent,
             analog_now=site_analog[0],
-            bias=np.ones_like(residual),
+            bias=self._ones,
         )
 
         slope = (ahead.usual - now.usual) * 0.3
@@ -201,7 +203,7 @@ class Features(Bank):
         ordinary = np.where(means.height[DAILY] > 0, means.height[DAILY] + 0.3, height[1:])
         level = height[1:] / ordinary
         about_target = support[1:], spread, spread / spread_now, level, rise, stretch
-        about_series = self._is_count, unrest, means.unrest[LONG], *glance.persistence
+        about_series = self._ones * self._is_count, unrest, means.unrest[LONG], *glance.persistence
         self._about_time[2, :, 0] = self._profile.hour_of(slot + self._steps[1:])
         self._about_time[3] = self._profile.is_rest_day(slot)
 
@@ -237,7 +239,7 @@ class Features(Bank):
         """(quantity, series): how unusual the detector's other quantities are."""
         given = side == side
         if not given.any():
-            return np.zeros_like(side.T), {}
+            return np.zeros(side.shape[::-1], np.float32), {}
         means = np.where(self.side_means == self.side_means, self.side_means, side)
         gap = np.where(given, side - means, 0)
         rate = self.trace.rate_of_slow_means()[:, None] * given

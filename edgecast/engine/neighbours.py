@@ -25,13 +25,13 @@ class Neighbours(Bank):
         self.weights = np.zeros((size, 2, CANDIDATES), np.float32)
 
     def means(self, signals: Floats) -> Floats:
-        """(series, signal) to (series, 2, signal): the view of the neighbours that move with it, and ahead."""
-        means: Floats = self.weights @ signals[self._places]
+        """(series, signal) to (series, 2, signal): over the neighbours that move with it, and ahead."""
+        means: Floats = self.weights @ signals.take(self._places, 0)
         return means
 
     def learn(self, own: Floats, others: Floats) -> None:
         """Each is (series, 2), scaled, and zero where there is no reading."""
-        self.products += own[:, :, None] * others[self._places].transpose(0, 2, 1)
+        self.products += own[:, :, None] * others.take(self._places, 0).transpose(0, 2, 1)
         self.squares += own * own
         self.steps += 1
         if self.steps % REFRESH:

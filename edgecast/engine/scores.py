@@ -19,7 +19,7 @@ class Baselines(Bank):
 
     def weekly_at(self, slots: Ints) -> Floats:
         places = slots % self.weekly.shape[1]
-        return np.where(self.weeks[:, places] > 0, self.weekly[:, places], np.nan)
+        return np.where(self.weeks.take(places, 1), self.weekly.take(places, 1), np.nan)
 
     def learn(self, slot: int, values: Floats) -> None:
         good = values == values

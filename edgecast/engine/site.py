@@ -15,7 +15,6 @@ from edgecast.engine.model import Model
 from edgecast.engine.records import (
     OK,
     QUANTITIES,
-    Bin,
     DetectorHealth,
     History,
     Moment,
@@ -293,7 +292,7 @@ class Engine:
             if bin_.qualities.count(OK) < len(QUANTITIES):  # an earlier draft's verdict may no longer hold
                 pairs = zip(bin_.qualities, bin_.fed, strict=True)
                 judged[bin_.detector] = [quality if fed is None else OK for quality, fed in pairs]
-        for row in np.flatnonzero(verdicts).tolist():
+        for row in verdicts.nonzero()[0].tolist():
             detector, quantity = series[row]
             qualities = judged.setdefault(detector, list(closed.bins[detector].qualities))
             qualities[QUANTITIES.index(quantity)] = VERDICTS[verdicts[row]]

@@ -66,13 +66,13 @@ class Timeline(msgspec.Struct, array_like=True):
         jump = 0 if self.newest is None else start - self.newest
         alone = evidence.others == 0
         majority = evidence.witnesses >= 2 and 2 * evidence.witnesses > evidence.live
+        clock_for_site = system and self.newest is not None and self._clock_agrees_now(now, interval)
         if 0 < jump <= max(longest_lag(interval), 3 * interval):
-            if alone and jump <= 3 * interval:
+            if alone and jump <= 3 * interval and not clock_for_site:
                 return True
             if jump <= longest_lag(interval) and evidence.run >= 2:
                 return True  # a feed that runs ahead of slower ones
 
-        clock_for_site = system and self.newest is not None and self._clock_agrees_now(now, interval)
         if jump < 0 and clock_for_site:
             return False
         if learned:

@@ -86,7 +86,7 @@ class Forest:
             return np.concatenate(
                 [self.predict(rows[first : first + step]) for first in range(0, len(rows), step)]
             )
-        values = rows.T[self._used]
+        values = rows.T.take(self._used, 0)
         edges = self._single_edges if values.dtype == np.float32 else self._edges
         places = self._first_row + (values > edges).view(np.uint8).sum(0, self._bin_kind)
         if (missing := np.isnan(values)).any():

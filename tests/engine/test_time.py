@@ -119,6 +119,13 @@ def test_one_absurd_stamp_changes_nothing(clock, peaks, error):
     assert site.logged("d0", NOON + error) == (999, "future" if error > 0 else "late")
 
 
+def test_the_system_clock_counts_against_a_lone_stamp_a_few_minutes_ahead():
+    readings = traffic(NOON, 4, (1200,))
+    site = running(peaks=(1200,)).send(Reading("d0", NOON + 2 * STEP, 6)).live(readings[:2])
+    assert site.forecasts() == running(peaks=(1200,)).live(readings[:2]).forecasts()
+    assert site.live(readings[2:]).logged("d0", NOON + 2 * STEP) == (readings[2].count, "ok")
+
+
 @either_clock
 @any_site
 @pytest.mark.parametrize("detector", ["d0", "ghost"])

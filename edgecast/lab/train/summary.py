@@ -1,6 +1,7 @@
 """What `edgecast train` prints."""
 
 from pathlib import Path
+from textwrap import fill
 
 from tabulate import tabulate
 
@@ -31,10 +32,12 @@ def _search(trial: Trial) -> str:
 
 def _influence(trial: Trial) -> str:
     ranked = sorted(trial.fit.influence.items(), key=lambda item: -item[1])
-    cells = [f"{share:5.1%} {name:<20}" for name, share in ranked]
+    cells = [f"{share:5.1%} {name:<20}" for name, share in ranked if share]
     height = -(-len(cells) // INFLUENCE_COLUMNS)
     lines = ("".join(cells[row::height]).rstrip() for row in range(height))
-    return "\n".join(["Influence of each input, as its share of the trees' gain", *lines])
+    unused = ", ".join(name for name, share in ranked if not share)
+    rest = [fill(f"Not used: {unused}", 81)] if unused else []
+    return "\n".join(["Influence of each input, as its share of the trees' gain", *lines, *rest])
 
 
 def _comparison(trial: Trial) -> str:
@@ -57,7 +60,7 @@ def _comparison(trial: Trial) -> str:
 def _verdict(trial: Trial, path: Path) -> str:
     boosting = trial.fit.boosting
     written = (
-        f"Wrote {path}, refitted to all readings: {boosting.trees} trees of up to {boosting.leaves} leaves, "
+        f"Wrote {path}, refitted to all readings: trees {boosting.trees}, leaves {boosting.leaves}, "
         f"learning rate {boosting.learning_rate:g}."
     )
     if trial.is_better:

@@ -100,7 +100,7 @@ def train(recording: Recording, shipped: Model, settings: Sequence[Boosting]) ->
             "the last quarter of the readings has nothing to score, so a model cannot be tried"
         )
 
-    with Progress("Fitting to all readings", unit="trees") as progress:
+    with Progress("Trees fitted to all readings") as progress:
         examples = collector.examples()
         fit = fit_trees(fit_linear(examples, shipped), examples, best.boosting)
         progress.advance(fit.boosting.trees)
@@ -120,7 +120,7 @@ def _candidates(examples: Examples, shipped: Model, settings: Sequence[Boosting]
     fits = Parallel(-1, prefer="threads", return_as="generator")(
         delayed(fit_trees)(linear, early, boosting, late) for boosting in settings
     )
-    with Progress("Boosting", len(settings), "settings") as progress:
+    with Progress("Models fitted", len(settings)) as progress:
         return list(progress.track(fits))
 
 
