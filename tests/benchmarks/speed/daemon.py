@@ -18,6 +18,7 @@ from tests.benchmarks.speed.inputs import A_DAY, detectors
 from tests.benchmarks.speed.processes import UNIT_EDGECAST, UNIT_PYTHON, cost_of, cpu_seconds
 from tests.benchmarks.speed.table import Line, duration, megabytes
 from tests.support.broker import Broker, Client, wait_for
+from tests.support.certificates import Authority
 from tests.support.daemon import SITE, T0, Daemon
 from tests.support.site import traffic
 
@@ -41,12 +42,17 @@ def memory(folder):
     peer, met = f"importing River: {megabytes(river)}", peak <= min(55e6, river / 2)
     yield Line("Peak RSS, 16 detectors", megabytes(peak), peer, peak / river, "55 MB, and 0.5×", met)
 
-    names = detectors(100)
-    last = f"edgecast/{SITE}/forecast/{names[-1]}/count"
-    with site(folder, holidays="DE-NW") as (broker, daemon), _Subscriber(broker, last) as client:
-        client.play(range(A_DAY + 10), names)
-        each = (daemon.peak_memory() - first_day) / (len(names) - len(SIXTEEN)) / 1e6
+    each = (_peak_of_a_day(folder, detectors(100)) - first_day) / (100 - len(SIXTEEN)) / 1e6
     yield Line("Each further detector, up to 100", f"{each:.2f} MB", target="under 0.25 MB", met=each < 0.25)
+    more = _peak_of_a_day(folder, SIXTEEN, tls=True) - first_day
+    yield Line("What a link to the centre over TLS adds", megabytes(more))
+
+
+def _peak_of_a_day(folder, names, tls=False):
+    last = f"edgecast/{SITE}/forecast/{names[-1]}/count"
+    with site(folder, tls, holidays="DE-NW") as (broker, daemon), _Subscriber(broker, last) as client:
+        client.play(range(A_DAY + 10), names)
+        return daemon.peak_memory()
 
 
 def throughput(folder):
@@ -145,9 +151,15 @@ def _step(engine, number, messages, pause):
 
 
 @contextmanager
-def site(folder, **keys):
+def site(folder, tls=False, **keys):
     folder = Path(tempfile.mkdtemp(dir=folder))
-    with Broker(folder) as broker:
+    broker = Broker(folder)
+    if tls:
+        authority = Authority(folder, "authority")
+        certificate, key = authority.issue("centre")
+        broker.listener = [f"certfile {certificate}", f"keyfile {key}"]
+        keys["centre"] = {"url": f"mqtts://127.0.0.1:{broker.second_port}", "ca_file": authority.file}
+    with broker:
         daemon = Daemon(folder, broker.url, **keys)
         daemon.command = [UNIT_EDGECAST]
         with daemon:
