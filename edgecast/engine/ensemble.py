@@ -29,6 +29,12 @@ _KERNEL_FACTORS = np.array([np.pi / 12, np.pi / 12, 0.5, 1, 1])
 _QUARTER_TURN = np.array([0, np.pi / 2])
 
 
+def blend_weights(preference: Floats) -> Floats:
+    weights = np.exp(preference + FIRST_PREFERENCE)
+    shares: Floats = weights / weights.sum(2, keepdims=True)
+    return shares
+
+
 class Ensemble(Bank):
     def __init__(self, is_count: Bools, settings: Settings, model: Model) -> None:
         size, horizons = len(is_count), len(settings.horizons)
@@ -54,11 +60,6 @@ class Ensemble(Bank):
         self._forest = model.forest
         self._priors = model.priors(self._horizons)[self._groups]
         self.linear.draw_toward(self._ridge_priors(model))
-
-    def weights(self) -> Floats:
-        weights = np.exp(self.preference + FIRST_PREFERENCE)
-        result: Floats = weights / weights.sum(2, keepdims=True)
-        return result
 
     def predict(self, inputs: Floats, weights: Floats) -> Floats:
         """(series, horizon, OUTPUTS)."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from edgecast.engine import bands
 from edgecast.engine.bands import Bands
-from edgecast.engine.ensemble import BLEND, OUTPUTS, Ensemble
+from edgecast.engine.ensemble import BLEND, OUTPUTS, Ensemble, blend_weights
 from edgecast.engine.features import FEATURES, Features, View
 from edgecast.engine.health import Health, Judgement, ceilings
 from edgecast.engine.model import Model
@@ -123,7 +123,7 @@ class Forecaster(Bank):
 
         steps = (origin - int(self.origin)) // self._settings.interval
         view = self.features.look(slot, scaled, side, outlook, steps - 1 if steps > 0 else 10**6)
-        weights = self.ensemble.weights()
+        weights = blend_weights(self.ensemble.preference)
         outputs = self.ensemble.predict(view.inputs, weights)
         due = self._due(origin, scaled)
         nearest = due.records[:, 0]

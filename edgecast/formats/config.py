@@ -150,7 +150,10 @@ def _explain(complaint: str) -> str:
         what = what.replace("Invalid enum value", "unknown choice") + _CHOICES.get(_key(place), "")
     else:
         what = what.replace(" | null", "").replace("`object`", "`table`").replace("Expected", "expected")
-        what += "; remove the quotes" if re.fullmatch("expected `(int|float|bool)`, got `str`", what) else ""
+        if _key(place) in ("interval", "grace", "keepalive", "period"):
+            what += "; give seconds as a bare number, such as 900 for 15 minutes"
+        elif re.fullmatch("expected `(int|float|bool)`, got `str`", what):
+            what += "; remove the quotes"
     return f"{place}: {what}" if place else what
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecast.engine.ensemble import FIRST_PREFERENCE
+from edgecast.engine.ensemble import blend_weights
 from edgecast.engine.records import MEMBERS, Round, Series
 from edgecast.lab.report.frame import Frame
 from edgecast.models.bank import Floats
@@ -33,8 +33,7 @@ class Blend:
         if series is None or preference is None:
             return
         if preference.shape == (len(series), len(self._frame.horizons), len(MEMBERS)):
-            weights = np.exp(preference + FIRST_PREFERENCE)
-            weights /= weights.sum(2, keepdims=True)
+            weights = blend_weights(preference)
             self.latest = dict(zip(map(Series._make, series.tolist()), weights, strict=True))
 
     def by_horizon(self) -> Floats | None:
