@@ -34,13 +34,14 @@ class Analogs(Bank):
         misfit = np.fmin(abs(days[:, 0] - residual[:, None]) / spread[:, None], WORST_MISFIT)
         distances = self.distances + self._rates * (misfit[:, None] - self.distances)
         pooled = distances.copy()
-        voters = distances[:, 0].compress(established, 0)
-        pooled[:, 0] = voters.sum(0) / max(len(voters), 1)
-        weights = np.exp(np.maximum((pooled.min(2, keepdims=True) - pooled) * SHARPNESS, -30)).transpose(
-            0, 2, 1
-        )
+        pooled[:, 0] = distances[:, 0].compress(established, 0).sum(0) / max(np.count_nonzero(established), 1)
+        pooled -= pooled.min(2, keepdims=True)
+        weights = np.exp(pooled * -SHARPNESS)
+        # One product gives both the weighted sum of the days and the sum of their weights.
         known = days == days
-        site, own = ((np.where(known, days, 0) @ weights) / (known.astype(np.float32) @ weights + DOUBT)).T
+        sums = weights @ np.concatenate([np.where(known, days, 0), known], axis=1).mT
+        steps = days.shape[1]
+        site, own = (sums[:, :, :steps] / (sums[:, :, steps:] + DOUBT)).transpose(1, 2, 0)
         return Likeness(own, site, distances)
 
     def learn(self, likeness: Likeness) -> None:

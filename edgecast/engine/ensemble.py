@@ -53,6 +53,9 @@ class Ensemble(Bank):
             label_step=0.05,
             half_life=2000,
         )
+        # Its update is the dearest part of a step, and close intervals tell it much the same.
+        self._kernel_stride = 1 if settings.interval >= 1800 else 2 if settings.interval >= 600 else 3
+        self.steps = np.array(0)
         self.preference = np.zeros((size, horizons, len(MEMBERS)), np.float32)
         self.use(model)
 
@@ -80,9 +83,10 @@ class Ensemble(Bank):
         error = target - outputs[:, :, LINEAR]
         # Weighting by the inverse error fits the median, which is what absolute error rewards.
         self.linear.update(_ridge_inputs(inputs, outputs), target, weight / np.maximum(abs(error), 0.7))
-        self.kernel.update(
-            _kernel_inputs(inputs), KERNEL_SHARE * _bounded(error, 1.5).ravel(), weight.ravel() > 0
-        )
+        self.steps += 1
+        if self.steps % self._kernel_stride == 0:
+            label = KERNEL_SHARE * _bounded(error, 1.5)
+            self.kernel.update(_kernel_inputs(inputs), label.ravel(), weight.ravel() > 0)
 
         # Exponentiated gradient: a member gains as it would have pulled the blend toward the truth.
         blend = outputs[:, :, BLEND]

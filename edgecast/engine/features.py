@@ -238,7 +238,7 @@ class Features(Bank):
     def _sides(self, side: Floats) -> tuple[Floats, dict[str, Floats]]:
         """(quantity, series): how unusual the detector's other quantities are."""
         given = side == side
-        if not given.any():
+        if not np.count_nonzero(given):
             return np.zeros(side.shape[::-1], np.float32), {}
         means = np.where(self.side_means == self.side_means, self.side_means, side)
         gap = np.where(given, side - means, 0)

@@ -39,9 +39,9 @@ class Health(Bank):
         size = len(quantities)
         self._is_count = quantities == 0
         self._ceiling = ceilings(interval)[quantities]
-        self._zero_is_impossible = quantities == QUANTITIES.index("travel_time")
+        self._impossible_zero = np.where(quantities == QUANTITIES.index("travel_time"), 0, np.nan)
         self._shortest_run = np.where(self._is_count, 3, SHORTEST_STUCK_MEAN / interval)
-        self._settled_after = 7 * DAY // interval
+        self._settled_after = np.where(self._is_count, 7 * DAY // interval, np.inf)
         self._peak_decay = 0.5 ** (interval / (180 * DAY))
         self.previous = np.full(size, -1.0)
         self.run = np.zeros(size)
@@ -56,28 +56,28 @@ class Health(Bank):
         present = values == values
         repeated = values == self.previous
         zero = (values == 0) & self._is_count
-        run = np.where(present, repeated * (self.run + 1), self.run)
-        evidence = np.where(present, self.evidence * repeated, self.evidence)
+        continued = repeated | ~present
+        run, evidence = (self.run + repeated) * continued, self.evidence * continued
         verdicts = np.zeros(len(values), int)
-        if zero.any():
+        if np.count_nonzero(zero):
             evidence += zero * np.log1p(DISPERSION * expected()) / DISPERSION
             verdicts[zero & (evidence > ZERO_THRESHOLD)] = STUCK_AT_ZERO
         again = repeated & ~zero
-        if again.any():
+        if np.count_nonzero(again):
             poisson = 1 / np.sqrt(2 * np.pi * np.fmax(values, 1))
             chance = np.maximum(np.where(self._is_count, poisson, 0.3), self.repeat_rate)
             evidence -= again * np.log(chance)
             verdicts[again & (evidence > REPEAT_THRESHOLD) & (run >= self._shortest_run)] = STUCK
 
-        absurd = (values > self._ceiling) | ((values == 0) & self._zero_is_impossible)
-        settled = self._is_count & (self.readings > self._settled_after)
-        towering = settled & (values > PEAK_FACTOR * self.peak + PEAK_MARGIN)
+        absurd = (values > self._ceiling) | (values == self._impossible_zero)
+        towering = (values > PEAK_FACTOR * self.peak + PEAK_MARGIN) & (self.readings > self._settled_after)
         verdicts[absurd | towering] = IMPOSSIBLE
         good: Bools = present & (verdicts == 0)
-        # A towering level that lasts is a rewired detector, so the peak creeps up to meet it.
-        peak = np.where(
-            towering & ~absurd, 1.05 * self.peak + 1, np.fmax(self._peak_decay * self.peak, values * good)
-        )
+        peak = np.fmax(self._peak_decay * self.peak, values * good)
+        if np.count_nonzero(
+            towering
+        ):  # a towering level that lasts is a rewired detector, so the peak creeps up to it
+            peak = np.where(towering & ~absurd, 1.05 * self.peak + 1, peak)
         readings = self.readings + good
         # Only a run's first repeat is counted, or a stuck detector would teach us that repeats are usual.
         rate = (good & ~zero & (self.run == 0)) * np.maximum(2 / (readings + 2), 0.002)

@@ -65,7 +65,8 @@ class Profile(Bank):
             np.where(abs(seconds) < 5 * width, np.exp(-0.5 * (seconds / width) ** 2), 0).astype(np.float32)
             for width in (NARROW, MIDDLE, BROAD)
         )
-        self.history = np.full((size, self.days * slots), np.nan, np.float32)
+        # Half precision is far finer than the noise, and this is much of a unit's memory.
+        self.history = np.full((size, self.days * slots), np.nan, np.float16)
         self.newest = np.array(0)
         self.first = np.array(-1)
         self.rows = np.zeros((size, span, len(Rows._fields)), np.float32)
@@ -131,7 +132,7 @@ class Profile(Bank):
         back = np.arange(1, self.days + 1)[:, None]
         places = slots - back * self._slots
         length = self.history.shape[1]
-        past = self.history[series].take(places % length, axis=1)
+        past = self.history[series].take(places % length, axis=1).astype(np.float32)
         seen = ~np.isnan(past) & (places <= self.newest) & (places > self.newest - length)
         past = np.where(seen, past, 0)
 

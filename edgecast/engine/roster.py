@@ -60,7 +60,7 @@ class Roster:
         return draft
 
     def learn(self, draft: Draft) -> None:
-        if not draft.present.any():
+        if not np.count_nonzero(draft.present):
             return
         forecaster = self.forecaster
         try:

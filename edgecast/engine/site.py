@@ -306,7 +306,7 @@ class Engine:
         forecaster = self._roster.forecaster
         # A series whose every reading was faulty has nothing to forecast from.
         chosen = chosen & (draft.view.glance.updates["count"] > 0)
-        if not chosen.any():
+        if not np.count_nonzero(chosen):
             return
         rows = slice(None) if chosen.all() else np.flatnonzero(chosen)
         series = (

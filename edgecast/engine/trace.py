@@ -95,7 +95,7 @@ class Trace(Bank):
         # A series without a reading has no news for its neighbours.
         signals = soften(signals, 5) * usable
         others = self.neighbours.means(signals.T)
-        if not usable.all():
+        if np.count_nonzero(usable) < len(usable):
             residual = np.where(usable, residual, (expected * 0.7 + others[:, 0, 1] * noise * 0.3) * profiled)
 
         soft = soften(residual / noise, 2)
@@ -112,12 +112,12 @@ class Trace(Bank):
 
         # The profile's height starts from its first known value, not from zero.
         fresh = (before[:, _HEIGHT, DAILY] == 0) | ~profiled
-        if fresh.any():
+        if np.count_nonzero(fresh):
             means[fresh, _HEIGHT] = np.where(profiled[:, None], height[:, None], before[:, _HEIGHT])[fresh]
 
         started = self.count > 0
         step = np.where(present, values - self.level, 0)
-        level = self.level + step * np.where(started, np.float32(0.8), 1)
+        level = self.level + step * (1 - np.float32(0.2) * started)
         change = np.where(usable, abs(surprise), abs(step))
         change = np.where(self.count > 10, np.minimum(change, 5 * noise), change)
         rate = self.rate_of_slow_means() * (present & started)

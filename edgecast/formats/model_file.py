@@ -82,8 +82,7 @@ def _model_of(body: _Body, name: str) -> Model:
     if tuple(body.features) != TREE_INPUTS:
         odd = sorted(set(body.features) ^ set(TREE_INPUTS))[:3]
         raise EdgecastError(
-            f"it was trained on other inputs than this edgecast computes ({', '.join(odd) or 'their order'}); "
-            "train it again"
+            f"it was trained on other inputs ({', '.join(odd) or 'their order'}); train it again"
         )
     linear, band, blank = np.array(body.linear), np.array(body.band), Model.blank()
     if linear.shape != blank.linear.shape or band.shape != blank.band.shape:

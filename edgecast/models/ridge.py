@@ -1,4 +1,4 @@
-"""Online ridge regression for many series, each drawn toward the fit of its group, and that toward a prior."""
+"""Online ridge regression for many series, each drawn toward its group's fit, and that toward a prior."""
 
 import numpy as np
 

@@ -70,7 +70,9 @@ def test_later_rows_change_no_earlier_forecast():
 
 
 # Limits lie about 1% above the figures as measured. The shipped model has seen neither file.
-@pytest.mark.parametrize(("path", "mae", "skill"), [(SAMPLE_COUNTS, 3.38, 0.296), (SAMPLE_TRAVEL_TIMES, 3.08, 0.137)])
+@pytest.mark.parametrize(
+    ("path", "mae", "skill"), [(SAMPLE_COUNTS, 3.38, 0.296), (SAMPLE_TRAVEL_TIMES, 3.08, 0.137)]
+)
 def test_accuracy_on_the_sample(path, mae, skill):
     recording = read_files([path], FileOptions())
     engine = Engine(recording.settings, shipped())
