@@ -105,16 +105,6 @@ class Profile(Bank):
         if outlook.first != self.first:
             self.first[...], self.rows[...], self.earlier[...] = outlook
 
-    def week(self, row: int) -> Floats:
-        """The usual level for the coming seven days, Monday first; NaN where nothing is known."""
-        today = int(self.newest) // self._slots
-        week = np.full(7 * self._slots, np.nan)
-        for first in range((today + 1) * self._slots, (today + 8) * self._slots, self._block):
-            rows = Rows(*self._estimate(first, slice(row, row + 1), ordinary=True).rows[0, : self._block].T)
-            places = (np.arange(first, first + self._block) + EPOCH_WEEKDAY * self._slots) % len(week)
-            week[places] = np.where(rows.support > 0, rows.usual, np.nan)
-        return week.reshape(7, self._slots)
-
     def hour_of(self, slots: Ints) -> Floats:
         return slots % self._slots * 24 / self._slots
 
@@ -126,7 +116,7 @@ class Profile(Bank):
         ordinal = day + EPOCH_ORDINAL
         return 0 < ordinal <= date.max.toordinal() and date.fromordinal(ordinal) in self._settings.holidays
 
-    def _estimate(self, first: int, series: slice, ordinary: bool = False) -> Outlook:
+    def _estimate(self, first: int, series: slice) -> Outlook:
         # Arrays here are (series, day back, slot).
         slots = np.arange(first - self._margin, first + self.rows.shape[1] + self._margin)
         back = np.arange(1, self.days + 1)[:, None]
@@ -139,7 +129,7 @@ class Profile(Bank):
         today = slots // self._slots
         oldest = int(today[0]) - self.days
         holiday = np.array([self._is_holiday(day) for day in range(oldest, int(today[-1]) + 1)])
-        was_holiday, is_holiday = holiday[today - back - oldest], holiday[today - oldest] & (not ordinary)
+        was_holiday, is_holiday = holiday[today - back - oldest], holiday[today - oldest]
         weekdays = (today - back + EPOCH_WEEKDAY) % 7
         weekday = np.where(is_holiday, SUNDAY, (today + EPOCH_WEEKDAY) % 7)
 

@@ -25,10 +25,9 @@ from edgecast.engine.records import (
     Series,
 )
 from edgecast.engine.roster import Roster
-from edgecast.engine.scale import to_units
 from edgecast.engine.settings import Settings
 from edgecast.engine.timeline import DAY
-from edgecast.models.bank import Bools, Floats, State
+from edgecast.models.bank import Bools, State
 
 OFFLINE = Moment(0, 0)
 REBUILT_FROM = 28 * DAY
@@ -141,14 +140,6 @@ class Engine:
 
     def scores(self) -> list[Score]:
         return self._roster.scores()
-
-    def weekly_profile(self, series: Series) -> Floats:
-        """(7, slots a day) in local time, Monday first; NaN where nothing is known."""
-        forecaster = self._roster.forecaster
-        if series not in forecaster.series:
-            return np.full((7, forecaster.profile.slots), np.nan)
-        week = forecaster.profile.week(forecaster.series.index(series))
-        return to_units(week)
 
     def use_model(self, model: Model) -> None:
         self._roster.use_model(model)

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgecast.engine.model import TREE_INPUTS
-from edgecast.engine.records import MEMBERS, Reading, Series
+from edgecast.engine.records import MEMBERS, Reading
 from edgecast.engine.site import Engine
 from edgecast.formats.files import FileOptions, read_files
 from edgecast.lab.replay import replay
@@ -124,12 +124,13 @@ def test_a_holiday_is_forecast_and_does_not_spoil_the_profile(announced):
     def rate(instant, peak):
         return flow(instant + 4 * DAY if holiday <= instant < holiday + DAY else instant, peak)
 
-    readings = counts(19, HOUR, (3000,), rate=rate)
-    site = Site(HOUR, holidays={date(2026, 3, 18)} if announced else set()).send(*readings)
+    readings = counts(24, HOUR, (3000,), rate=rate)
+    site = Site(HOUR, (1, 6), holidays={date(2026, 3, 18)} if announced else set()).send(*readings)
     evening = site.forecasts()["d0", "count", holiday + 16 * HOUR][1][0]
     assert evening == pytest.approx(rate(holiday + 17 * HOUR, 3000), rel=0.1 if announced else 0.25)
-    wednesday = site.engine.weekly_profile(Series("d0", "count"))[2]
-    assert wednesday[8] == pytest.approx(flow(MONDAY + 8 * HOUR, 3000), rel=0.05)
+    # Made at night, when the day has not yet shown what it is.
+    week_later = site.forecasts()["d0", "count", holiday + 7 * DAY + 2 * HOUR][1][1]
+    assert week_later == pytest.approx(flow(MONDAY + 8 * HOUR, 3000), rel=0.05)
 
 
 @pytest.mark.parametrize("source", ["neighbour", "occupancy"])
