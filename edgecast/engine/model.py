@@ -31,4 +31,5 @@ class Model:
         """`linear` at these horizons."""
         known = np.log(PRIOR_HORIZONS)
         shares = [np.interp(np.log(horizons), known, unit) for unit in np.eye(len(known))]
-        return (np.transpose(shares) @ self.linear).astype(np.float32)
+        weights: Floats = (np.transpose(shares) @ self.linear).astype(np.float32)
+        return weights

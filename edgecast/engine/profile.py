@@ -11,7 +11,7 @@ import numpy as np
 
 from edgecast.engine.settings import Settings
 from edgecast.engine.timeline import DAY
-from edgecast.models.bank import Bank, Floats, Ints
+from edgecast.models.bank import Bank, Bools, Floats, Ints
 
 BLOCKS_A_DAY = 4
 NARROW, MIDDLE, BROAD = 360, 1200, 2400  # seconds; widths of the smoothing kernels
@@ -173,7 +173,7 @@ class Profile(Bank):
         inner = slice(self._margin, -self._margin)
         return Outlook(first, np.stack(rows, axis=-1)[:, inner], days[:, :, inner].transpose(0, 2, 1))
 
-    def _spread(self, errors: Floats, weights: Floats, alike: Ints) -> Floats:
+    def _spread(self, errors: Floats, weights: Floats, alike: Bools) -> Floats:
         """The mean absolute error by slot, drawn toward that of the whole block."""
         weights = weights * np.where(alike, 1, 0.2).astype(np.float32)
         total, weight = (abs(errors) * weights).sum(1), weights.sum(1)
@@ -181,7 +181,7 @@ class Profile(Bank):
         spread: Floats = (total @ self._broad + 2 * overall) / (weight @ self._broad + 2) + TINY
         return spread
 
-    def _trust(self, errors: Floats, seen: Ints, spread: Floats) -> Floats:
+    def _trust(self, errors: Floats, seen: Bools, spread: Floats) -> Floats:
         """Less weight for a lone outlier, and much less for a day that is off for hours on end."""
         scaled = errors / spread[:, None]
         lasting = (scaled @ self._broad) / (seen @ self._broad + TINY)
@@ -192,7 +192,7 @@ class Profile(Bank):
 class _Fit:
     """Means at three levels, each drawn toward the one above: all days, workdays or rest days, weekday."""
 
-    def __init__(self, past: Floats, weights: Floats, rested: Ints, weekdays: Ints, kernel: Floats) -> None:
+    def __init__(self, past: Floats, weights: Floats, rested: Bools, weekdays: Ints, kernel: Floats) -> None:
         weighted = past * weights
         total, weight = weighted.sum(1), weights.sum(1)
         rest_total, rest_weight = (weighted * rested).sum(1), (weights * rested).sum(1)

@@ -54,7 +54,8 @@ class _Recipe:
         gram = np.array([gaussian(centres, centre, falloff) for centre in centres])
         inverse = np.linalg.inv(gram + self.regularization * np.eye(self.slots))
         inverse[spare, spare] = 0
-        return (inverse + inverse.T) / 2
+        symmetric: Floats = (inverse + inverse.T) / 2
+        return symmetric
 
 
 class FBKRLS(KernelFilter):

@@ -30,6 +30,6 @@ def gaussian(centres: Floats, x: Floats, falloff: Floats) -> Floats:
     # Differences, because |a|² - 2ab + |b|² cancels badly on unscaled inputs.
     gaps = centres - x
     gaps *= gaps
-    exponent = gaps @ falloff
+    exponent: Floats = gaps @ falloff
     np.exp(exponent, exponent)
     return exponent

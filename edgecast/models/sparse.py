@@ -38,4 +38,5 @@ class Span(Bank):
     def solve(self, vector: Floats) -> Floats:
         """K⁻¹ times the vector."""
         factor = self.factor[: len(vector), : len(vector)]
-        return factor @ vector @ factor
+        solution: Floats = factor @ vector @ factor
+        return solution

@@ -67,7 +67,7 @@ def scale_of(values: Floats, scaling: str) -> tuple[float, float]:
         "symmetric": ((low + high) / 2, (high - low) / 2),
         "standard": (values.mean(), values.std()),
     }[scaling]
-    return shift, unit if high > low else 1.0
+    return float(shift), float(unit) if high > low else 1.0
 
 
 def forecast(

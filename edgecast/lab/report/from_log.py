@@ -188,7 +188,8 @@ def _lookup(table: dict[int, int]) -> Callable[[Ints], Ints]:
 
     def look_up(wanted: Ints) -> Ints:
         places = np.searchsorted(keys, wanted) % len(keys)
-        return np.where(keys[places] == wanted, values[places], -1)
+        found: Ints = np.where(keys[places] == wanted, values[places], -1)
+        return found
 
     return look_up
 

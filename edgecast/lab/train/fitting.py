@@ -107,7 +107,7 @@ def fit_band(model: Model, examples: Examples) -> Model:
 
 def _tree_inputs(linear: Model, examples: Examples) -> Floats:
     horizons, places = np.unique(examples.horizon, return_inverse=True)
-    weights = linear.priors(horizons.tolist())[(~examples.is_count).astype(int), places]
+    weights = linear.priors([int(horizon) for horizon in horizons])[(~examples.is_count).astype(int), places]
     return np.column_stack([examples.inputs, np.vecdot(examples.inputs[:, : len(SIGNED)], weights)])
 
 
