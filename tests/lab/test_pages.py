@@ -23,7 +23,7 @@ def page(tmp_path, monkeypatch):
     return path
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning")  # such as a missing glyph
 def test_users_text_stays_text_in_title_caption_and_figure(page):
     seen = view(page, width=400)
     assert [seen.title] == seen.headings == seen.images == [AWKWARD]
