@@ -15,6 +15,7 @@ from edgecast.engine.model import Model
 from edgecast.engine.records import (
     OK,
     QUANTITIES,
+    Bin,
     DetectorHealth,
     History,
     Moment,
@@ -47,6 +48,9 @@ class Cursor(msgspec.Struct, array_like=True):
     # Series that are new in the closed interval and have had their forecast.
     greeted: set[Series] = set()
 
+    def was_forecast_in_silence(self, origin: int) -> bool:
+        return any(first <= origin <= last for first, last in self.silent_spans)
+
 
 class Engine:
     def __init__(
@@ -75,10 +79,9 @@ class Engine:
 
     def advance(self, now: Moment) -> None:
         """Do what has waited long enough."""
-        while (task := min(self._tasks(now), key=lambda task: task[0], default=None)) and task[
-            0
-        ] <= now.steady:
-            task[1]()
+        while due := [task for task in self._tasks(now) if task[0] <= now.steady]:
+            _, act = min(due, key=lambda task: task[0])
+            act()
 
     def wait(self, now: Moment) -> float | None:
         """Seconds until `advance` has something to do; None if only a reading can change that."""
@@ -186,9 +189,7 @@ class Engine:
             learned = state.sealed - REBUILT_FROM
         for start, group in groupby(history.bins(learned, state.sealed), lambda bin_: bin_.start):
             bins = {bin_.detector: bin_ for bin_ in group if bin_.interval == settings.interval}
-            if any(value is not None for bin_ in bins.values() for value in bin_.fed) and (
-                draft := roster.draft(start, bins)
-            ):
+            if any(map(_was_fed, bins.values())) and (draft := roster.draft(start, bins)):
                 roster.learn(draft)
         return engine
 
@@ -199,7 +200,7 @@ class Engine:
             cursor = None
         if cursor is None or cursor.grid != self._cursor.grid:
             bins = (bin_ for bin_ in history.bins(-1, 2**62) if bin_.interval == self.settings.interval)
-            fed = (bin_.start for bin_ in bins if any(value is not None for value in bin_.fed))
+            fed = (bin_.start for bin_ in bins if _was_fed(bin_))
             self._intake.state.sealed = max(fed, default=None)
             return
         # Only the wall clock can say how long we were away, and it may have gone back.
@@ -244,7 +245,7 @@ class Engine:
         self._log_verdicts(closed, draft)
         chosen = forecaster.reported > 0
         newcomers = () if chosen.all() else np.flatnonzero(~chosen & (draft.values == draft.values)).tolist()
-        if not everyone or any(first <= closed.start <= last for first, last in self._cursor.silent_spans):
+        if not everyone or self._cursor.was_forecast_in_silence(closed.start):
             chosen[:] = False
         if everyone:
             greeted.clear()
@@ -268,7 +269,7 @@ class Engine:
         cursor = self._cursor
         cursor.last_silent = start
         spans = cursor.silent_spans
-        if any(first <= start <= last for first, last in spans):
+        if cursor.was_forecast_in_silence(start):
             return
         continued = spans and spans[-1][1] == start - self.settings.interval
         spans.append((spans.pop()[0] if continued else start, start))
@@ -330,3 +331,7 @@ class Engine:
 
     def _note_rewind(self) -> None:
         self.needs_snapshot = True
+
+
+def _was_fed(bin_: Bin) -> bool:
+    return any(value is not None for value in bin_.fed)
