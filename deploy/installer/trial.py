@@ -16,10 +16,10 @@ from shutil import copyfile, disk_usage
 def trial(config_path: Path, root: Path, scratch: Path) -> None:
     import msgspec
 
+    from edgecast.daemon.clock import clocks
     from edgecast.daemon.folder import DATABASE_FILE
     from edgecast.daemon.monitor.latest import open_read_only
     from edgecast.daemon.problems import Problems
-    from edgecast.daemon.service import clocks
     from edgecast.daemon.snapshot import SNAPSHOT_FILE
     from edgecast.daemon.unit import Unit
     from edgecast.engine.records import Reading
@@ -61,7 +61,7 @@ def trial(config_path: Path, root: Path, scratch: Path) -> None:
 
 def _copy_if_sound(source: sqlite3.Connection, copy: Path) -> list[object] | None:
     """Its layout. Damage that is already there is the daemon's to mend, and must not bar every upgrade."""
-    from edgecast.daemon.database import is_damage
+    from edgecast.daemon.storage.database import is_damage
 
     try:
         with closing(sqlite3.connect(copy)) as target:

@@ -36,14 +36,14 @@ def command(path: Path, listen: bool, seconds: float | None) -> None:
     for label, text in [*_site(config), ("model", model.name), *links, *_inputs(config)]:
         click.echo(f"  {label:<9} {text}")
     if listen or seconds:
-        from edgecast.daemon.listen import explain_live
+        from edgecast.daemon.monitor.explainer import explain_live
 
         explain_live(config, seconds, click.echo)
 
 
 def _checked(name: str, endpoint: "Endpoint | None") -> str:
     """Where the link goes, without its secrets."""
-    from edgecast.daemon.access import access_of
+    from edgecast.daemon.mqtt.access import access_of
     from edgecast.formats.endpoint import CREDENTIAL, FILE_KEYS
 
     if endpoint is None:

@@ -35,9 +35,9 @@ def command(
     Arrows move, Enter opens a unit, / searches and q quits. Into a pipe or file it prints the table once,
     and then a line for each change. It publishes nothing.
     """
-    from edgecast.daemon.access import access_of
     from edgecast.daemon.monitor import screen
     from edgecast.daemon.monitor.watcher import Watcher, print_changes, print_fleet
+    from edgecast.daemon.mqtt.access import access_of
     from edgecast.formats.endpoint import Endpoint
 
     password = click.prompt("Password", hide_input=True, err=True) if ask_password else None

@@ -4,29 +4,14 @@ import logging
 import time
 from collections import Counter
 
+from edgecast.daemon.clock import Allowance
+from edgecast.daemon.words import printable
 from edgecast.errors import Rejected
 
 log = logging.getLogger("edgecast")
 
-DAY = 86400
 _LINES_AT_ONCE, _SECONDS_PER_LINE = 5, 600
 _LONGEST_TEXT = 300
-
-
-class Allowance:
-    """A burst at once, and then one every `period` seconds."""
-
-    def __init__(self, burst: int, period: float) -> None:
-        self._slack, self._period = (burst - 1) * period, period
-        self._spent_until = -float("inf")
-
-    def has(self, now: float) -> bool:
-        return self._spent_until <= now + self._slack
-
-    def take(self, now: float) -> bool:
-        if allowed := self.has(now):
-            self._spent_until = max(self._spent_until, now) + self._period
-        return allowed
 
 
 class Problems:
@@ -43,7 +28,7 @@ class Problems:
 
     def report(self, kind: str, text: str, lasting: float = float("inf")) -> None:
         """A problem stands until it is cleared, or, if it is a past event, for `lasting` seconds."""
-        text = _one_line(text)
+        text = printable(text, _LONGEST_TEXT)
         if self.current().get(kind) != text:
             self.say(kind, text)
         self._open[kind] = text, time.monotonic() + lasting
@@ -54,7 +39,7 @@ class Problems:
 
     def reject(self, topic: str, error: Rejected) -> None:
         self.rejected[error.reason] += 1
-        self.last_rejection = _one_line(f"{topic[:160]}: {error}")
+        self.last_rejection = printable(f"{topic[:160]}: {error}", _LONGEST_TEXT)
         self.say(f"rejected {error.reason}", f"rejected {self.last_rejection}")
 
     def say(self, kind: str, text: str, level: int = logging.WARNING) -> None:
@@ -66,9 +51,3 @@ class Problems:
             log.log(level, "%s (and %d more of the kind)", text, unlogged)
         else:
             log.log(level, "%s", text)
-
-
-def _one_line(text: str) -> str:
-    """Topics and payloads are a stranger's text, and must not start a log line or drive a terminal."""
-    text = text[:_LONGEST_TEXT]
-    return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)

@@ -8,13 +8,14 @@ import msgspec
 
 from edgecast import __version__
 from edgecast.daemon import folder
-from edgecast.daemon.access import access_of
-from edgecast.daemon.courier import Courier
-from edgecast.daemon.link import Down, Link, Message, Poller, Receipt, Session, Up
-from edgecast.daemon.problems import DAY, Problems, log
-from edgecast.daemon.reporter import Reporter
+from edgecast.daemon.clock import DAY, clocks
+from edgecast.daemon.mqtt.access import access_of
+from edgecast.daemon.mqtt.link import Down, Link, Message, Poller, Receipt, Session, Up
+from edgecast.daemon.problems import Problems, log
 from edgecast.daemon.systemd import Notifier
 from edgecast.daemon.unit import READINGS_QUIET, Unit
+from edgecast.daemon.uplink.courier import Courier
+from edgecast.daemon.uplink.reporter import Reporter
 from edgecast.engine.records import Moment
 from edgecast.errors import UsageError
 from edgecast.formats.config import Config, load_config
@@ -27,10 +28,6 @@ STOP_PATIENCE = 3
 SMALL_WINDOW, LARGE_WINDOW = 20, 250
 # After subscribing, the broker's queue is heard out before any interval is given up as silent.
 QUEUE_GAP, LONGEST_QUEUE_WAIT, BROKER_WAIT = 0.3, 30, 5
-
-
-def clocks() -> Moment:
-    return Moment(time.time(), time.monotonic())
 
 
 class Service:

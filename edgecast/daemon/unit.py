@@ -4,12 +4,13 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 
-from edgecast.daemon.link import Message
-from edgecast.daemon.outbox import Outbox
-from edgecast.daemon.problems import DAY, Problems, log
+from edgecast.daemon.clock import DAY
+from edgecast.daemon.mqtt.link import Message
+from edgecast.daemon.problems import Problems, log
 from edgecast.daemon.snapshot import SNAPSHOT_FILE, load_snapshot, save_snapshot
-from edgecast.daemon.store import Store
-from edgecast.daemon.upkeep import Upkeep
+from edgecast.daemon.storage.retention import Retention
+from edgecast.daemon.storage.store import Store
+from edgecast.daemon.uplink.outbox import Outbox
 from edgecast.engine.model import Model
 from edgecast.engine.records import NO_VALUES, Moment, Reading, Values
 from edgecast.engine.site import Engine
@@ -50,7 +51,7 @@ class Unit:
         self.model = self._load_model(config.model_path, "the shipped one is used") or load_model()
         self.engine = self._resume(now)
         self.feeds = Feeds(config.source, self.settings, self.store.state("feed_state").items(), now)
-        self._upkeep = Upkeep(config, self.store, problems, self.engine.learned_until)
+        self._retention = Retention(config, self.store, problems, self.engine.learned_until)
 
     @property
     def commit_at(self) -> float:
@@ -115,7 +116,7 @@ class Unit:
     def tidy_up(self, final: bool = False) -> None:
         """The slow work that may follow a commit, and only straight after one."""
         learned = self.engine.learned_until
-        self._upkeep.run(learned)
+        self._retention.run(learned)
         if learned is None or self.store.failing:
             return
         if self._snapshot_at is None:

@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from edgecast.daemon.link import Message, Up
-from edgecast.daemon.listen import Explainer
+from edgecast.daemon.monitor.explainer import Explainer
+from edgecast.daemon.mqtt.link import Message, Up
 from edgecast.engine.records import Moment
 from edgecast.formats.config import load_config
 from tests.support.broker import Broker, Client, free_port, wait_for

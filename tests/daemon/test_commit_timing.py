@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from edgecast.daemon.link import Message
+from edgecast.daemon.mqtt.link import Message
 from edgecast.engine.records import Moment
 from tests.support.daemon import T0, Daemon
 from tests.support.site import OfflineUnit, traffic

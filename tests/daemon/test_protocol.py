@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from edgecast.daemon import connection
-from edgecast.daemon.link import Down, Link, Message, Poller, Session, Up
+from edgecast.daemon.mqtt import connection
+from edgecast.daemon.mqtt.link import Down, Link, Message, Poller, Session, Up
 from edgecast.formats.endpoint import Endpoint
 from tests.support.daemon import SITE, T0, Daemon, stamp
 

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from edgecast.daemon.access import access_of
-from edgecast.daemon.link import Message, Up, listen
+from edgecast.daemon.mqtt.access import access_of
+from edgecast.daemon.mqtt.link import Message, Up, listen
 from edgecast.errors import UsageError
 from edgecast.formats.endpoint import Endpoint
 from tests.support.broker import Broker, Client, program

@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecast.daemon import folder, store
+from edgecast.daemon import folder
 from edgecast.daemon.problems import Problems
 from edgecast.daemon.snapshot import SNAPSHOT_FILE, load_snapshot
+from edgecast.daemon.storage import store
 from edgecast.engine.records import Bin, Output, Reading
 from edgecast.engine.settings import Settings
 from edgecast.errors import EdgecastError

@@ -25,7 +25,7 @@ from tests.support.site import OfflineUnit, traffic
 
 KEYS = {"site": SITE, "timezone": "Europe/Berlin"}
 MIGRATES = """
-from edgecast.daemon.schema import migrations
+from edgecast.daemon.storage.schema import migrations
 migrations(name="later")(lambda db: db.execute({!r}))
 """.format
 DIES_AS_A_SERVICE = """

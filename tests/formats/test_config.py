@@ -143,7 +143,9 @@ def test_the_manual_has_every_key_and_its_examples_load(tmp_path):
 
 
 def test_the_formats_need_no_numpy():
-    modules = "edgecast.formats.config, edgecast.formats.status, edgecast.daemon.folder, edgecast.daemon.link"
+    modules = (
+        "edgecast.formats.config, edgecast.formats.status, edgecast.daemon.folder, edgecast.daemon.mqtt.link"
+    )
     subprocess.run(
         [sys.executable, "-c", f"import sys, {modules}; assert 'numpy' not in sys.modules"], check=True
     )

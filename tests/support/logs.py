@@ -4,8 +4,8 @@ from contextlib import closing
 
 import numpy as np
 
-from edgecast.daemon import rows
-from edgecast.daemon.database import open_database
+from edgecast.daemon.storage import rows
+from edgecast.daemon.storage.database import open_database
 from edgecast.engine.records import OK
 from tests.support.daemon import T0
 

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from edgecast.daemon.link import Message
+from edgecast.daemon.mqtt.link import Message
 from edgecast.daemon.problems import Problems
 from edgecast.daemon.unit import Unit
 from edgecast.engine.records import Moment

@@ -1,1 +1,1 @@
-"""Looking at units: `edgecast status` at the cabinet, and `edgecast watch` at the centre. No NumPy."""
+"""What a person sees, with no NumPy: `status` and `check --listen` at the cabinet, `watch` at the centre."""

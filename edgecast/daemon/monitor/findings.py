@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from edgecast.daemon.advice import duration
+from edgecast.daemon.words import duration
 from edgecast.engine.records import OK
 from edgecast.formats.config import DEFAULT_CONFIG
 from edgecast.formats.status import Status

@@ -16,7 +16,7 @@ from edgecast.daemon.monitor.findings import (
 )
 from edgecast.daemon.monitor.text import in_order
 from edgecast.daemon.monitor.view import Outlook, UnitView
-from edgecast.daemon.wire import Message
+from edgecast.daemon.mqtt.wire import Message
 from edgecast.engine.records import Moment
 from edgecast.errors import Rejected
 from edgecast.formats.payloads import ForecastMessage, decode

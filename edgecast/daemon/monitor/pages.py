@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from edgecast.daemon.advice import duration
 from edgecast.daemon.monitor.findings import NO_ALARM, RANK, Finding, faulty_detectors
-from edgecast.daemon.monitor.text import Line, in_order, printable, table
+from edgecast.daemon.monitor.text import Line, in_order, table
 from edgecast.daemon.monitor.view import Outlook, UnitView
+from edgecast.daemon.words import duration, printable
 from edgecast.engine.records import OK, QUANTITIES
 from edgecast.formats.status import Detector, Status
 

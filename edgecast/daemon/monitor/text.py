@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import click
 
 from edgecast.daemon.monitor.findings import Level
+from edgecast.daemon.words import printable
 
 Tone = Level | Literal["plain", "heading"]
 COLOURS = {"ok": "green", "warning": "yellow", "critical": "red"}
@@ -19,11 +20,6 @@ _LONGEST_TEXT = 1000
 class Line(NamedTuple):
     text: str
     tone: Tone = "plain"
-
-
-def printable(text: str) -> str:
-    text = text[:_LONGEST_TEXT]
-    return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)
 
 
 def encodable(text: str, encoding: str) -> str:

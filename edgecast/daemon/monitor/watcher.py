@@ -6,22 +6,19 @@ from collections.abc import Sequence
 
 import click
 
-from edgecast.daemon.link import Down, Message, Up, listen
+from edgecast.daemon.clock import clocks
 from edgecast.daemon.monitor.fleet import FILTERS, Fleet
 from edgecast.daemon.monitor.pages import fleet_summary, fleet_table, unit_page
-from edgecast.daemon.monitor.text import Line, printable, show
+from edgecast.daemon.monitor.text import Line, show
 from edgecast.daemon.monitor.view import UnitView
-from edgecast.engine.records import Moment
+from edgecast.daemon.mqtt.link import Down, Message, Up, listen
+from edgecast.daemon.words import printable
 from edgecast.errors import EdgecastError
 from edgecast.formats.endpoint import Endpoint
 from edgecast.formats.payloads import as_time
 
 SETTLED_AFTER = 1  # seconds without a retained message; MQTT does not say when they are all sent
 _PAGE_WIDTH = 100
-
-
-def _now() -> Moment:
-    return Moment(time.time(), time.monotonic())
 
 
 class Watcher:
@@ -45,7 +42,7 @@ class Watcher:
             raise self._failure
         assert self._shown
         with self._lock:
-            return self._shown.views(_now())
+            return self._shown.views(clocks())
 
     def notice(self) -> str | None:
         if self.fault:
@@ -64,7 +61,7 @@ class Watcher:
         # Each connection fills a new fleet, so units that were cleared meanwhile do not linger.
         fleet, retained_at = Fleet(self._patterns), float("inf")
         for event in listen(self._endpoint, FILTERS):
-            now = _now()
+            now = clocks()
             if isinstance(event, Message):
                 with self._lock:
                     fleet.receive(event, now)

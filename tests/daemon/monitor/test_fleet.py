@@ -7,7 +7,7 @@ from edgecast.daemon.monitor import fleet as fleet_module
 from edgecast.daemon.monitor.fleet import Fleet
 from edgecast.daemon.monitor.pages import fleet_table, unit_page
 from edgecast.daemon.monitor.text import clipped, table, width_of
-from edgecast.daemon.wire import Message
+from edgecast.daemon.mqtt.wire import Message
 from edgecast.engine.records import Moment
 from tests.support.daemon import T0
 from tests.support.units import NOW, forecast, status, will

@@ -10,9 +10,9 @@ from contextlib import suppress
 from itertools import cycle
 from typing import NamedTuple
 
-from edgecast.daemon.access import access_of
-from edgecast.daemon.connection import DIAL_TIMEOUT, Connection, Session, Up
-from edgecast.daemon.wire import Message, Receipt, Wire
+from edgecast.daemon.mqtt.access import access_of
+from edgecast.daemon.mqtt.connection import DIAL_TIMEOUT, Connection, Session, Up
+from edgecast.daemon.mqtt.wire import Message, Receipt, Wire
 from edgecast.formats.endpoint import Endpoint
 
 __all__ = ["Down", "Link", "Message", "Poller", "Receipt", "Session", "Up", "listen"]

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from edgecast import __version__
-from edgecast.daemon.courier import Courier
 from edgecast.daemon.folder import free_bytes
-from edgecast.daemon.link import Link
+from edgecast.daemon.mqtt.link import Link
 from edgecast.daemon.unit import Unit
+from edgecast.daemon.uplink.courier import Courier
 from edgecast.engine.records import OK, QUANTITIES, Moment, Score
 from edgecast.formats import status
 from edgecast.formats.payloads import as_time

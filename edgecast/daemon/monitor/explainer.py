@@ -1,13 +1,14 @@
 """`check --listen`: what the daemon would make of each message, with nothing stored or published."""
 
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 
 from paho.mqtt.client import topic_matches_sub
 
-from edgecast.daemon.advice import Advice, Adviser, duration
-from edgecast.daemon.link import Down, Message, Up, listen
+from edgecast.daemon.clock import clocks
+from edgecast.daemon.monitor.advice import Advice, Adviser
+from edgecast.daemon.mqtt.link import Down, Message, Up, listen
+from edgecast.daemon.words import duration, printable
 from edgecast.engine.records import QUANTITIES, Moment, Reading
 from edgecast.errors import EdgecastError, Rejected
 from edgecast.formats.config import Config
@@ -23,21 +24,17 @@ SHOWN_BYTES = 300
 
 def explain_live(config: Config, seconds: float | None, show: Callable[[str], None]) -> None:
     """Until `seconds` have passed or the user interrupts."""
-    began = _now()
+    began = clocks()
     explainer = Explainer(config, show, began)
     try:
         for event in listen(config.broker, explainer.filters):
-            now = _now()
+            now = clocks()
             explainer.handle(event, now)
             if seconds is not None and now.steady - began.steady >= seconds:
                 break
     except KeyboardInterrupt:
         pass
-    explainer.sum_up(_now())
-
-
-def _now() -> Moment:
-    return Moment(time.time(), time.monotonic())
+    explainer.sum_up(clocks())
 
 
 class Explainer:
@@ -153,8 +150,7 @@ class Explainer:
                 self._say(f"warning: {words}")
 
     def _say(self, line: str) -> None:
-        """What devices send must not drive the terminal."""
-        self._show("".join(c if c.isprintable() else "\ufffd" for c in line))
+        self._show(printable(line, len(line)))
 
 
 def _clock(now: Moment) -> str:

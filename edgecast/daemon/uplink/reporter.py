@@ -7,13 +7,13 @@ from itertools import islice
 
 import msgspec
 
-from edgecast.daemon.courier import Courier
+from edgecast.daemon.clock import Allowance
 from edgecast.daemon.folder import replacing
-from edgecast.daemon.link import Link, Receipt
-from edgecast.daemon.problems import Allowance
-from edgecast.daemon.report import status_of
+from edgecast.daemon.mqtt.link import Link, Receipt
 from edgecast.daemon.systemd import Notifier
 from edgecast.daemon.unit import Unit
+from edgecast.daemon.uplink.courier import Courier
+from edgecast.daemon.uplink.status import status_of
 from edgecast.engine.records import OK, Moment
 from edgecast.formats.status import STATUS_FILE, State, Status
 

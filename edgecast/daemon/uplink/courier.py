@@ -4,10 +4,10 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Literal
 
-from edgecast.daemon.link import Link, Receipt
-from edgecast.daemon.outbox import BEFORE_ALL, Letter, Outbox
+from edgecast.daemon.mqtt.link import Link, Receipt
 from edgecast.daemon.problems import Problems
-from edgecast.daemon.store import Parcel
+from edgecast.daemon.storage.store import Parcel
+from edgecast.daemon.uplink.outbox import BEFORE_ALL, Letter, Outbox
 from edgecast.engine.records import Moment
 from edgecast.engine.settings import Settings
 from edgecast.formats.config import Config

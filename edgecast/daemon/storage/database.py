@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sqlite_utils import Database
 
-from edgecast.daemon.schema import PAGE_SIZE, migrations
+from edgecast.daemon.storage.schema import PAGE_SIZE, migrations
 from edgecast.errors import EdgecastError
 
 _SALVAGE_SECONDS = 2

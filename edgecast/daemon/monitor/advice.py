@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from edgecast.daemon.words import duration
 from edgecast.engine.records import Reading
 from edgecast.engine.settings import Settings
 from edgecast.engine.tallies.tally import SHORT_GAP
@@ -12,13 +13,6 @@ MAX_REMEMBERED = 10_000
 
 # What a warning is about, so that it is given once, and its words.
 Advice = tuple[str, str]
-
-
-def duration(seconds: float) -> str:
-    for unit, length in ("days", 86400), ("h", 3600), ("min", 60):
-        if seconds >= 2 * length:
-            return f"{round(seconds / length, 1):g} {unit}"
-    return f"{seconds:.0f} s"
 
 
 class Adviser:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from edgecast.daemon.database import Damage
+from edgecast.daemon.storage.database import Damage
 from edgecast.engine.records import OK, QUANTITIES, Bin, Reading, Round
 from edgecast.engine.settings import Settings
 

@@ -15,8 +15,8 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from edgecast.daemon.access import access_of
-from edgecast.daemon.wire import Message, Receipt, Wire, explain
+from edgecast.daemon.mqtt.access import access_of
+from edgecast.daemon.mqtt.wire import Message, Receipt, Wire, explain
 from edgecast.formats.endpoint import Endpoint
 
 RECEIVE_WINDOW = 1000

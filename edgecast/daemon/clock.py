@@ -1,0 +1,27 @@
+"""The unit's clocks, and rationing by them."""
+
+import time
+
+from edgecast.engine.records import Moment
+
+HOUR, DAY = 3600, 86400
+
+
+def clocks() -> Moment:
+    return Moment(time.time(), time.monotonic())
+
+
+class Allowance:
+    """A burst at once, and then one every `period` seconds."""
+
+    def __init__(self, burst: int, period: float) -> None:
+        self._slack, self._period = (burst - 1) * period, period
+        self._spent_until = -float("inf")
+
+    def has(self, now: float) -> bool:
+        return self._spent_until <= now + self._slack
+
+    def take(self, now: float) -> bool:
+        if allowed := self.has(now):
+            self._spent_until = max(self._spent_until, now) + self._period
+        return allowed

@@ -1,0 +1,1 @@
+"""Links to brokers. Each is built on the next: link, connection, wire."""

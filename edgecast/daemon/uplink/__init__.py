@@ -1,0 +1,1 @@
+"""What the centre is sent: forecasts by way of the outbox, and the status."""
