@@ -1,14 +1,15 @@
 """The file that `replay --out` writes: one row per series, closed interval and horizon."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import chain, cycle
 from typing import IO
 
 import msgspec
-import numpy as np
 
 from edgecast.engine.records import Round, Series
+from edgecast.models.bank import Floats
 
 HEADER = "detector,quantity,start,horizon,value,low,high,quality\n"
 
@@ -35,17 +36,24 @@ class ForecastWriter:
 
     def write(self, rounds: Iterable[Round]) -> None:
         for issued in rounds:
-            targets = [f"{stamp(issued.origin + h * self._interval)},{h}," for h in self._horizons]
-            # As JSON, because msgspec spells floats several times faster than repr, and alike.
-            bands = np.stack([issued.value, issued.low, issued.high], axis=-1).reshape(-1, 3) + 0.0  # no -0.0
-            figures = iter(msgspec.json.encode(bands.tolist()).decode()[2:-2].split("],["))
-            lines = [
-                f"{head}{target}{next(figures)},{quality}\n"
-                for head, quality in zip(map(self._head, issued.series), issued.quality, strict=True)
-                for target in targets
-            ]
-            self._file.write("".join(lines))
+            targets = [f"{stamp(issued.origin + h * self._interval)},{h}" for h in self._horizons]
+            rows = zip(
+                _each(map(self._head, issued.series), len(targets)),
+                cycle(targets),
+                *map(_spelt, (issued.value, issued.low, issued.high)),
+                _each(issued.quality, len(targets)),
+            )
+            self._file.write("\n".join(map(",".join, rows)) + "\n")
+
+
+def _each(cells: Iterable[str], times: int) -> Iterator[str]:
+    return chain.from_iterable(zip(*[list(cells)] * times, strict=True))
+
+
+def _spelt(figures: Floats) -> list[str]:
+    """As JSON, because msgspec spells floats several times faster than repr, and alike."""
+    return msgspec.json.encode((figures.ravel() + 0.0).tolist()).decode()[1:-1].split(",")  # no -0.0
 
 
 def _head(series: Series) -> str:
-    return f"{as_text_cell(series.detector)},{series.quantity},"
+    return f"{as_text_cell(series.detector)},{series.quantity}"

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from datetime import timedelta, tzinfo
+from functools import lru_cache
 
 from edgecast.formats.files.notes import Unusable
 from edgecast.formats.files.source import Source
@@ -38,6 +39,8 @@ class LocalTime:
             return instant, instant
         if self._zone is None:
             return wall, wall
+        if (offset := _offset_all_day(self._zone, wall // DAY)) is not None:
+            return wall - offset, wall - offset
         found = _instants_in(self._zone, wall)
         if self._source.stamp == "end":  # an interval that ends as the clocks change is stamped by either
             found += [instant + 1 for instant in _instants_in(self._zone, wall - 1)]
@@ -61,6 +64,14 @@ class LocalTime:
         passage.values[chosen] = values
         passage.shown, passage.latest = early, chosen
         return chosen
+
+
+@lru_cache(maxsize=1024)
+def _offset_all_day(zone: tzinfo, day: int) -> int | None:
+    """None if the clocks change on that day, or at either end of it."""
+    walls = day * DAY - 1, (day + 1) * DAY
+    before, after = ({wall - instant for instant in _instants_in(zone, wall)} for wall in walls)
+    return before.pop() if before == after and len(before) == 1 else None
 
 
 def _instants_in(zone: tzinfo, wall: int) -> list[int]:

@@ -1,8 +1,6 @@
 """One row per detector and start: repeats count once, and quantities from several rows are joined."""
 
-from collections import Counter
 from collections.abc import Sequence
-from math import isnan
 
 import numpy as np
 
@@ -33,31 +31,31 @@ def merge(spool: Spool, sources: Sequence[Source], ranks: Floats) -> Spool:
 class _Merger:
     def __init__(self, sources: Sequence[Source]) -> None:
         self._sources = sources
-        self._repeats: Counter[int] = Counter()
-        self._clashes: Counter[int] = Counter()
+        self._repeats, self._clashes = np.zeros((2, len(sources)), int)
         self._periods: set[float] = set()
         self._until: dict[float, float] = {}
 
     def distinct(self, rows: Floats) -> Floats:
         superseded = np.append((np.diff(rows[:, [TIME, DETECTOR]], axis=0) == 0).all(axis=1), False)
-        kept = following = 0
-        for at in np.flatnonzero(superseded)[::-1].tolist():
-            kept = kept if at + 1 == following else at + 1
-            rows[kept, VALUES], following = self._join(rows[at].tolist(), rows[kept].tolist()), at
+        # All groups at once: the row that is kept takes in the one before it, then the one before that.
+        kept = at = np.flatnonzero(~superseded)
+        while (more := superseded[at - 1]).any():
+            kept, at = kept[more], at[more] - 1
+            rows[kept, VALUES] = self._join(rows[at], rows[kept])
         return rows.compress(~superseded, axis=0)
 
-    def _join(self, row: list[float], kept: list[float]) -> list[float]:
-        number, pairs = int(row[SOURCE]), list(zip(row[VALUES], kept[VALUES], strict=True))
-        shared = [one == other for one, other in pairs if not isnan(one + other)]
-        if row[PERIOD] != kept[PERIOD]:
-            self._skip(row, COVERED)
-            return kept[VALUES]
-        if not all(shared):
-            self._skip(row, REPLACED if row[STAMP] == kept[STAMP] else CROWDED)
-            self._clashes[number] += row[SOURCE] == kept[SOURCE]
-        elif shared:
-            self._repeats[number] += 1
-        return [one if isnan(other) else other for one, other in pairs]
+    def _join(self, rows: Floats, kept: Floats) -> Floats:
+        """The values of `kept`, with those that only `rows` have."""
+        earlier, later, source = rows[:, VALUES], kept[:, VALUES], rows[:, SOURCE].astype(int)
+        alike, shared = rows[:, PERIOD] == kept[:, PERIOD], ~np.isnan(earlier + later)
+        clash = alike & (shared & (earlier != later)).any(axis=1)
+        replaced = clash & (rows[:, STAMP] == kept[:, STAMP])
+        for fault, faulty in ((COVERED, ~alike), (REPLACED, replaced), (CROWDED, clash & ~replaced)):
+            for row in rows[faulty].tolist():
+                self._skip(row, fault)
+        np.add.at(self._clashes, source[clash & (source == kept[:, SOURCE])], 1)
+        np.add.at(self._repeats, source[alike & ~clash & shared.any(axis=1)], 1)
+        return np.where(np.isnan(later) & alike[:, None], earlier, later)
 
     def uncovered(self, rows: Floats) -> Floats:
         """Without rows that would count the same vehicles again, where exports of two periods overlap."""
@@ -80,7 +78,7 @@ class _Merger:
 
     def conclude(self) -> None:
         for source in self._sources:
-            clashes, repeats = self._clashes[source.number], self._repeats[source.number]
+            clashes, repeats = int(self._clashes[source.number]), int(self._repeats[source.number])
             if clashes >= 3 and 4 * clashes >= source.rows:
                 raise source.notes.error(
                     f"{clashes:,} of {source.rows:,} readings share a detector and an interval with another "

@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +25,7 @@ from edgecast.formats.files.options import FileOptions
 from edgecast.formats.files.recording import Recording
 from edgecast.formats.files.rows import Rows
 from edgecast.formats.files.source import Detectors, Source
-from edgecast.formats.files.spool import CHUNK, DETECTOR, TIME, VALUES, Row, Spool
+from edgecast.formats.files.spool import DETECTOR, TIME, VALUES, Row, Spool
 from edgecast.formats.files.stamps import has_day_and_month, proven_day_first
 from edgecast.formats.files.table import Table, open_table
 
@@ -154,7 +153,7 @@ def _day_first(file: _File, files: Sequence[_File]) -> bool | None:
 
 
 def _spool_rows(rows: Iterator[Row], spool: Spool, source: Source, advance: Callable[[int], None]) -> None:
-    while added := spool.extend(islice(rows, CHUNK)):
+    while added := spool.take_chunk(rows):
         source.rows += added
         advance(added)
 

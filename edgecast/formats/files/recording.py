@@ -6,9 +6,10 @@ from itertools import repeat
 
 import numpy as np
 
-from edgecast.engine.records import Reading
+from edgecast.engine.records import QUANTITIES, Reading, Series
 from edgecast.engine.settings import Settings
 from edgecast.formats.files.spool import DETECTOR, PERIOD, TIME, VALUES, Spool
+from edgecast.models.bank import Ints
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,21 @@ class Recording:
     def quantities(self) -> tuple[str, ...]:
         """Those to forecast that the files hold. Readings may carry others, as inputs."""
         return self.settings.quantities
+
+    def starts(self) -> Ints:
+        """Each start once, in order."""
+        return np.concatenate([np.unique(rows[:, TIME]) for rows in self._spool.whole_times()]).astype(int)
+
+    def last_starts(self) -> dict[Series, int]:
+        """Of every series that has a value, the start of its last."""
+        latest = np.full((len(self.detectors), len(QUANTITIES)), -np.inf)
+        for rows in self._spool.chunks():
+            at, quantities = np.nonzero(~np.isnan(rows[:, VALUES]))
+            np.maximum.at(latest, (rows[at, DETECTOR].astype(int), quantities), rows[at, TIME])
+        return {
+            Series(self.detectors[detector], QUANTITIES[quantity]): int(latest[detector, quantity])
+            for detector, quantity in np.argwhere(np.isfinite(latest)).tolist()
+        }
 
     def __len__(self) -> int:
         return len(self._spool)

@@ -5,7 +5,6 @@ from datetime import UTC, tzinfo
 from functools import lru_cache, partial
 from math import nan
 from operator import itemgetter
-from pathlib import PurePath
 
 from edgecast.engine.records import QUANTITIES
 from edgecast.errors import UsageError
@@ -18,7 +17,7 @@ from edgecast.formats.files.numbers import Numbers, as_typed
 from edgecast.formats.files.source import Detectors, Source
 from edgecast.formats.files.spool import Row
 from edgecast.formats.files.stamps import DAY, Stamp, Stamps
-from edgecast.formats.files.table import Table, filled
+from edgecast.formats.files.table import Table, filled, stem
 
 # The series that a value belongs to, the earliest and latest instant that it can mean, and all quantities.
 Found = tuple[int, tuple[int, int], list[float]]
@@ -56,6 +55,7 @@ class Rows:
             )
             for cell in layout.cells
         ]
+        self._quality = self._titles.index("quality") if "quality" in self._titles else None
         self._order: list[int] | None = None  # of the columns below a later header
 
     def __iter__(self) -> Iterator[Row]:
@@ -109,12 +109,10 @@ class Rows:
 
     def _named(self, line: int, row: list[str]) -> Sequence[Found]:
         (column, _, read, _), (naming, *_) = self._cells
-        instants, meaning = self._instants(self._time_cells(row)), _quantity_of(row[naming])
-        if not meaning:
-            raise Unusable("not a quantity that edgecast knows", row[naming])
-        if "quality" in self._titles and (quality := row[self._titles.index("quality")]) in NOT_REPLAYED:
-            raise Unusable(f"logged as {quality}")
-        how = column, QUANTITIES.index(meaning[0]), read, names.scale_of(row[naming], meaning[0])
+        instants, (place, scale) = self._instants(self._time_cells(row)), _place_and_scale(row[naming])
+        if self._quality is not None and row[self._quality] in NOT_REPLAYED:
+            raise Unusable(f"logged as {row[self._quality]}")
+        how = column, place, read, scale
         return ((self._detector(self._id_cells(row)), instants, self._values(line, row, (how,))),)
 
     def _values(
@@ -131,7 +129,7 @@ class Rows:
     def _identify(self, cells: str | tuple[str, ...], label: str = "") -> int:
         parts = list(map(as_typed, [cells] if isinstance(cells, str) else cells))
         if not parts and not label:
-            parts = [PurePath(self._notes.name.removesuffix(".gz")).stem]
+            parts = [stem(self._notes.name)]
         return self._detectors[" ".join(" ".join([*parts, label]).split())]
 
     def _numbers(self, quantity: str) -> Numbers:
@@ -181,4 +179,9 @@ class Rows:
         self._order = None if same else [titles.index(t) if t in titles else -1 for t in self._titles]
 
 
-_quantity_of = lru_cache(maxsize=64)(names.quantity_of)
+@lru_cache(maxsize=64)
+def _place_and_scale(name: str) -> tuple[int, float]:
+    meaning = names.quantity_of(name)
+    if not meaning:
+        raise Unusable("not a quantity that edgecast knows", name)
+    return QUANTITIES.index(meaning[0]), names.scale_of(name, meaning[0])

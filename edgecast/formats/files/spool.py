@@ -3,9 +3,9 @@
 import sqlite3
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 
 import numpy as np
 
@@ -42,9 +42,9 @@ class Spool:
             self._file.write(rows.tobytes())
             self._size += len(rows)
 
-    def extend(self, rows: Iterable[Row]) -> int:
-        """Append a chunk of rows, and say how many there were."""
-        chunk = np.fromiter(chain.from_iterable(rows), float).reshape(-1, self._width)
+    def take_chunk(self, rows: Iterator[Row]) -> int:
+        """Append the next chunk of the rows, and say how many that was."""
+        chunk = np.fromiter(chain.from_iterable(islice(rows, CHUNK)), float).reshape(-1, self._width)
         self.append(chunk)
         return len(chunk)
 

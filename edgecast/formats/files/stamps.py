@@ -28,7 +28,8 @@ _DATE = re.compile(
 )
 _YEAR_LAST = re.compile(r"(?<![\d:])(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?![\d:])")
 _CLOCK = re.compile(
-    r"(?:(?<![\d:+])\d{1,2}[:h]\d\d(?::\d\d(?:[.,]\d+)?)?|(?<=[ T])\d{1,2}\.\d\d(?:\.\d\d)?(?=$| [ap])"
+    r"(?<!\d)(?=\d)"  # only to fail early
+    r"(?:(?<![:+])\d{1,2}[:h]\d\d(?::\d\d(?:[.,]\d+)?)?|(?<=[ T])\d{1,2}\.\d\d(?:\.\d\d)?(?=$| [ap])"
     r"|(?<= )\d{1,2}(?= ?[ap]\.?m))(?: ?[ap]\.?m\b\.?)?",
     re.IGNORECASE,
 )
@@ -37,6 +38,7 @@ _SPAN = re.compile(r"(\d{1,2}:\d\d) ?(?:[-–]|to) ?\d{1,2}:\d\d")
 _SPAN_END = re.compile(r"(\d{1,2}):(\d\d)(?::00)?( ?(?:[-–]|to) ?(\d{1,2}):(\d\d)(?::\d\d)?)$")
 _ISO_SPAN_END = re.compile(r"(?<=[\dZ])/\d{4}-\d\d-\d\dT.*")
 _NO_DAY = re.compile(r"1899-12-3[01][ T]|1900-01-0[01][ T]")  # what spreadsheets put before a bare time
+_COLON_AFTER_YEAR = re.compile(r":(?<=\d{4}:)(?=\d\d:)")  # 17/Mar/2026:07:15:00
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
 _ISO = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d(?::\d|\d\d|$)")
 
@@ -47,6 +49,7 @@ class Stamp(NamedTuple):
     absolute: bool = False  # a count of seconds, which says nothing about local time
 
 
+@lru_cache(maxsize=1024)  # the search for a header asks about each cell many times
 def has_date(cell: str) -> bool:
     return len(cell) < 80 and bool(_DATE.search(cell)) and not _NO_DAY.match(cell)
 
@@ -76,9 +79,10 @@ def proven_day_first(cells: Iterable[tuple[int, str]], notes: Notes) -> bool | U
     """The order that a file's dates prove. None if it makes no difference, and the doubt if it is open."""
     proofs: dict[bool, dict[str, int]] = {True: {}, False: {}}
     doubt, dotted, leading, years = None, True, set(), set()
+    latest = None
     for line, cell in cells:
-        if match := _YEAR_LAST.search(cell):
-            first, second = int(match[1]), int(match[3])
+        if (match := _YEAR_LAST.search(cell)) and match[0] != latest:
+            latest, first, second = match[0], int(match[1]), int(match[3])
             leading.add(first)
             years.add(match[4])
             if 1 <= min(first, second) <= 12 < max(first, second) <= 31:
@@ -112,6 +116,8 @@ class Stamps:
         self._clock_digits = 6 if largest > 2400 else 4 if largest > 24 else 2
         self._spans = len(set(sample)) > 1 and 10 * sum(map(_is_span, sample)) >= 9 * len(sample)
         self._midnight = lru_cache(maxsize=1024)(self._read_date)
+        self._day = lru_cache(maxsize=1024)(self._read)
+        self.time_of_day = lru_cache(maxsize=2048)(self._time_of_day)
         self.saw_2400 = False
 
     def read(self, cells: str | tuple[str, ...]) -> Stamp:
@@ -125,7 +131,7 @@ class Stamps:
             reason = "not a date and time"
         raise Unusable(reason, cells if isinstance(cells, str) else " ".join(cells))
 
-    def time_of_day(self, text: str) -> tuple[int, int | None]:
+    def _time_of_day(self, text: str) -> tuple[int, int | None]:
         """Seconds from midnight and any offset, of a time that stands alone."""
         text = _NO_DAY.sub("", text.strip())
         if span := _SPAN.fullmatch(text):
@@ -152,7 +158,7 @@ class Stamps:
                 pass
             else:
                 offset = time.utcoffset()
-                wall = round((time.replace(tzinfo=None) - EPOCH).total_seconds())
+                wall = round((datetime.combine(time, time.time()) - EPOCH).total_seconds())
                 return Stamp(wall, None if offset is None else int(offset.total_seconds()))
         if _NUMBER.fullmatch(text):
             return _read_number(text.replace(",", "."))
@@ -165,7 +171,7 @@ class Stamps:
         parts = [cell.strip() for cell in cells]
         if len(parts) >= 3 and len(parts[0]) == 4:
             parts[:3] = ["-".join(parts[:3])]
-        day = self._read(parts[0])
+        day = self._day(parts[0])
         if len(parts) == 1:
             return day
         clock = parts[1] if len(parts) == 2 else ":".join(part and part.zfill(2) for part in parts[1:])
@@ -174,24 +180,14 @@ class Stamps:
 
     def _split(self, text: str) -> tuple[str, int | None, int | None]:
         """Take out the time of day and the offset that follows it."""
-        text = " " + " ".join(re.sub(r"(?<=\d{4}):(?=\d\d:)", " ", text).upper().split())
+        text = " " + " ".join(_COLON_AFTER_YEAR.sub(" ", text).upper().split())
         clock = _CLOCK.search(text)
         if not clock:
             return text, None, None
         seconds = _read_clock(clock[0])
         self.saw_2400 |= seconds == DAY
-        before, after, offset = text[: clock.start()], text[clock.end() :].removesuffix(" UHR"), None
-        if (zone := _ZONE.match(after)) and (zone[1] or zone[4] in ZONES):
-            # Not dateutil's, which reads UTC+2 as two hours west.
-            offset = ZONES[zone[4]] * 3600 if zone[4] else int(zone[2]) * 3600 + int(zone[3] or 0) * 60
-            offset, after = -offset if zone[1] == "-" else offset, after[zone.end() :]
-            if abs(offset) > 14 * 3600:
-                raise ValueError(text)
-        return (
-            re.sub(r"(?<=\d)T$", "", before).rstrip(" ,_-") + re.sub(r"\(.*\)|\[.*\]", "", after),
-            seconds,
-            offset,
-        )
+        rest, offset = _around_clock(text[: clock.start()], text[clock.end() :])
+        return rest, seconds, offset
 
     def _read_date(self, text: str) -> int:
         if match := _YEAR_LAST.search(text):
@@ -211,6 +207,19 @@ class Stamps:
 def _is_span(cell: str) -> bool:
     span = _SPAN_END.search(cell)
     return bool(span and 0 < ((int(span[4]) - int(span[1])) * 60 + int(span[5]) - int(span[2])) % 1440 <= 60)
+
+
+@lru_cache(maxsize=1024)
+def _around_clock(before: str, after: str) -> tuple[str, int | None]:
+    """The date and the offset."""
+    after, offset = after.removesuffix(" UHR"), None
+    if (zone := _ZONE.match(after)) and (zone[1] or zone[4] in ZONES):
+        # Not dateutil's, which reads UTC+2 as two hours west.
+        offset = ZONES[zone[4]] * 3600 if zone[4] else int(zone[2]) * 3600 + int(zone[3] or 0) * 60
+        offset, after = -offset if zone[1] == "-" else offset, after[zone.end() :]
+        if abs(offset) > 14 * 3600:
+            raise ValueError(after)
+    return re.sub(r"(?<=\d)T$", "", before).rstrip(" ,_-") + re.sub(r"\(.*\)|\[.*\]", "", after), offset
 
 
 @lru_cache(maxsize=2048)

@@ -29,6 +29,11 @@ class Text:
     encoding: str
     notes: Notes
 
+    def likely_separators(self) -> list[str]:
+        """Those in the lines that could be the header, and then the space."""
+        head = "".join(islice(filter(str.strip, self._lines()), MAX_TITLE_ROWS + SAMPLE_ROWS))
+        return [separator for separator in SEPARATORS if separator in head or separator == " "]
+
     def rows(self, separator: str) -> Iterator[tuple[int, list[str]]]:
         """Each row with the number of its last line."""
         reader = csv.reader(self._lines(), delimiter=separator, skipinitialspace=True)
@@ -39,14 +44,6 @@ class Text:
                 yield line, row
         except csv.Error as error:
             raise self.notes.error(f"line {line + 1}: a quote is not closed, or a cell is huge") from error
-        except UnicodeError as error:
-            raise self.notes.error(
-                f"this is not {self.encoding.removesuffix('-sig')} text; if it is a table, name its "
-                "encoding, as in --encoding cp1252 or --encoding utf-16",
-                UsageError,
-            ) from error
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise self.notes.error(f"the gzip data is damaged or cut short after line {line}") from error
 
     def _lines(self) -> Iterator[str]:
         with self.path.open("rb") as raw:
@@ -54,11 +51,21 @@ class Text:
         if magic == ZIP:
             raise self.notes.error("this is a workbook or a zip archive; save it as CSV, or unpack it")
         opener: Callable[..., IO[str]] = gzip.open if magic.startswith(GZIP) else open
-        with opener(self.path, "rt", encoding=self.encoding) as file:
-            for number, line in enumerate(iter(partial(file.readline, MAX_LINE), ""), 1):
-                if len(line) == MAX_LINE:
-                    raise self.notes.error(f"line {number} is longer than {MAX_LINE:,} characters")
-                yield line.lstrip("\ufeff")  # files that were joined keep their marks
+        number = 0
+        try:
+            with opener(self.path, "rt", encoding=self.encoding) as file:
+                for number, line in enumerate(iter(partial(file.readline, MAX_LINE), ""), 1):
+                    if len(line) == MAX_LINE:
+                        raise self.notes.error(f"line {number} is longer than {MAX_LINE:,} characters")
+                    yield line.lstrip("\ufeff")  # files that were joined keep their marks
+        except UnicodeError as error:
+            raise self.notes.error(
+                f"this is not {self.encoding.removesuffix('-sig')} text; if it is a table, name its "
+                "encoding, as in --encoding cp1252 or --encoding utf-16",
+                UsageError,
+            ) from error
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise self.notes.error(f"the gzip data is damaged or cut short after line {number}") from error
 
 
 @dataclass(frozen=True)
@@ -103,13 +110,18 @@ def _most(rows: Sequence[list[str]], column: int, test: Callable[[str], object])
 
 
 def filled(row: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return len(list(filter(str.strip, row)))
+
+
+def stem(name: str) -> str:
+    """A file's name without its folder and suffix, gzipped or not."""
+    return Path(name.removesuffix(".gz")).stem
 
 
 def open_table(path: Path, options: FileOptions, notes: Notes) -> Table:
     text = Text(path, options.encoding, notes)
     best = None
-    for separator in SEPARATORS:
+    for separator in text.likely_separators():
         if best and separator == " ":
             break
         rows = list(
