@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from edgecast.cli.file_options import EXISTING_FILE, file_options, read_aloud, refuse_overwriting
+from edgecast.cli.file_options import file_options, read_aloud
+from edgecast.cli.paths import EXISTING_FILE, NEW_FILE, check_page
 from edgecast.lab.compare.plan import PRESETS, SCALINGS, Plan
 
 if TYPE_CHECKING:
@@ -77,11 +78,7 @@ def _hours(ctx: click.Context, param: click.Parameter, text: str) -> tuple[tuple
 )
 @click.option("--jobs", type=click.IntRange(1), metavar="N", help="Processes. Default: one a core, up to 8.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the tables.")
-@click.option(
-    "--report",
-    type=click.Path(dir_okay=False, writable=True, readable=False, path_type=Path),
-    help="Also write one HTML page with figures.",
-)
+@click.option("--report", type=NEW_FILE, help="Also write one HTML page with figures.")
 def command(
     files: tuple[Path, ...],
     options: FileOptions,
@@ -103,21 +100,21 @@ def command(
     from edgecast.formats.model_file import load_model
     from edgecast.lab import scorecard
     from edgecast.lab.compare import tables
-    from edgecast.lab.compare.report import page
     from edgecast.lab.compare.run import compare
 
     if choices["test"] and choices["to_end"]:
         raise click.UsageError("give --test or --to-end, not both")
     model = model or options.model
-    refuse_overwriting(report, *files, model)
-    if report and not report.parent.is_dir():  # before minutes of work, not after
-        raise click.UsageError(f"--report: there is no folder {report.parent}")
+    if report:
+        check_page(report, *files, model)
     trees = load_model(model)
     plan = Plan(since=since.date() if since else None, horizons=options.horizons, **choices)
     findings = compare(read_aloud(files, options), trees, plan, jobs)
     comparison = findings.comparison
     click.echo(scorecard.as_json(comparison) if as_json else tables.as_text(comparison, plan.cross_validate))
     if report:
+        from edgecast.lab.compare.report import page
+
         report.write_text(
             page(findings, ", ".join(click.format_filename(file, True) for file in files)), "utf-8"
         )

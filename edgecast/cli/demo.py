@@ -30,13 +30,13 @@ def command(url: str | None, days: int, pause: float) -> None:
     behind. Without --url it starts a broker on loopback (extra: demo).
     """
     from edgecast.formats.endpoint import parse_url
-    from edgecast.lab.demo import run_demo
+    from edgecast.lab.demo.play import run_demo
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, _leave)
     with ExitStack() as stack:
         if url is None:
-            from edgecast.lab.demo_broker import embedded_broker
+            from edgecast.lab.demo.broker import embedded_broker
 
             url = stack.enter_context(embedded_broker())
         try:

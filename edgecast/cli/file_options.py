@@ -9,13 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from edgecast.cli.paths import EXISTING_FILE
 from edgecast.engine.settings import FORECASTABLE, MAX_HORIZON, MAX_HORIZONS, MAX_INTERVAL, MIN_INTERVAL
-from edgecast.errors import UsageError
 
 if TYPE_CHECKING:
     from edgecast.formats.files import FileOptions, Recording
-
-EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def _horizons(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, ...] | None:
@@ -136,12 +134,6 @@ def _from_config(path: Path) -> dict[str, Any]:
         "out_of_service": settings.out_of_service,
         "model": config.model_path,
     }
-
-
-def refuse_overwriting(output: Path | None, *inputs: Path | None) -> None:
-    for path in (*inputs, click.get_current_context().params.get("config")):
-        if output and path and output.is_file() and path.is_file() and output.samefile(path):
-            raise UsageError(f"{output} is one of the inputs; write to another file")
 
 
 def read_aloud(files: Sequence[Path], options: FileOptions) -> Recording:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edgecast.cli.file_options import EXISTING_FILE, file_options, read_aloud, refuse_overwriting
-from edgecast.cli.report import PAGE, check_page
+from edgecast.cli.file_options import file_options, read_aloud
+from edgecast.cli.paths import EXISTING_FILE, NEW_FILE, check_page, refuse_overwriting
 from edgecast.errors import EdgecastError, UsageError
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     help="Write every forecast to this file.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the scorecard as JSON.")
-@click.option("--report", type=PAGE, metavar="REPORT.html", help="Also write one HTML page (extra: lab).")
+@click.option("--report", type=NEW_FILE, metavar="REPORT.html", help="Also write one HTML page (extra: lab).")
 @click.option("--fleet", is_flag=True, help="Treat each file as a site of its own, and score them all.")
 @click.option(
     "--jobs", type=click.IntRange(1), metavar="N", help="Processes for --fleet. Default: one a core."
@@ -117,25 +117,28 @@ def _replay_fleet(
 ) -> None:
     from edgecast.formats.calendar import holidays_of, zone_named
     from edgecast.formats.model_file import load_model
-    from edgecast.lab import fleet, scorecard
+    from edgecast.lab import scorecard
+    from edgecast.lab.fleet.jobs import jobs_for
+    from edgecast.lab.fleet.local import run_locally
+    from edgecast.lab.fleet.scorecard import as_text, gathered
     from edgecast.lab.progress import Progress
 
     # What would fail for every site fails once, here.
     load_model(model)
     holidays_of(options.holidays)
     zone_named(options.timezone or "UTC")
-    jobs = fleet.jobs_for(files, options, model)
+    jobs = jobs_for(files, options, model)
     if scheduler:
-        from edgecast.lab.fleet_cluster import run_on_cluster
+        from edgecast.lab.fleet.cluster import run_on_cluster
 
         sites = run_on_cluster(jobs, scheduler)
     else:
-        sites = fleet.run_locally(jobs, processes)
+        sites = run_locally(jobs, processes)
     with Progress("Replaying", len(jobs), "sites") as progress:
-        result = fleet.gathered(jobs, progress.track(sites))
+        result = gathered(jobs, progress.track(sites))
     for site in result.sites:
         for note in site.scorecard.notes if site.scorecard else ():
             click.echo(note, err=True)
-    click.echo(scorecard.as_json(result) if as_json else fleet.as_text(result))
+    click.echo(scorecard.as_json(result) if as_json else as_text(result))
     if failed := [site.error for site in result.sites if site.error]:
         raise EdgecastError(f"{len(failed)} of {len(jobs)} sites failed, the first being {failed[0]}")

@@ -1,24 +1,11 @@
 """`edgecast report`."""
 
-import os
 from pathlib import Path
 
 import click
 
-from edgecast.cli.file_options import refuse_overwriting
+from edgecast.cli.paths import NEW_FILE, check_page
 from edgecast.errors import EdgecastError, UsageError
-
-PAGE = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
-
-
-def check_page(out: Path, *inputs: Path | None) -> None:
-    """Whatever would keep the page from being written is said before the work, not after it."""
-    refuse_overwriting(out, *inputs)
-    if not out.parent.is_dir():
-        raise UsageError(f"cannot write {out}: there is no folder {out.parent}")
-    if not out.exists() and not os.access(out.parent, os.W_OK):
-        raise UsageError(f"cannot write {out}: this user may not write in {out.parent}")
-    import edgecast.lab.report.page  # noqa: F401 (fails without the lab extra)
 
 
 @click.command()
@@ -29,7 +16,7 @@ def check_page(out: Path, *inputs: Path | None) -> None:
     metavar="FILE",
     help="The unit's config. Default, without DATABASE: /etc/edgecast/edgecast.toml.",
 )
-@click.option("--out", required=True, type=PAGE, metavar="REPORT.html", help="The page to write.")
+@click.option("--out", required=True, type=NEW_FILE, metavar="REPORT.html", help="The page to write.")
 @click.option("--timezone", metavar="ZONE", help="The road's zone. Default: the config's, or UTC.")
 @click.option(
     "--days", type=click.IntRange(1), metavar="N", help="Cover only the last N days of the log. Default: all."

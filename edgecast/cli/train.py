@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edgecast.cli.file_options import file_options, read_aloud, refuse_overwriting
-from edgecast.errors import UsageError
+from edgecast.cli.file_options import file_options, read_aloud
+from edgecast.cli.paths import NEW_FILE, check_output
 
 if TYPE_CHECKING:
     from edgecast.formats.files import FileOptions
@@ -16,13 +16,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @file_options
-@click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    required=True,
-    metavar="MODEL",
-    help="The file to write.",
-)
+@click.option("--out", type=NEW_FILE, required=True, metavar="MODEL", help="The file to write.")
 @click.option(
     "--trees",
     type=click.IntRange(1, 2000),
@@ -58,9 +52,7 @@ def command(
     from edgecast.lab.train.summary import summary
     from edgecast.lab.train.trial import settings_to_try, train
 
-    refuse_overwriting(out, *files)
-    if not out.parent.is_dir():
-        raise UsageError(f"--out: there is no folder {out.parent}")
+    check_output(out, *files)
     trial = train(
         read_aloud(files, options), load_model(), settings_to_try(trees, learning_rate, leaves, search)
     )

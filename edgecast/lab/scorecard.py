@@ -11,6 +11,7 @@ import msgspec
 
 from edgecast.engine.records import OK, Bin, Score
 from edgecast.formats.files.spacing import span
+from edgecast.lab.text import ahead, aligned, counted
 
 ALL = "all"
 # Field of a Score: its heading and its format.
@@ -122,26 +123,17 @@ def table(groups: Sequence[Sequence[tuple[Score, int]]], heading: str = "detecto
     lines = []
     for quantity, unit in UNITS.items():
         blocks = [[_cells(*row) for row in group if row[0].quantity == quantity] for group in groups]
-        blocks = [block for block in blocks if block]
-        if not blocks:
-            continue
-        blocks[0].insert(0, [heading, "horizon", *(title for title, _ in COLUMNS.values())])
-        widths = [max(map(len, column)) for column in zip(*(row for b in blocks for row in b), strict=True)]
-        lines.append(f"{quantity} ({unit})")
-        for block in blocks:
-            for name, *cells in block:
-                padded = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
-                lines.append("  ".join([name.ljust(widths[0]), *padded]))
-            lines.append("")
+        if any(blocks):
+            heads = [heading, "horizon", *(title for title, _ in COLUMNS.values())]
+            lines += [f"{quantity} ({unit})", *aligned(heads, *filter(None, blocks)), ""]
     return lines
 
 
 def _cells(score: Score, interval: int) -> list[str]:
     figures = ((getattr(score, field), style) for field, (_, style) in COLUMNS.items())
-    horizon = f"{score.horizon} ({score.horizon * interval / 60:g} min)"
     return [
         score.detector,
-        horizon,
+        ahead(score.horizon, interval),
         *("-" if value is None else format(value, style) for value, style in figures),
     ]
 
@@ -149,7 +141,7 @@ def _cells(score: Score, interval: int) -> list[str]:
 def as_text(card: Scorecard) -> str:
     groups = [card.scores, card.overall] if card.detectors > 1 else [card.scores]
     lines = [
-        f"{card.readings:,} readings of {card.detectors:,} detector{'s' * (card.detectors > 1)}, "
+        f"{card.readings:,} readings of {counted(card.detectors, 'detector')}, "
         f"in intervals of {span(card.interval)}, from {card.first} to {card.last}",
         "",
         *table([[(score, card.interval) for score in group] for group in groups]),

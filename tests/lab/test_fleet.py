@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from edgecast.formats.files import FileOptions
-from edgecast.lab import fleet
+from edgecast.lab.fleet.jobs import jobs_for
 from tests.support.broker import free_port, wait_for
 from tests.support.command import EDGECAST, ROOT, edgecast
 from tests.support.tables import long_form, table
@@ -63,7 +63,7 @@ def test_a_process_that_dies_takes_only_its_own_site(folder):
 
 def test_sites_get_the_shortest_names_that_differ():
     def names(*paths):
-        return [job.site for job in fleet.jobs_for([Path(path) for path in paths], FileOptions(), None)]
+        return [job.site for job in jobs_for([Path(path) for path in paths], FileOptions(), None)]
 
     assert names("x/a.csv.gz", "x/b.csv", "x/../x/b.csv") == ["a", "b"]
     assert names("x/a.csv", "x/a.db", "y/a.db") == ["x/a.csv", "x/a.db", "y/a.db"]

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from sklearn.decomposition import KernelPCA
-from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import KernelCenterer
 from sklearn.svm import SVR
 
@@ -35,22 +34,30 @@ def fit(method: str, settings: Parameters, x: Floats, y: Floats) -> Predictor:
     if method == "SVM":
         return _svm(settings, x, y, gamma=width)
     if method == "KELM":
-        weights = _ridge(rbf_kernel(x, gamma=width), y, 1 / settings["gamma"])
-        return lambda new: rbf_kernel(new, x, gamma=width) @ weights
+        weights = _ridge(_gaussian(x, x, width), y, 1 / settings["gamma"])
+        return lambda new: _gaussian(new, x, width) @ weights
 
     # An unpenalised bias is the same as centring the kernel and the targets.
-    centerer, mean = KernelCenterer(), y.mean()
-    gram = centerer.fit_transform(rbf_kernel(x, gamma=width))
+    gram, mean = _gaussian(x, x, width), y.mean()
+    centerer = KernelCenterer().fit(gram)
+    gram = centerer.transform(gram, copy=False)
     if method == "LSSVM":
         weights = _ridge(gram, y - mean, 1 / settings["C"])
     else:
         weights = kernel_pls(gram, y - mean, int(settings["components"]))
-    return lambda new: centerer.transform(rbf_kernel(new, x, gamma=width)) @ weights + mean
+    return lambda new: centerer.transform(_gaussian(new, x, width)) @ weights + mean
 
 
 def _width(settings: Parameters) -> float:
     """scikit-learn's gamma."""
     return 0.5 / settings["sigma"] ** 2
+
+
+def _gaussian(a: Floats, b: Floats, width: float) -> Floats:
+    """The kernel matrix from one product, in under half the time of scikit-learn's rbf_kernel."""
+    left = np.column_stack([2 * a, -np.vecdot(a, a), np.ones(len(a))]) * width
+    exponents: Floats = left @ np.column_stack([b, np.ones(len(b)), -np.vecdot(b, b)]).T
+    return np.exp(exponents, out=exponents)
 
 
 def _components(settings: Parameters, x: Floats) -> tuple[Any, Floats, float]:
@@ -74,7 +81,8 @@ def _svm(settings: Parameters, x: Floats, y: Floats, **kernel: str | float) -> P
 def _ridge(gram: Floats, y: Floats, penalty: float) -> Floats:
     """Overwrites `gram`. KernelRidge takes over twice as long, on copies and checks."""
     gram.flat[:: len(gram) + 1] += penalty
-    weights: Floats = cho_solve(cho_factor(gram.T, lower=True, overwrite_a=True), y)
+    factor = cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
+    weights: Floats = cho_solve(factor, y, check_finite=False)
     return weights
 
 

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
+from edgecast.engine.timeline import DAY
 from edgecast.lab.compare.results import ALL, ENGINE, LAST, OFF_PEAK, PEAK, WEEKLY, Boosting, Study
 from edgecast.lab.compare.scoring import Outcome, rmse
-from edgecast.lab.compare.track import DAY
 from edgecast.lab.pages import COLOURS, INK, MUTED, embed, figure
 
 SHOWN_POINTS, SHOWN_DAYS = 300, 3

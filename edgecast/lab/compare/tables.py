@@ -1,7 +1,7 @@
 """Results as tables of text, for the terminal and the page alike."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -16,7 +16,7 @@ from edgecast.lab.compare.results import (
     Standing,
     Study,
 )
-from edgecast.lab.pages.page import number
+from edgecast.lab.text import ahead, aligned, counted, number
 
 PROPOSED = {"flow": "FB-KRLS", "travel_time": "GBRT"}
 LEGEND = (
@@ -33,13 +33,8 @@ class Table:
     heads: list[str]
     groups: list[list[list[str]]]  # of rows, one group a horizon
 
-    def lines(self) -> Iterator[str]:
-        rows = [self.heads, *(row for group in self.groups for row in group)]
-        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-        for at, group in enumerate([[self.heads, *self.groups[0]], *self.groups[1:]]):
-            yield from [""] * bool(at)
-            for name, *cells in group:
-                yield "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
+    def lines(self) -> list[str]:
+        return aligned(self.heads, *self.groups)
 
 
 def _table(rows: Sequence[tuple[int, dict[str, str]]]) -> Table:
@@ -47,10 +42,6 @@ def _table(rows: Sequence[tuple[int, dict[str, str]]]) -> Table:
     heads = [head for head in rows[0][1] if any(cells[head] != number(None) for _, cells in rows)]
     groups = groupby(rows, lambda row: row[0])
     return Table(heads, [[[cells[head] for head in heads] for _, cells in group] for _, group in groups])
-
-
-def ahead(horizon: int, interval: int) -> str:
-    return f"{horizon} ({horizon * interval / 60:g} min)"
 
 
 def _apart(entries: Sequence[Row | Standing], field: str, like: Row | Standing, period: str) -> float | None:
@@ -166,14 +157,14 @@ def as_text(comparison: Comparison, settings: bool) -> str:
             if settings or result.boosting:
                 lines += [*chosen_settings(result), ""]
     for study in comparison.studies:
-        lines += [f"{TITLES[study.name]}: ranking over {counted(study)}", study.protocol]
+        lines += [f"{TITLES[study.name]}: ranking over {breadth(study)}", study.protocol]
         lines += [f"Left out {detector}: {why}." for detector, why in study.skipped.items()]
         lines += ["", *ranking_table(study, comparison.interval).lines(), ""] if study.ranking else [""]
     return "\n".join([*lines, textwrap.fill(LEGEND, 100)])
 
 
-def counted(study: Study) -> str:
-    return f"{len(study.series)} detector{'s' * (len(study.series) != 1)}"
+def breadth(study: Study) -> str:
+    return counted(len(study.series), "detector")
 
 
 def verdict(study: Study) -> str:

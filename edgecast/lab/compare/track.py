@@ -1,6 +1,7 @@
 """One pass of the engine bins the readings and gives its own forecasts; every method works from that."""
 
 import time
+from calendar import timegm
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -12,12 +13,13 @@ from edgecast.engine.model import Model
 from edgecast.engine.records import NO_VALUES, QUANTITIES, Output, Reading, Series, Values
 from edgecast.engine.settings import Settings
 from edgecast.engine.site import Engine
+from edgecast.engine.timeline import DAY
+from edgecast.formats.files import Recording
 from edgecast.lab.compare.plan import Plan, Split
 from edgecast.lab.replay import replay
 from edgecast.models.bank import Bools, Floats, Ints
 
-DAY, WEEK = 86400, 7 * 86400
-EPOCH_ORDINAL = 719163
+WEEK = 7 * DAY
 
 
 @dataclass(frozen=True)
@@ -71,18 +73,20 @@ class _Log:
 
 
 def follow(
-    readings: Iterable[Reading],
+    recording: Recording,
     settings: Settings,
     model: Model,
     wanted: Sequence[Series],
     plan: Plan,
     advance: Callable[[int], None],
 ) -> list[Track]:
-    """Run the whole site from a cold start, until the wanted series have what their study needs."""
+    """Run the whole site from a cold start, until each wanted series has what its study needs, or ends."""
+    readings: Iterable[Reading] = recording
     if plan.since:
-        midnight = (plan.since.toordinal() - EPOCH_ORDINAL) * DAY
+        midnight = timegm(plan.since.timetuple())
         readings = dropwhile(lambda one: one.start + settings.utc_offset(one.start) < midnight, readings)
-    logs = {series: _Log(plan.split(series.quantity)) for series in wanted}
+    ends = recording.last_starts()
+    logs = {series: _Log(plan.split(series.quantity)) for series in wanted if series in ends}
     unfilled = dict(logs)
     bins: dict[str, dict[int, Values]] = defaultdict(dict)
     engine = Engine(settings, model)
@@ -90,7 +94,10 @@ def follow(
     for output in replay(engine, readings, advance):
         _note(output, unfilled, bins)
         steps += sum(len(round_.series) for round_ in output.rounds)
-        unfilled = {series: log for series, log in unfilled.items() if not log.full}
+        learned = engine.learned_until or 0
+        unfilled = {
+            series: log for series, log in unfilled.items() if not log.full and learned < ends[series]
+        }
         if not unfilled:
             break
     microseconds = (time.process_time() - began) / max(steps, 1) * 1e6

@@ -5,10 +5,7 @@ from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-
-def number(value: float | None, spec: str = ",.1f") -> str:
-    """A figure, or a dash where there is none."""
-    return "–" if value is None or value != value else format(value, spec)
+from edgecast.lab.text import number
 
 
 def render(package: str, template: str, **values: Any) -> str:

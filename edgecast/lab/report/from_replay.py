@@ -1,7 +1,6 @@
 """Findings from a replay, as its output passes."""
 
 from collections.abc import Iterable, Iterator
-from itertools import groupby
 
 import numpy as np
 
@@ -17,7 +16,7 @@ class Onlooker:
 
     def __init__(self, recording: Recording, engine: Engine) -> None:
         settings, interval = recording.settings, recording.interval
-        stamps = np.fromiter((start for start, _ in groupby(one.start for one in recording)), int)
+        stamps = recording.starts()
         starts = np.unique(stamps - (stamps - settings.phase) % interval)
         self._starts = kept = without_strays(starts)
         series = tuple(Series(name, q) for name in recording.detectors for q in sorted(recording.quantities))

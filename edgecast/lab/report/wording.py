@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from edgecast.engine.timeline import DAY
 from edgecast.lab.report.frame import STATES, Frame
+from edgecast.lab.text import counted
 
 
 class Words(NamedTuple):
@@ -36,10 +37,6 @@ def duration(seconds: float) -> str:
     """Rounded, in the largest unit of which there are two."""
     size, unit = (DAY, "day") if seconds >= 2 * DAY else (3600, "hour") if seconds >= 7200 else (60, "minute")
     return counted(round(seconds / size, 0 if seconds >= 10 * size else 1), unit)
-
-
-def counted(number: float, noun: str) -> str:
-    return f"{number:,.12g} {noun}{'s' * (number != 1)}"
 
 
 def ahead(frame: Frame, column: int) -> str:

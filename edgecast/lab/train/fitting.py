@@ -1,5 +1,6 @@
 """Fit a model's parts to examples: the linear weights, the trees on what those leave, and the band."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -11,12 +12,13 @@ from edgecast.engine.features import SIGNED
 from edgecast.engine.model import PRIOR_HORIZONS, TREE_INPUTS, Model
 from edgecast.lab.train.examples import Examples
 from edgecast.lab.train.export import trees_of
-from edgecast.models.bank import Floats
+from edgecast.models.bank import Floats, Ints
 from edgecast.models.trees import Forest, Tree
 
 PULL = 200  # toward the earlier weights, in examples
 ERROR_FLOOR = 0.5  # errors below it count as squared, above it as absolute
 PATIENCE = 20  # trees without a gain before boosting stops
+BLOCK = 4096  # examples widened to double precision at a time
 
 
 @dataclass(frozen=True)
@@ -38,12 +40,17 @@ def fit_linear(examples: Examples, earlier: Model) -> Model:
     linear = earlier.linear.copy()
     nearest = abs(np.log(examples.horizon[:, None] / PRIOR_HORIZONS)).argmin(1)
     for group, place in np.ndindex(linear.shape[:2]):
-        some = examples.where((examples.is_count == (group == 0)) & (nearest == place))
-        x, start = some.inputs[:, : len(SIGNED)].astype(float), earlier.linear[group, place]
+        chosen = np.flatnonzero((examples.is_count == (group == 0)) & (nearest == place))
         for _ in range(5):
-            weight = some.weight / np.maximum(abs(some.target - x @ linear[group, place]), ERROR_FLOOR)
-            gram = (x.T * weight) @ x + PULL * np.eye(len(SIGNED))
-            linear[group, place] = np.linalg.solve(gram, x.T @ (weight * some.target) + PULL * start)
+            gram, moment = PULL * np.eye(len(SIGNED)), PULL * earlier.linear[group, place]
+            for rows, x in _signed_inputs(examples, chosen):
+                target = examples.target[rows]
+                weight = examples.weight[rows] / np.maximum(
+                    abs(target - x @ linear[group, place]), ERROR_FLOOR
+                )
+                gram += (x.T * weight) @ x
+                moment += x.T @ (weight * target)
+            linear[group, place] = np.linalg.solve(gram, moment)
     return replace(Model.blank(), linear=linear.round(5), band=earlier.band)
 
 
@@ -53,8 +60,9 @@ def fit_trees(
     boosting: Boosting,
     held_out: Examples | None = None,
     ignored: tuple[str, ...] = (),
+    advance: Callable[[], None] = lambda: None,
 ) -> Fit:
-    """With held-out examples, boosting stops when their error no longer falls."""
+    """Boosting stops when the error on any held-out examples no longer falls. `advance` counts trees."""
     settings = {
         "objective": "huber",
         "alpha": ERROR_FLOOR,
@@ -72,12 +80,13 @@ def fit_trees(
         "verbose": -1,
     }
     training = _dataset(linear, examples, ignored)
+    stopping = [] if held_out is None else [lightgbm.early_stopping(PATIENCE, verbose=False)]
     booster = lightgbm.train(
         settings,
         training,
         boosting.trees,
         valid_sets=None if held_out is None else [_dataset(linear, held_out, ignored, training)],
-        callbacks=None if held_out is None else [lightgbm.early_stopping(PATIENCE, verbose=False)],
+        callbacks=[lambda state: advance(), *stopping],
     )
     trees = [_shortened(tree) for tree in trees_of(booster)]
     gains = booster.feature_importance("gain")
@@ -91,8 +100,8 @@ def fit_trees(
 
 def fit_band(model: Model, examples: Examples) -> Model:
     """Where a new series' band starts: the quantile regression that the engine then carries on online."""
-    rows = _tree_inputs(model, examples)
-    forecast = rows[:, -1] + model.forest.predict(rows)
+    rows, linear_forecast = _tree_inputs(model, examples)
+    forecast = linear_forecast + model.forest.predict(rows)
     inputs, band = bands.band_inputs(examples.inputs, forecast), np.zeros_like(model.band)
     for group, side in np.ndindex(band.shape[:2]):
         chosen = examples.is_count == (group == 0)
@@ -105,18 +114,29 @@ def fit_band(model: Model, examples: Examples) -> Model:
     return replace(model, band=band.round(4))
 
 
-def _tree_inputs(linear: Model, examples: Examples) -> Floats:
+def _signed_inputs(examples: Examples, chosen: Ints) -> Iterator[tuple[Ints, Floats]]:
+    """The chosen examples in blocks: their numbers, and what the linear weights apply to."""
+    for first in range(0, len(chosen), BLOCK):
+        rows = chosen[first : first + BLOCK]
+        yield rows, examples.inputs[rows, : len(SIGNED)].astype(float)
+
+
+def _tree_inputs(linear: Model, examples: Examples) -> tuple[Floats, Floats]:
+    """In the engine's precision, and their last column, the linear forecast, in full."""
     horizons, places = np.unique(examples.horizon, return_inverse=True)
-    weights = linear.priors([int(horizon) for horizon in horizons])[(~examples.is_count).astype(int), places]
-    return np.column_stack([examples.inputs, np.vecdot(examples.inputs[:, : len(SIGNED)], weights)])
+    priors, groups = linear.priors([int(horizon) for horizon in horizons]), (~examples.is_count).astype(int)
+    forecast = np.empty(len(places))
+    for rows, x in _signed_inputs(examples, np.arange(len(places))):
+        forecast[rows] = np.vecdot(x, priors[groups[rows], places[rows]])
+    return np.column_stack([examples.inputs, forecast.astype(examples.inputs.dtype)]), forecast
 
 
 def _dataset(
     linear: Model, examples: Examples, ignored: tuple[str, ...], like: lightgbm.Dataset | None = None
 ) -> lightgbm.Dataset:
-    rows = _tree_inputs(linear, examples)
+    rows, forecast = _tree_inputs(linear, examples)
     rows[:, [TREE_INPUTS.index(name) for name in ignored]] = 0
-    return lightgbm.Dataset(rows, examples.target - rows[:, -1], weight=examples.weight, reference=like)
+    return lightgbm.Dataset(rows, examples.target - forecast, weight=examples.weight, reference=like)
 
 
 def _shortened(tree: Tree) -> Tree:

@@ -1,11 +1,11 @@
 """What `edgecast train` prints."""
 
+from dataclasses import astuple
 from pathlib import Path
 from textwrap import fill
 
-from tabulate import tabulate
-
 from edgecast.formats.forecasts_csv import stamp
+from edgecast.lab.text import aligned
 from edgecast.lab.train.trial import Trial
 
 INFLUENCE_COLUMNS = 3
@@ -21,13 +21,11 @@ def summary(trial: Trial, path: Path) -> str:
 def _search(trial: Trial) -> str:
     fits = sorted(trial.candidates, key=lambda fit: fit.error)
     rows = [
-        (fit.boosting.trees, fit.boosting.learning_rate, fit.boosting.leaves, fit.error / fits[0].error)
+        [*(f"{setting:g}" for setting in astuple(fit.boosting)), f"{fit.error / fits[0].error:.4f}"]
         for fit in fits
     ]
-    table = tabulate(
-        rows, ["trees", "learning rate", "leaves", "error / best"], floatfmt=("", "g", "", ".4f")
-    )
-    return f"Search, best first\n{table}"
+    heads = "trees", "learning rate", "leaves", "error / best"
+    return "\n".join(["Search, best first", *aligned(heads, rows, names=0)])
 
 
 def _influence(trial: Trial) -> str:
@@ -44,17 +42,17 @@ def _comparison(trial: Trial) -> str:
     rows = [
         (
             row.quantity,
-            row.horizon,
-            row.points,
-            row.shipped,
-            row.trained,
-            1 - row.trained / (row.shipped or 1),
+            str(row.horizon),
+            f"{row.points:,}",
+            f"{row.shipped:.3f}",
+            f"{row.trained:.3f}",
+            f"{1 - row.trained / (row.shipped or 1):+.1%}",
         )
         for row in trial.comparisons
     ]
-    headers = ["quantity", "horizon", "points", "shipped MAE", "new MAE", "gain"]
-    table = tabulate(rows, headers, floatfmt=("", "", "", ".3f", ".3f", "+.1%"))
-    return f"The whole engine after {stamp(trial.tried_from)}, on readings that the fit had not seen\n{table}"
+    title = f"The whole engine after {stamp(trial.tried_from)}, on readings that the fit had not seen"
+    heads = "quantity", "horizon", "points", "shipped MAE", "new MAE", "gain"
+    return "\n".join([title, *aligned(heads, rows)])
 
 
 def _verdict(trial: Trial, path: Path) -> str:

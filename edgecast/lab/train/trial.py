@@ -20,6 +20,7 @@ from edgecast.errors import EdgecastError
 from edgecast.formats.files import Recording
 from edgecast.lab.progress import Progress
 from edgecast.lab.replay import BATCH, replay
+from edgecast.lab.text import counted
 from edgecast.lab.train.examples import Collector, Examples
 from edgecast.lab.train.fitting import Boosting, Fit, fit_linear, fit_trees
 
@@ -66,19 +67,36 @@ def settings_to_try(
 
 
 def train(recording: Recording, shipped: Model, settings: Sequence[Boosting]) -> Trial:
+    examples, candidates, tried_from, comparisons = _tried(recording, shipped, settings)
+    boosting = _best(candidates).boosting
+    with Progress("Fitting to all readings", boosting.trees, "trees") as progress:
+        fit = fit_trees(fit_linear(examples, shipped), examples, boosting, advance=progress.advance)
+    return Trial(fit, candidates, tried_from, comparisons)
+
+
+def _best(candidates: list[Fit]) -> Fit:
+    return min(candidates, key=lambda fit: fit.error)
+
+
+def _tried(
+    recording: Recording, shipped: Model, settings: Sequence[Boosting]
+) -> tuple[Examples, list[Fit], int, list[Comparison]]:
+    """Apart from the last fit, so that the engines and the collector have given back their memory by then."""
     collector = Collector(MOST_EXAMPLES)
     engine = Engine(recording.settings, shipped, teach=collector)
     readings, early = iter(recording), round(len(recording) * (1 - TRIED_ON))
     with Progress("Collecting examples", early, "readings") as progress:
-        for number, reading in enumerate(progress.track(islice(readings, early), BATCH)):
-            engine.add(reading)
-            if number % BATCH == 0:
-                engine.drain()
+        first_part = islice(readings, early)
+        while batch := list(islice(first_part, BATCH)):  # not `replay`, which would finish the engine
+            for reading in batch:
+                engine.add(reading)
+            engine.drain()
+            progress.advance(len(batch))
 
     candidates = _candidates(collector.examples(), shipped, settings)
-    best = min(candidates, key=lambda fit: fit.error)
+    model = _best(candidates).model
     rival = Engine.resume(
-        recording.settings, best.model, _NoHistory(), engine.cursor(OFFLINE), engine.snapshot(), OFFLINE
+        recording.settings, model, _NoHistory(), engine.cursor(OFFLINE), engine.snapshot(), OFFLINE
     )
     tried_from, before = engine.time or recording.first, [_errors(engine), _errors(rival)]
     with Progress("Trying both models", 2 * (len(recording) - early), "readings") as progress:
@@ -99,29 +117,27 @@ def train(recording: Recording, shipped: Model, settings: Sequence[Boosting]) ->
         raise EdgecastError(
             "the last quarter of the readings has nothing to score, so a model cannot be tried"
         )
-
-    with Progress("Trees fitted to all readings") as progress:
-        examples = collector.examples()
-        fit = fit_trees(fit_linear(examples, shipped), examples, best.boosting)
-        progress.advance(fit.boosting.trees)
-    return Trial(fit, candidates, tried_from, comparisons)
+    return collector.examples(), candidates, tried_from, comparisons
 
 
 def _candidates(examples: Examples, shipped: Model, settings: Sequence[Boosting]) -> list[Fit]:
     split = np.quantile(examples.time, 1 - STOPPED_ON) if len(examples.time) else 0
-    early, late = examples.where(examples.time < split), examples.where(examples.time >= split)
+    # They are in order of time, so both parts are views.
+    parts = zip(*(np.split(column, [examples.time.searchsorted(split)]) for column in examples), strict=True)
+    early, late = map(Examples._make, parts)
     if len(early.time) < FEWEST_EXAMPLES:
         raise EdgecastError(
             f"too little data to train on: {len(early.time)} examples, and {FEWEST_EXAMPLES} are needed. "
             "The first day gives none; four weeks or more is a good amount"
         )
     linear = fit_linear(early, shipped)
-    # LightGBM lets go of the interpreter lock, so threads are enough.
-    fits = Parallel(-1, prefer="threads", return_as="generator")(
-        delayed(fit_trees)(linear, early, boosting, late) for boosting in settings
-    )
-    with Progress("Models fitted", len(settings)) as progress:
-        return list(progress.track(fits))
+    with Progress(f"Fitting {counted(len(settings), 'model')}", unit="trees") as progress:
+        # LightGBM lets go of the interpreter lock, so threads are enough.
+        fits: list[Fit] = Parallel(-1, prefer="threads")(
+            delayed(fit_trees)(linear, early, boosting, late, advance=progress.advance)
+            for boosting in settings
+        )
+    return fits
 
 
 def _errors(engine: Engine) -> dict[tuple[str, int], np.ndarray]:

@@ -13,7 +13,7 @@ from distributed import Client, KilledWorker, wait
 
 from edgecast.errors import EdgecastError, UsageError
 from edgecast.formats.files.database import is_database, whole_database
-from edgecast.lab.fleet import Job, Site, explained, run_job
+from edgecast.lab.fleet.jobs import Job, Site, explained, run_job
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60

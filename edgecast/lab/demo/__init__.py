@@ -1,0 +1,1 @@
+"""`edgecast demo`: the sample, played through a broker and the real daemon."""

@@ -1,0 +1,64 @@
+"""One file's replay, wherever it runs, and what becomes of it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from edgecast.errors import EdgecastError, UsageError
+from edgecast.formats.files import FileOptions, read_files
+from edgecast.formats.files.table import stem
+from edgecast.formats.model_file import load_model
+from edgecast.lab.replay import Backtest
+from edgecast.lab.scorecard import Scorecard
+
+
+class Site(msgspec.Struct, frozen=True):
+    site: str
+    file: str
+    scorecard: Scorecard | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    site: str
+    path: Path
+    options: FileOptions
+    model: Path | None
+
+    def failed(self, why: str) -> Site:
+        return Site(self.site, str(self.path), error=why)
+
+
+def jobs_for(files: Sequence[Path], options: FileOptions, model: Path | None) -> list[Job]:
+    """A site is named after its file, or after its folder where files share a name, as edgecast.db does."""
+    if Path("-") in files:
+        raise UsageError("--fleet needs files, not standard input")
+    paths = list({path.resolve(): path for path in files}.values())
+    for name_of in (lambda path: stem(path.name), lambda path: path.absolute().parent.name, str):
+        names = [name_of(path) for path in paths]
+        if max(Counter(names).values()) == 1:
+            break
+    return [Job(name, path, options, model) for name, path in zip(names, paths, strict=True)]
+
+
+def run_job(job: Job, copy: Path | None = None, model_copy: Path | None = None) -> Site:
+    try:
+        recording = read_files([copy or job.path], job.options, shown_as=[str(job.path)])
+        backtest = Backtest(recording, load_model(model_copy or job.model))
+        for _ in backtest.outputs():
+            pass
+        return Site(job.site, str(job.path), backtest.scorecard())
+    except Exception as error:  # whatever one file does, the others go on
+        return job.failed(explained(error, job.path))
+
+
+def explained(error: BaseException, path: Path) -> str:
+    if isinstance(error, EdgecastError):
+        return str(error)
+    if isinstance(error, FileNotFoundError):
+        return f"{path}: no such file"
+    return f"{path}: {error.strerror if isinstance(error, OSError) and error.strerror else repr(error)}"
