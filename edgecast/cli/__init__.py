@@ -23,7 +23,8 @@ COMMANDS = {
 EXTRA_OF_MODULE = {
     "amqtt": "demo",
     **dict.fromkeys(["dask", "distributed"], "cluster"),
-    **dict.fromkeys(["jinja2", "joblib", "lightgbm", "matplotlib", "scipy", "sklearn", "statsmodels"], "lab"),
+    **dict.fromkeys(["jinja2", "markupsafe", "matplotlib"], "lab"),
+    **dict.fromkeys(["joblib", "lightgbm", "scipy", "sklearn", "statsmodels"], "lab"),
 }
 
 

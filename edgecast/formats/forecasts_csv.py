@@ -1,12 +1,13 @@
 """The file that `replay --out` writes: one row per series, closed interval and horizon."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import chain, cycle
+from itertools import chain
 from typing import IO
 
 import msgspec
+import numpy as np
 
 from edgecast.engine.records import Round, Series
 from edgecast.models.bank import Floats
@@ -34,20 +35,23 @@ class ForecastWriter:
         self._head = cache(_head)
         file.write(HEADER)
 
-    def write(self, rounds: Iterable[Round]) -> None:
+    def write(self, rounds: Sequence[Round]) -> None:
+        """Column by column, and all rounds at once, which leaves no Python code to run for each row."""
+        if not rounds:
+            return
+        heads, targets, qualities = [], [], []
         for issued in rounds:
-            targets = [f"{stamp(issued.origin + h * self._interval)},{h}" for h in self._horizons]
-            rows = zip(
-                _each(map(self._head, issued.series), len(targets)),
-                cycle(targets),
-                *map(_spelt, (issued.value, issued.low, issued.high)),
-                _each(issued.quality, len(targets)),
-            )
-            self._file.write("\n".join(map(",".join, rows)) + "\n")
+            heads += list(map(self._head, issued.series))
+            ahead = [f"{stamp(issued.origin + h * self._interval)},{h}" for h in self._horizons]
+            targets += ahead * len(issued.series)
+            qualities += list(issued.quality)
+        bands = zip(*((issued.value, issued.low, issued.high) for issued in rounds), strict=True)
+        figures = [_spelt(np.concatenate(part)) for part in bands]
+        rows = zip(self._per_horizon(heads), targets, *figures, self._per_horizon(qualities), strict=True)
+        self._file.write("\n".join(map(",".join, rows)) + "\n")
 
-
-def _each(cells: Iterable[str], times: int) -> Iterator[str]:
-    return chain.from_iterable(zip(*[list(cells)] * times, strict=True))
+    def _per_horizon(self, cells: list[str]) -> Iterator[str]:
+        return chain.from_iterable(zip(*[cells] * len(self._horizons), strict=True))
 
 
 def _spelt(figures: Floats) -> list[str]:

@@ -2,9 +2,12 @@ import re
 from datetime import UTC, datetime
 
 import numpy as np
+from click.testing import CliRunner
 
+from edgecast.cli import cli
 from edgecast.engine.model import TREE_INPUTS
 from edgecast.formats.model_file import load_model
+from edgecast.lab import progress
 from edgecast.lab.train.examples import Collector
 from tests.support.command import edgecast
 from tests.support.roads import HOUR, MONDAY, Site, counts
@@ -45,6 +48,14 @@ def test_a_search_on_pure_noise_stops_early_and_says_that_it_is_no_better(tmp_pa
     assert len(re.findall(r"^ +\d+ +(0\.\d+) +7 +1\.\d{4}$", output, re.MULTILINE)) == 3
     assert len(load_model(tmp_path / "site.model").forest.trees) < 100
     assert ("no better than the shipped one" in output) == (gain(output) < 0.3)
+
+
+def test_boosting_shows_its_progress_tree_by_tree(tmp_path, monkeypatch):
+    monkeypatch.setattr(progress, "LOG_SECONDS", 0)
+    data = written(tmp_path / "site.csv", counts(12, HOUR))
+    shown = CliRunner().invoke(cli, ["train", str(data), "--out", str(tmp_path / "m"), "--trees", "3"]).stderr
+    assert re.findall(r"Fitting 1 model: (\d) trees\n", shown) == ["1", "2", "3"]
+    assert "Fitting to all readings: 100% of" in shown
 
 
 def test_too_little_data_or_a_bad_place_to_write(tmp_path):

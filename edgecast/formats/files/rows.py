@@ -22,6 +22,9 @@ from edgecast.formats.files.table import Table, filled, stem
 # The series that a value belongs to, the earliest and latest instant that it can mean, and all quantities.
 Found = tuple[int, tuple[int, int], list[float]]
 _NO_VALUES = [nan] * len(QUANTITIES)
+# Stamps remembered: a few where each comes for all detectors together, and a year's at 5 minutes (about
+# 30 MB) where the detectors come one after the other.
+STAMPS_TOGETHER, STAMPS_IN_TURNS = 4096, 110_000
 
 
 class Rows:
@@ -43,7 +46,9 @@ class Rows:
         self._stamps = Stamps(day_first, clocks if len(layout.time) < 3 else ())
         self._time_cells = itemgetter(*layout.time)
         self._id_cells = itemgetter(*layout.detector) if layout.detector else lambda row: ()
-        self._instants = lru_cache(maxsize=4096)(lambda cells: self._local.instants(self._stamps.read(cells)))
+        in_turns = layout.detector and 2 * len(set(map(self._time_cells, table.sample))) > len(table.sample)
+        remembered = lru_cache(maxsize=STAMPS_IN_TURNS if in_turns else STAMPS_TOGETHER)
+        self._instants = remembered(lambda cells: self._local.instants(self._stamps.read(cells)))
         self._detector = lru_cache(maxsize=None)(self._identify)
         numbers = {quantity: self._numbers(quantity) for quantity in {cell.quantity for cell in layout.cells}}
         self._cells = [

@@ -17,7 +17,7 @@ from edgecast.engine.timeline import DAY
 from edgecast.lab.pages import COLOURS, INK, MUTED, embed, figure
 from edgecast.lab.report.accuracy import Sums
 from edgecast.lab.report.findings import Findings
-from edgecast.lab.report.frame import GOOD, MISSING
+from edgecast.lab.report.frame import GOOD, MISSING, STATES
 from edgecast.lab.report.time_axis import time_axis
 from edgecast.lab.report.verdict import Detector
 from edgecast.lab.report.wording import MEMBER_WORDS, QUANTITY_WORDS, STATE_WORDS, ahead, duration
@@ -25,19 +25,19 @@ from edgecast.models.bank import Floats
 
 OURS, FAULT = COLOURS[:2]
 METHODS = (("edgecast", OURS, "-"), ("Last value", MUTED, "--"), ("Weekly average", COLOURS[4], "-."))
-# In the order of STATES.
-STATE_COLOURS = (
-    "#dcefe6",
-    "#5f6c7b",
-    FAULT,
-    "#cc79a7",
-    "#7b1e1e",
-    "#e69f00",
-    "#56b4e9",
-    "#5b3fa0",
-    "#b9a889",
-    INK,
-)
+STATE_COLOURS = {
+    "ok": "#dcefe6",
+    "missing": "#5f6c7b",
+    "stuck_at_zero": FAULT,
+    "stuck": "#cc79a7",
+    "impossible": "#7b1e1e",
+    "partial": "#e69f00",
+    "late": "#56b4e9",
+    "future": "#5b3fa0",
+    "wrong_period": "#6b8e23",
+    "out_of_service": "#b9a889",
+    "other": INK,
+}
 SITE_GAP = "#b8c1cb"
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 LONGEST_LABEL = 28
@@ -150,7 +150,7 @@ def timeline(findings: Findings, shown: Sequence[Detector]) -> Markup:
     counts = faults.columns[:, [one.row for one in shown]].swapaxes(0, 1)
     widths = np.diff(np.minimum(np.arange(len(faults.heard) + 1) * faults.per_column, frame.intervals))
     counts = np.dstack([counts, np.broadcast_to(widths - faults.heard, counts.shape[:2])])
-    palette = np.array([to_rgb(colour) for colour in (*STATE_COLOURS, SITE_GAP)])
+    palette = np.array([to_rgb(colour) for colour in (*(STATE_COLOURS[state] for state in STATES), SITE_GAP)])
     worst = counts[:, :, 1:].argmax(2) + 1
     bad = counts[:, :, 1:].sum(2) / widths
     faintest = np.where(worst == MISSING, 0.12, 0.4)  # one bad interval must still show

@@ -22,6 +22,7 @@ STATES = {
     "partial": "partly counted",
     "late": "late",
     "future": "wrong clock",
+    "wrong_period": "wrong period",
     "out_of_service": "out of service",
     "other": "not learned from",
 }

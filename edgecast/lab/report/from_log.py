@@ -25,7 +25,7 @@ from edgecast.lab.report.findings import Findings
 from edgecast.lab.report.frame import GOOD, Frame, Stretch, state_code, without_strays
 from edgecast.models.bank import Ints
 
-_KEY_BASE = 1 << 24  # makes one number of a detector's id and a quantity's
+_KEY_BASE = 1 << 20  # makes one number of a detector's id, a quantity's and a horizon
 # SQLite has no checksums, so a worn card can put anything in a row. Such rows are passed over.
 _SOUND = f"""origin BETWEEN 0 AND {MAX_INSTANT} AND horizon BETWEEN 1 AND {MAX_HORIZON}
     AND interval BETWEEN {MIN_INTERVAL} AND {MAX_INTERVAL} AND {DAY} % interval = 0"""
@@ -38,8 +38,8 @@ _ORIGINS = f"""WITH RECURSIVE hop (at) AS (
     )
     SELECT at, ifnull((SELECT CAST(interval AS INTEGER) FROM forecast WHERE origin = at LIMIT 1), 0)
     FROM hop WHERE at BETWEEN 0 AND {MAX_INSTANT}"""
-_REPORTING = f"""SELECT detector, {", ".join(f"count({quantity})" for quantity in FORECASTABLE)}
-    FROM bin WHERE start BETWEEN ? AND ? AND interval = ? GROUP BY detector"""
+_REPORTING = f"""SELECT DISTINCT detector, {", ".join(f"{quantity} NOTNULL" for quantity in FORECASTABLE)}
+    FROM bin WHERE start BETWEEN ? AND ? AND interval = ?"""
 
 
 def _as_lists(table: str, time: str, *columns: str, where: str = "1") -> str:
@@ -48,7 +48,8 @@ def _as_lists(table: str, time: str, *columns: str, where: str = "1") -> str:
     return f"SELECT {lists} FROM {table} WHERE {time} BETWEEN ? AND ? AND interval = ? AND {where}"
 
 
-_FORECASTS = _as_lists("forecast", "origin", "detector", "quantity", "horizon", "value", "low", "high")
+_FORECAST_KEY = f"(detector * {_KEY_BASE} + quantity) * {_KEY_BASE} + horizon"
+_FORECASTS = _as_lists("forecast", "origin", _FORECAST_KEY, "value", "low", "high")
 _READINGS = {
     q: _as_lists(
         "bin",
@@ -106,12 +107,12 @@ class _Log:
         exists = "SELECT 1 FROM forecast WHERE quantity = ? LIMIT 1"
         forecast = [q for q in FORECASTABLE if q in self._ids]
         forecast = [q for q in forecast if self._db.execute(exists, (self._ids[q],)).fetchall()]
-        found = sorted(
+        found = {
             Series(self._names[detector], quantity)
-            for detector, *readings in self._db.execute(_REPORTING, (first, last, interval)).fetchall()
-            for quantity, count in zip(FORECASTABLE, readings, strict=True)
-            if count and quantity in forecast and detector in self._names
-        )
+            for detector, *values in self._db.execute(_REPORTING, (first, last, interval)).fetchall()
+            for quantity, is_there in zip(FORECASTABLE, values, strict=True)
+            if is_there and quantity in forecast and detector in self._names
+        }
         if not found:
             raise EdgecastError(f"{self._path} holds no reading; `edgecast status` says why")
         known = sorted({one.detector for one in found})
@@ -121,7 +122,7 @@ class _Log:
                 raise UsageError(
                     f"--detector: {self._path} has no {name!r}; it has {', '.join(map(repr, near))}"
                 )
-        return tuple(one for one in found if not wanted or one.detector in wanted)
+        return tuple(one for one in sorted(found) if not wanted or one.detector in wanted)
 
     def _read(self, findings: Findings, first: int) -> None:
         frame = findings.frame
@@ -145,9 +146,9 @@ class _Reader:
 
     def __init__(self, db: sqlite3.Connection, frame: Frame, ids: dict[str, int]) -> None:
         self._db, self._frame, self._ids = db, frame, ids
-        keys = (ids[detector] * _KEY_BASE + ids[quantity] for detector, quantity in frame.series)
+        keys = [ids[detector] * _KEY_BASE + ids[quantity] for detector, quantity in frame.series]
         self._rows = _places(keys)
-        self._columns = _places(frame.horizons)
+        self._cells = _places(key * _KEY_BASE + horizon for key in keys for horizon in frame.horizons)
         self._states = _lookup({0: GOOD} | {number: state_code(text) for text, number in ids.items()})
 
     def following(self, start: int) -> int:
@@ -167,12 +168,12 @@ class _Reader:
             stretch.states[at[known], rows[known]] = states[known]
 
     def put_forecasts(self, stretch: Stretch) -> None:
-        at, (detectors, quantities, horizons, *band) = self._select(_FORECASTS, stretch)
-        rows, columns = self._rows(detectors * _KEY_BASE + quantities), self._columns(horizons)
-        value, low, high = band
-        known = (at >= 0) & (rows >= 0) & (columns >= 0)
+        at, (keys, value, low, high) = self._select(_FORECASTS, stretch)
+        cells = self._cells(keys)
+        known = (at >= 0) & (cells >= 0)
         known &= (low >= 0) & (low <= value) & (value <= high) & (high <= 1000 * MAX_VALUE)
-        stretch.issued[at[known], rows[known], columns[known]] = np.column_stack(band)[known] / 1000
+        issued = stretch.issued.reshape(len(stretch.starts), -1, 3)
+        issued[at[known], cells[known]] = np.column_stack([value, low, high])[known] / 1000
 
     def _select(self, query: str, stretch: Stretch) -> tuple[Ints, list[Ints]]:
         """Each row's interval, from its first column, and the other columns."""

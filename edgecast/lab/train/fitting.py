@@ -1,8 +1,9 @@
 """Fit a model's parts to examples: the linear weights, the trees on what those leave, and the band."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import lightgbm
 import numpy as np
@@ -18,7 +19,8 @@ from edgecast.models.trees import Forest, Tree
 PULL = 200  # toward the earlier weights, in examples
 ERROR_FLOOR = 0.5  # errors below it count as squared, above it as absolute
 PATIENCE = 20  # trees without a gain before boosting stops
-BLOCK = 4096  # examples widened to double precision at a time
+BLOCK = 4096  # examples worked on at a time, which bounds the copies
+BINNED_TOGETHER = 8  # inputs
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,8 @@ def fit_linear(examples: Examples, earlier: Model) -> Model:
         chosen = np.flatnonzero((examples.is_count == (group == 0)) & (nearest == place))
         for _ in range(5):
             gram, moment = PULL * np.eye(len(SIGNED)), PULL * earlier.linear[group, place]
-            for rows, x in _signed_inputs(examples, chosen):
-                target = examples.target[rows]
+            for rows, signed in _signed_inputs(examples, chosen):
+                x, target = signed.astype(float), examples.target[rows]
                 weight = examples.weight[rows] / np.maximum(
                     abs(target - x @ linear[group, place]), ERROR_FLOOR
                 )
@@ -79,14 +81,14 @@ def fit_trees(
         "num_threads": 1,
         "verbose": -1,
     }
-    training = _dataset(linear, examples, ignored)
-    stopping = [] if held_out is None else [lightgbm.early_stopping(PATIENCE, verbose=False)]
+    training = _training_set(_tree_inputs(linear, examples, ignored), examples, settings)
+    validation = []
+    if held_out is not None:
+        rows = np.column_stack(_tree_inputs(linear, held_out, ignored))
+        validation.append(training.create_valid(rows, held_out.target - rows[:, -1], held_out.weight))
+    stopping = [lightgbm.early_stopping(PATIENCE, verbose=False)] if validation else []
     booster = lightgbm.train(
-        settings,
-        training,
-        boosting.trees,
-        valid_sets=None if held_out is None else [_dataset(linear, held_out, ignored, training)],
-        callbacks=[lambda state: advance(), *stopping],
+        settings, training, boosting.trees, validation, callbacks=[lambda state: advance(), *stopping]
     )
     trees = [_shortened(tree) for tree in trees_of(booster)]
     gains = booster.feature_importance("gain")
@@ -100,8 +102,8 @@ def fit_trees(
 
 def fit_band(model: Model, examples: Examples) -> Model:
     """Where a new series' band starts: the quantile regression that the engine then carries on online."""
-    rows, linear_forecast = _tree_inputs(model, examples)
-    forecast = linear_forecast + model.forest.predict(rows)
+    rows = np.column_stack(_tree_inputs(model, examples))
+    forecast = rows[:, -1] + model.forest.predict(rows)
     inputs, band = bands.band_inputs(examples.inputs, forecast), np.zeros_like(model.band)
     for group, side in np.ndindex(band.shape[:2]):
         chosen = examples.is_count == (group == 0)
@@ -118,25 +120,37 @@ def _signed_inputs(examples: Examples, chosen: Ints) -> Iterator[tuple[Ints, Flo
     """The chosen examples in blocks: their numbers, and what the linear weights apply to."""
     for first in range(0, len(chosen), BLOCK):
         rows = chosen[first : first + BLOCK]
-        yield rows, examples.inputs[rows, : len(SIGNED)].astype(float)
+        yield rows, examples.inputs[rows, : len(SIGNED)]
 
 
-def _tree_inputs(linear: Model, examples: Examples) -> tuple[Floats, Floats]:
-    """In the engine's precision, and their last column, the linear forecast, in full."""
+def _tree_inputs(linear: Model, examples: Examples, ignored: tuple[str, ...] = ()) -> list[Floats]:
+    """As columns. The last is the linear forecast."""
     horizons, places = np.unique(examples.horizon, return_inverse=True)
     priors, groups = linear.priors([int(horizon) for horizon in horizons]), (~examples.is_count).astype(int)
-    forecast = np.empty(len(places))
+    forecast = np.empty(len(places), priors.dtype)
     for rows, x in _signed_inputs(examples, np.arange(len(places))):
         forecast[rows] = np.vecdot(x, priors[groups[rows], places[rows]])
-    return np.column_stack([examples.inputs, forecast.astype(examples.inputs.dtype)]), forecast
+    columns = zip(TREE_INPUTS, [*examples.inputs.T, forecast], strict=True)
+    return [np.zeros_like(column) if name in ignored else column for name, column in columns]
 
 
-def _dataset(
-    linear: Model, examples: Examples, ignored: tuple[str, ...], like: lightgbm.Dataset | None = None
-) -> lightgbm.Dataset:
-    rows, forecast = _tree_inputs(linear, examples)
-    rows[:, [TREE_INPUTS.index(name) for name in ignored]] = 0
-    return lightgbm.Dataset(rows, examples.target - forecast, weight=examples.weight, reference=like)
+def _training_set(columns: list[Floats], examples: Examples, settings: dict[str, Any]) -> lightgbm.Dataset:
+    """Binned a few inputs at a time, because LightGBM's copies for that take thrice the inputs' memory."""
+    first, *others = (
+        lightgbm.Dataset(
+            np.column_stack(columns[at : at + BINNED_TOGETHER]),
+            examples.target - columns[-1],
+            weight=examples.weight,
+            feature_name=list(TREE_INPUTS[at : at + BINNED_TOGETHER]),
+            params=settings,
+        ).construct()
+        for at in range(0, len(columns), BINNED_TOGETHER)
+    )
+    # Neither the raw data nor categories are needed.
+    warnings.filterwarnings("ignore", "Cannot add features from|Resetting categorical", module="lightgbm")
+    for other in others:
+        first.add_features_from(other)
+    return first
 
 
 def _shortened(tree: Tree) -> Tree:

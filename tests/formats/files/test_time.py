@@ -116,6 +116,17 @@ def test_the_clock_changes(tmp_path, order, stamp, first, minutes):
     assert counts(read(tmp_path, text, timezone="Europe/Berlin", stamp=stamp)) == expected(rows)
 
 
+@pytest.mark.parametrize("stamp", ["start", "end"])
+@pytest.mark.parametrize("day", ["2026-03-07", "2026-10-31", "2026-04-04", "2026-09-05"])
+def test_clocks_that_change_at_midnight(tmp_path, stamp, day):
+    zone = "America/Havana" if day[5:7] in ("03", "10") else "America/Santiago"
+    rows = long_form(96, 30, "a", datetime.fromisoformat(day))
+    later = timedelta(minutes=30 * (stamp == "end"))
+    shown = [((t + later).replace(tzinfo=UTC).astimezone(ZoneInfo(zone)), *rest) for t, *rest in rows]
+    assert shown[0][0].utcoffset() != shown[-1][0].utcoffset()
+    assert counts(read(tmp_path, table(shown), timezone=zone, stamp=stamp)) == expected(rows)
+
+
 def test_gaps_in_the_repeated_hour(tmp_path):
     rows = [row for i, row in enumerate(long_form(24, 15, "a", AUTUMN)) if i not in (8, 9, 13)]
     assert counts(read(tmp_path, table(local(rows)), timezone="Europe/Berlin")) == expected(rows)

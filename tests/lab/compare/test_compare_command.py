@@ -14,11 +14,12 @@ from edgecast.engine.site import Engine
 from edgecast.formats.files import FileOptions, read_files
 from edgecast.formats.model_file import load_model
 from edgecast.lab.compare import boosting
-from edgecast.lab.compare.plan import PRESETS
-from edgecast.lab.compare.track import WEEK
+from edgecast.lab.compare.plan import PRESETS, Plan
+from edgecast.lab.compare.track import WEEK, follow
 from edgecast.lab.replay import replay
 from tests.support.browser import view
 from tests.support.command import SAMPLE_COUNTS, SAMPLE_TRAVEL_TIMES, edgecast
+from tests.support.tables import long_form, read, table
 
 AWKWARD = "<b>$a_{$ & b"
 REFERENCES = ["last value", "weekly average", "edgecast"]
@@ -92,6 +93,15 @@ def test_edgecast_and_the_last_value_are_scored_as_from_a_replay(counts):
     }
     for row in series["rows"][-3:]:
         assert row["mae"] == pytest.approx(np.abs(errors[row["method"]]).mean())
+
+
+def test_the_engine_does_not_wait_for_series_that_are_absent_or_have_ended(tmp_path):
+    rows = [row for at, row in enumerate(long_form(9000, 60)) if row[1] == "a" or at < 100]
+    wanted = [Series("a", "count"), Series("b", "count"), Series("a", "travel_time")]
+    recording, fed = read(tmp_path, table(rows)), []
+    tracks = follow(recording, recording.settings, load_model(), wanted, Plan(train=200, test=50), fed.append)
+    assert [(track.series, len(track.times)) for track in tracks] == [(wanted[0], 250), (wanted[1], 50)]
+    assert sum(fed) < len(rows) / 2
 
 
 def test_a_later_start_and_a_test_to_the_end(counts):

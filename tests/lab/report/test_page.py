@@ -13,8 +13,8 @@ import pytest
 from click.testing import CliRunner
 
 from edgecast.cli import cli
+from edgecast.lab.report import charts, verdict
 from edgecast.lab.report import page as pages
-from edgecast.lab.report import verdict
 from edgecast.lab.report.from_log import read_log
 from tests.support.broker import Broker, Client
 from tests.support.browser import view
@@ -138,6 +138,26 @@ def test_each_detector_is_blamed_only_for_its_own_faults(tmp_path):
     ]
 
 
+def test_every_quality_that_a_unit_logs_is_named(tmp_path):
+    qualities = {
+        "partial": "partly counted",
+        "late": "late",
+        "future": "wrong clock",
+        "out_of_service": "out of service",
+        "impossible": "impossible values",
+        "wrong_period": "wrong period",
+        "stuck_at_zero": "stuck at zero",
+        "stuck": "stuck at a value",
+        "from_a_later_release": "not learned from",
+    }
+    faults = {(at, column): quality for column, quality in enumerate(qualities) for at in range(10, 20)}
+    path = write_log(tmp_path / "db", *waves(48, len(qualities), 3600), faults=faults, interval=3600)
+    findings = read_log(path, lambda instant: 0)
+    concerns = [one.concerns for one in verdict.detectors(findings)]
+    assert concerns == [[f"{words} in 21% of the intervals"] for words in qualities.values()]
+    assert "Gaps and faults" in charts.timeline(findings, verdict.detectors(findings))
+
+
 def test_a_silence_is_dated_from_before_the_period(tmp_path):
     counts, means = waves(100, 2, HOUR)
     counts[50:] = counts[25:, 1] = np.nan
@@ -199,7 +219,7 @@ def test_mistakes_are_named_before_any_work(tmp_path):
         assert db.execute("SELECT count(*) FROM readings").fetchone() == (6,)
 
 
-@pytest.mark.parametrize("module", ["matplotlib", "jinja2"])
+@pytest.mark.parametrize("module", ["matplotlib", "jinja2", "markupsafe"])
 def test_a_missing_extra_is_named_before_the_replay(tmp_path, module):
     program = f"import sys; sys.modules['{module}'] = None; from edgecast.cli import main; main()"
     command = [sys.executable, "-c", program, "replay", SAMPLE_COUNTS, "--report", tmp_path / "report.html"]
