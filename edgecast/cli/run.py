@@ -26,12 +26,9 @@ def command(path: Path) -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda received, _: signals.add(received))
 
-    from edgecast.daemon.lean import spare_imports
+    from edgecast.daemon.lean import load_config_leanly
 
-    spare_imports()
-    from edgecast.formats.config import load_config
-
-    config = load_config(path)
+    config = load_config_leanly(path)
 
     from edgecast.daemon.service import Service
     from edgecast.daemon.systemd import log_to_stderr

@@ -66,6 +66,15 @@ def release_reserve(folder: Path) -> None:
         (folder / "reserve").unlink()
 
 
+def sync_folder(folder: Path) -> None:
+    """So that the name of a new file outlasts a power cut."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 @contextmanager
 def replacing(path: Path, durable: bool) -> Iterator[BinaryIO]:
     """A file to write, which takes the place of `path` only once it is whole."""

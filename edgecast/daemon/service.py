@@ -2,6 +2,7 @@
 
 import signal
 import time
+from math import inf
 from pathlib import Path
 
 import msgspec
@@ -12,13 +13,15 @@ from edgecast.daemon.clock import DAY, clocks
 from edgecast.daemon.mqtt.access import access_of
 from edgecast.daemon.mqtt.link import Down, Link, Message, Poller, Receipt, Session, Up
 from edgecast.daemon.problems import Problems, log
+from edgecast.daemon.schedule import READINGS_QUIET
 from edgecast.daemon.systemd import Notifier
-from edgecast.daemon.unit import READINGS_QUIET, Unit
+from edgecast.daemon.unit import Unit
 from edgecast.daemon.uplink.courier import Courier
 from edgecast.daemon.uplink.reporter import Reporter
 from edgecast.engine.records import Moment
 from edgecast.errors import UsageError
 from edgecast.formats.config import Config, load_config
+from edgecast.formats.sources import subscriptions_of
 from edgecast.formats.status import Status
 
 LONGEST_SLEEP = 2
@@ -72,14 +75,14 @@ class Service:
         held_for = self._hold_until - now.steady
         wait = held_for if held_for > 0 else unit.advance(now)
         unit.collect(now)
-        committing = now.steady >= self._commit_time()
+        committing = now.steady >= self._commit_time() and not unit.stash(now, self._window_is_full)
         if committing:
             unit.commit(now)
-        if unit.commit_at == float("inf") or (unit.store.failing and now.steady >= self._ack_time()):
-            self._broker.acknowledge()
         if any(changed) or self._reporter.crowded_out:
             self._reporter.update(now, at_once=True)
         wait = min(wait, self._courier.send(now, catching_up=self._broker.has_more))
+        if unit.schedule.due == inf or (unit.store.failing and now.steady >= self._ack_time()):
+            self._broker.acknowledge()
         if committing:
             for link in self._links.values():
                 link.flush()
@@ -87,17 +90,20 @@ class Service:
         self._check_for_data(now)
         return min(wait, self._reporter.update(now), self._commit_time() - now.steady)
 
+    @property
+    def _window_is_full(self) -> bool:
+        return self._broker.unacked >= (LARGE_WINDOW if self._broker.protocol == "5" else SMALL_WINDOW)
+
     def _ack_time(self) -> float:
         """When unacknowledged messages would begin to hold up the broker."""
-        unacked = self._broker.unacked
-        if unacked >= (LARGE_WINDOW if self._broker.protocol == "5" else SMALL_WINDOW):
+        if self._window_is_full:
             return 0
         # Silence may mean that the broker's window is smaller than we think.
-        return self._heard_at + READINGS_QUIET if unacked >= SMALL_WINDOW / 2 else float("inf")
+        return self._heard_at + READINGS_QUIET if self._broker.unacked >= SMALL_WINDOW / 2 else inf
 
     def _commit_time(self) -> float:
-        due = self._unit.commit_at
-        return due if due == float("inf") or self._unit.store.failing else min(due, self._ack_time())
+        due = self._unit.schedule.due
+        return due if due == inf or self._unit.store.failing else min(due, self._ack_time())
 
     def _serve(self, name: str, link: Link, now: Moment) -> bool:
         """Handle what a link has brought, and say whether it came up."""
@@ -165,7 +171,7 @@ class Service:
 
     def _make_links(self) -> dict[str, Link]:
         config, topics = self._config, self._unit.topics
-        filters = list(dict.fromkeys([topics.readings, *self._unit.feeds.subscriptions]))
+        filters = subscriptions_of(self._unit.feeds.mappings, topics.readings)
         before = self._unit.store.state().get("filters", b"").decode(errors="replace").split("\0")
         will = topics.status, msgspec.json.encode(Status(1, config.site, "lost"))
         session = Session(

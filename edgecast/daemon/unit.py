@@ -7,6 +7,7 @@ from pathlib import Path
 from edgecast.daemon.clock import DAY
 from edgecast.daemon.mqtt.link import Message
 from edgecast.daemon.problems import Problems, log
+from edgecast.daemon.schedule import READINGS_QUIET, TALLIES_WAIT, Schedule
 from edgecast.daemon.snapshot import SNAPSHOT_FILE, load_snapshot, save_snapshot
 from edgecast.daemon.storage.retention import Retention
 from edgecast.daemon.storage.store import Store
@@ -21,11 +22,6 @@ from edgecast.formats.payloads import decode_reading
 from edgecast.formats.sources import Feeds
 from edgecast.formats.topics import Topics
 
-# Seconds for which a commit waits for company. Each one costs the card the same, however little it holds.
-READINGS_QUIET = 4  # after the latest reading
-READINGS_WAIT = 30  # after the first
-TALLIES_WAIT = 60
-DISK_RETRY = 5
 SNAPSHOT_EVERY = DAY  # of the site's time
 _UNDELETED_PARCELS = 100
 
@@ -41,8 +37,7 @@ class Unit:
         self.accepted = 0
         self.rounds = 0
         self.last_arrival: float | None = None
-        self._commit_by = self._quiet_at = float("inf")
-        self._retry_at = 0.0
+        self.schedule = Schedule()
         self._new_rounds = False
         self._snapshot_at: int | None = None
         used_before = (config.state_path / SNAPSHOT_FILE).exists()
@@ -52,11 +47,6 @@ class Unit:
         self.engine = self._resume(now)
         self.feeds = Feeds(config.source, self.settings, self.store.state("feed_state").items(), now)
         self._retention = Retention(config, self.store, problems, self.engine.learned_until)
-
-    @property
-    def commit_at(self) -> float:
-        """On the steady clock; infinite while there is nothing to commit."""
-        return max(min(self._commit_by, self._quiet_at), self._retry_at)
 
     def receive(self, message: Message, now: Moment) -> None:
         if self.topics.is_outgoing(message.topic):  # a [[source]] with a wide filter hears these too
@@ -93,25 +83,35 @@ class Unit:
         self.rounds += len(output.rounds)
         self._new_rounds |= bool(output.rounds)
         if output.rounds or self.store.undeleted_parcels > _UNDELETED_PARCELS:
-            self._commit_within(0, now)
+            self.schedule.within(0, now)
         elif self.store.failing:
-            self._commit_within(READINGS_QUIET, now)
+            self.schedule.within(READINGS_QUIET, now)
         elif output.bins:
-            self._commit_when_quiet(now)
+            self.schedule.note_reading(now)
         elif self.feeds.dirty or self.store.undeleted_parcels > 1:
-            self._commit_within(TALLIES_WAIT, now)
+            self.schedule.within(TALLIES_WAIT, now)
 
     def commit(self, now: Moment, final: bool = False) -> bool:
-        """Say whether all that was received is now on disk."""
-        self.collect(now)
-        self.store.put({"cursor": zlib.compress(self.engine.cursor(now), 4)})
-        self.store.put(self.feeds.changes(), "feed_state")
+        """Say whether all that was received is now in the database."""
+        self._gather(now)
         # Deleting a round's parcel is free in the next round's commit, which writes that page anyway.
         saved = self.store.commit(tidy=final or self._new_rounds or self.store.undeleted_parcels > 1)
         self._new_rounds = False
-        self._retry_at = 0 if saved else now.steady + DISK_RETRY
-        self._commit_by = self._quiet_at = float("inf") if saved else self._retry_at
+        self.schedule.note_commit(saved, now)
         return saved
+
+    def stash(self, now: Moment, flooded: bool = False) -> bool:
+        """In place of a commit, if nothing needs the database yet. Says whether that was done."""
+        store, schedule = self.store, self.schedule
+        if self._new_rounds or self.engine.needs_snapshot or store.undeleted_parcels > 1:
+            return False
+        # A flood must not use up the allowance, or its last readings would be slow to show in the views.
+        if store.unsaved_bins and (flooded or schedule.prompt.take(now.steady)):
+            return False
+        self._gather(now)
+        if stashed := store.stash():
+            schedule.note_commit(True, now)
+        return stashed
 
     def tidy_up(self, final: bool = False) -> None:
         """The slow work that may follow a commit, and only straight after one."""
@@ -138,7 +138,12 @@ class Unit:
             if model.name != self.model.name:
                 self.model = model
                 self.engine.use_model(model)
-                self._commit_within(0, now)
+                self.schedule.within(0, now)
+
+    def _gather(self, now: Moment) -> None:
+        self.collect(now)
+        self.store.put({"cursor": zlib.compress(self.engine.cursor(now), 2)})
+        self.store.put(self.feeds.changes(), "feed_state")
 
     def _add(self, reading: Reading, message: Message, now: Moment) -> None:
         # A retained message comes again with every subscription, and must not undo a later correction.
@@ -151,7 +156,7 @@ class Unit:
         else:
             self.accepted += 1
             self.last_arrival = now.steady
-            self._commit_when_quiet(now)
+            self.schedule.note_reading(now)
 
     def _is_logged(self, reading: Reading, now: Moment) -> bool:
         self.collect(now)
@@ -162,13 +167,6 @@ class Unit:
         stored: dict[int, Values] = {part.start: part[2:6] for part in logged.parts} or {start: logged.values}
         pairs = zip(reading[2:6], stored.get(reading.start, NO_VALUES), strict=True)
         return all(new is None or old is not None for new, old in pairs)
-
-    def _commit_within(self, seconds: float, now: Moment) -> None:
-        self._commit_by = min(self._commit_by, now.steady + seconds)
-
-    def _commit_when_quiet(self, now: Moment) -> None:
-        self._quiet_at = now.steady + READINGS_QUIET
-        self._commit_within(READINGS_WAIT, now)
 
     def _load_model(self, path: Path | None, otherwise: str) -> Model | None:
         try:

@@ -3,6 +3,7 @@
 from collections.abc import Container
 from datetime import date, datetime, tzinfo
 from difflib import get_close_matches
+from functools import cache
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from edgecast.engine.settings import offsets_of
@@ -22,6 +23,25 @@ def zone_named(name: str) -> ZoneInfo:
     raise UsageError(f"unknown time zone {name!r}; {hint}")
 
 
+class Holidays(Container[date]):
+    """A region's public holidays as plain dates. It needs the library only for a year that is new to it."""
+
+    def __init__(self, country: str, subdivision: str | None) -> None:
+        self._country, self._subdivision = country, subdivision
+        self._years: dict[int, frozenset[date]] = {}
+
+    def __contains__(self, day: object) -> bool:
+        return isinstance(day, date) and day in self.of_year(day.year)
+
+    def of_year(self, year: int) -> frozenset[date]:
+        if year not in self._years:
+            import holidays
+
+            self._years[year] = frozenset(holidays.country_holidays(self._country, self._subdivision, year))
+        return self._years[year]
+
+
+@cache
 def holidays_of(region: str | None) -> Container[date]:
     """A country code, with or without a subdivision: `DK`, `DE-NW`."""
     if not region:
@@ -30,17 +50,14 @@ def holidays_of(region: str | None) -> Container[date]:
 
     country, _, subdivision = region.strip().upper().partition("-")
     try:
-        days: holidays.HolidayBase = holidays.country_holidays(country)
+        codes = {code.upper(): code for code in holidays.country_holidays(country).subdivisions}
     except NotImplementedError:
         raise UsageError(
             f"no public holidays are known for {region!r}; use a country code such as 'DK' or 'DE-NW'"
         ) from None
-    if not subdivision:
-        return days
-    codes = {code.upper(): code for code in days.subdivisions}
-    if subdivision not in codes:
+    if subdivision and subdivision not in codes:
         raise UsageError(f"unknown region {region!r}; {country} has: {', '.join(codes) or 'no subdivisions'}")
-    return holidays.country_holidays(country, subdiv=codes[subdivision])
+    return Holidays(country, codes.get(subdivision))
 
 
 def grid_phase(zone: tzinfo, interval: int) -> int:

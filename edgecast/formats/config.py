@@ -24,8 +24,8 @@ from edgecast.engine.settings import (
 from edgecast.errors import UsageError
 from edgecast.formats.calendar import grid_phase, holidays_of, zone_named
 from edgecast.formats.endpoint import Endpoint
-from edgecast.formats.sources import Source, check_sources
-from edgecast.formats.topics import id_fault, is_one_level
+from edgecast.formats.sources import Source, check_overlaps, check_sources
+from edgecast.formats.topics import Topics, id_fault, is_one_level
 
 DEFAULT_CONFIG = Path("/etc/edgecast/edgecast.toml")
 DEFAULT_STATE_DIR = "/var/lib/edgecast"
@@ -125,7 +125,7 @@ def _parse(text: str) -> Config:
         if (name := getattr(config, key)) is not None and (not name or "\0" in name):
             raise UsageError(f"{key}: not a path")
     config.settings()
-    check_sources(config.source, config.interval)
+    check_overlaps(check_sources(config.source, config.interval), Topics(config.site).readings)
     return config
 
 

@@ -1,7 +1,7 @@
 """The topics of a site, built and taken apart in one place."""
 
 import unicodedata
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from edgecast.errors import Rejected
 
@@ -10,6 +10,8 @@ MAX_ID_LENGTH = 128
 # Ids from a [[source]] block may hold the characters that mean something in a topic.
 _ESCAPES = str.maketrans({"/": "%2F", "+": "%2B", "#": "%23"})
 _NOT_TEXT = {"Cc", "Cs", "Cn", "Zl", "Zp"}  # brokers drop a client that puts these in a topic
+
+Lane = Literal["forecast", "backlog"]
 
 
 def id_fault(name: str) -> str | None:
@@ -30,42 +32,34 @@ def checked_detector(name: str) -> str:
 
 
 def is_one_level(name: str) -> bool:
-    return name == name.translate(_ESCAPES)
+    return "/" not in name and "+" not in name and "#" not in name
 
 
-class Topics(NamedTuple):
+class Topics:
     """`Topics("+")` gives the filters that match every site."""
 
-    site: str
-
-    @property
-    def status(self) -> str:
-        return f"{ROOT}/{self.site}/status"
-
-    @property
-    def readings(self) -> str:
-        """The filter. It takes deeper topics too, so that they are rejected aloud and not just missed."""
-        return self.reading("#")
-
-    @property
-    def forecasts(self) -> str:
-        return f"{ROOT}/{self.site}/forecast/#"
+    def __init__(self, site: str) -> None:
+        self.site = site
+        self._base = base = f"{ROOT}/{site}"
+        self._inbound, self._lanes = f"{base}/readings/", (f"{base}/forecast/", f"{base}/backlog/")
+        self.status = f"{base}/status"
+        self.forecasts = f"{base}/forecast/#"
+        # This takes deeper topics too, so that they are rejected aloud and not just missed.
+        self.readings = self.reading("#")
 
     def reading(self, detector: str) -> str:
-        return f"{ROOT}/{self.site}/readings/{detector}"
+        return self._inbound + detector
 
-    def forecast(
-        self, detector: str, quantity: str, lane: Literal["forecast", "backlog"] = "forecast"
-    ) -> str:
-        return f"{ROOT}/{self.site}/{lane}/{detector.translate(_ESCAPES)}/{quantity}"
+    def forecast(self, detector: str, quantity: str, lane: Lane = "forecast") -> str:
+        level = detector if is_one_level(detector) else detector.translate(_ESCAPES)
+        return f"{self._base}/{lane}/{level}/{quantity}"
 
     def is_outgoing(self, topic: str) -> bool:
-        base = f"{ROOT}/{self.site}"
-        return topic == self.status or topic.startswith((f"{base}/forecast/", f"{base}/backlog/"))
+        return topic == self.status or topic.startswith(self._lanes)
 
     def detector_of(self, topic: str) -> str:
         """The detector that a readings topic names."""
-        prefix = self.reading("")
+        prefix = self._inbound
         if not topic.startswith(prefix):
             raise Rejected("bad_topic", f"the topic is not {prefix}<detector> and matches no [[source]]")
         detector = topic[len(prefix) :]

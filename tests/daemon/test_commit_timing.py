@@ -1,33 +1,63 @@
 """Readings share a commit, but none waits long, and none is acknowledged before it."""
 
 import json
+import sqlite3
+from itertools import pairwise
 
 import pytest
 
 from edgecast.daemon.mqtt.link import Message
+from edgecast.daemon.storage import store
+from edgecast.daemon.storage.stash import SLOT_BYTES, STASH_FILE
 from edgecast.engine.records import Moment
-from tests.support.daemon import T0, Daemon
+from tests.support.daemon import T0, Daemon, reading
 from tests.support.site import OfflineUnit, traffic
 
 DETECTORS = [f"d{number:02}" for number in range(16)]
 
 
-def commits(folder, arrivals):
-    """When the commits fall, if the first detectors report an interval at these seconds."""
-    unit, times = OfflineUnit(folder), []
-    unit.play(traffic(3, DETECTORS))
-    messages = traffic(1, DETECTORS, T0 + 900)
-    for second in range(100):
-        now = Moment(T0 + 1200 + second, 100 + second)
+def commits(unit, arrivals, number=3, late=0):
+    """When the commits fall, if the first detectors report that interval at these seconds."""
+    times, messages = [], traffic(1, DETECTORS, T0 + 300 * number, seed=number)
+    for second in range(300):
+        now = Moment(T0 + 300 * (number + 1) + late + second, 300 * number + late + second)
         if second in arrivals:
             topic, body = next(messages)
             unit.receive(Message(topic, json.dumps(body).encode(), False), now)
         unit.collect(now)
-        if now.steady >= unit.commit_at:
-            assert unit.commit(now)
+        if now.steady >= unit.schedule.due:
+            assert unit.stash(now) or unit.commit(now)
+            unit.deliver()
             times.append(second)
-    assert unit.store.unsaved_bins == 0
     return times
+
+
+def warmed_up(folder):
+    unit = OfflineUnit(folder)
+    unit.play(traffic(3, DETECTORS))
+    unit.deliver()
+    unit.play([])
+    return unit
+
+
+def trickling(folder):
+    """A unit that has used up its prompt commits, and has stashed five readings of a seventh interval."""
+    unit = warmed_up(folder)
+    for number in range(3, 6):
+        commits(unit, range(0, 240, 15), number)
+    assert commits(unit, range(0, 75, 15), 6) == [30, 75]
+    assert logged(unit) == 96
+    return unit
+
+
+def logged(unit):
+    return unit.query("SELECT count(*) FROM readings")[0][0]
+
+
+def restarted(unit):
+    """As after a kill: nothing more is committed."""
+    unit.store.close()
+    return OfflineUnit(unit.config.state_path)
 
 
 @pytest.mark.parametrize(
@@ -40,7 +70,71 @@ def commits(folder, arrivals):
     ],
 )
 def test_when_readings_are_committed(tmp_path, arrivals, expected):
-    assert commits(tmp_path, arrivals) == expected
+    unit = warmed_up(tmp_path)
+    assert commits(unit, arrivals) == expected
+    assert logged(unit) == 48 + len(arrivals)
+
+
+@pytest.mark.parametrize("gap", [5, 6, 15, 18])
+def test_readings_that_always_trickle_in_share_commits_and_wait_30_s_at_most(tmp_path, gap):
+    unit, arrivals = warmed_up(tmp_path), range(0, 16 * gap, gap)
+    *_, times = (commits(unit, arrivals, number) for number in range(3, 6))
+    assert all(any(0 <= time - arrival <= 30 for time in times) for arrival in arrivals)
+    assert all(later - earlier > 30 for earlier, later in pairwise(times[:-1]))
+    assert (times[-1], logged(unit)) == (arrivals[-1], 96)
+
+
+def test_prompt_commits_come_back_with_time(tmp_path):
+    assert commits(trickling(tmp_path), [0], 6, late=3600) == [4]
+
+
+def test_stashed_readings_survive_a_crash_and_give_the_same_forecasts(tmp_path):
+    steady, crashed = trickling(tmp_path / "steady"), restarted(trickling(tmp_path / "crashed"))
+    assert logged(crashed) == 101
+    for unit in (steady, crashed):
+        unit.play(list(traffic(1, DETECTORS, T0 + 1800, seed=6))[5:])
+    for view in ("readings", "forecasts"):
+        assert crashed.query(f"SELECT * FROM {view}") == steady.query(f"SELECT * FROM {view}")
+    assert crashed.engine.time == T0 + 1800
+
+
+def test_a_torn_stash_leaves_the_one_before(tmp_path):
+    counts = set()
+    for slot in (0, 1):
+        unit = trickling(tmp_path / str(slot))
+        with (unit.config.state_path / STASH_FILE).open("r+b") as file:
+            file.seek(slot * SLOT_BYTES + 300)
+            file.write(bytes(100))
+        counts.add(logged(restarted(unit)))
+    assert counts == {99, 101}
+
+
+def test_an_old_stash_undoes_no_correction_and_enters_no_other_database(tmp_path):
+    unit = trickling(tmp_path)
+    unit.play([reading("d00", T0 + 1800, 7)])
+    unit = restarted(unit)
+    assert unit.query("SELECT value FROM readings WHERE detector = 'd00'")[-1] == (7,)
+    unit.store.close()
+    unit.store.path.unlink()
+    assert logged(restarted(unit)) == 0
+
+
+def test_the_stash_waits_for_a_database_that_opens_late(tmp_path, monkeypatch):
+    unit = trickling(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "open_database", lambda path: sqlite3.connect(path / "unreachable"))
+        unit = restarted(unit)
+    assert unit.play([])
+    assert logged(unit) == 101
+
+
+def test_a_stash_that_cannot_be_written_gives_way_to_the_database(tmp_path):
+    (tmp_path / STASH_FILE).mkdir()
+    unit = warmed_up(tmp_path)
+    for number in range(3, 6):
+        commits(unit, range(0, 240, 15), number)
+    assert commits(unit, [0], 6) == [30]
+    assert logged(unit) == 97
 
 
 def test_readings_that_wait_for_their_commit_survive_a_kill(tmp_path, broker, client):

@@ -5,6 +5,7 @@ import tomllib
 
 import pytest
 
+from edgecast.daemon.storage.stash import STASH_FILE
 from edgecast.formats.sources import Source
 from edgecast.formats.sources.block import presets
 from tests.support.broker import Broker, Client
@@ -139,3 +140,29 @@ def test_parked_cars_and_updates_do_not_count_and_zeros_need_life(tmp_path, brok
         counts = daemon.query("SELECT substr(start, 12, 5), value FROM readings WHERE detector = 'north'")
         assert sorted(counts) == [("07:00", 1), ("07:05", 0), ("07:35", 0)]
         assert logged(daemon, AXIS_DETECTOR) == {}
+
+
+def test_vehicles_that_were_acknowledged_from_the_stash_survive_a_kill(tmp_path, broker, client):
+    with Daemon(tmp_path, broker.url, extra=FRIGATE, clock="system", wall=T0) as daemon:
+        settle(daemon, client, T0 - 300)
+        client.publish_all([*(frigate(T0 + number) for number in range(3)), reading("junk", T0)])
+        daemon.wait_status(lambda status: status["rejected"])
+        daemon.pass_time(61)
+        daemon.wait(lambda: any(path.stat().st_size for path in daemon.state.glob(STASH_FILE)))
+        daemon.kill()
+        # Another session, so that the broker cannot send them again.
+        daemon.configure(broker={**daemon.keys["broker"], "client_id": "another"})
+        daemon.start().pass_time(300)
+        daemon.wait(lambda: logged(daemon, "north"))
+        assert daemon.query("SELECT value FROM readings WHERE detector = 'north'") == [(3,)]
+
+
+def test_a_source_on_the_native_topic_hears_each_vehicle_once(tmp_path, broker, client):
+    topic = f"edgecast/{SITE}/readings/gate"
+    block = f'[[source]]\nkind = "event"\ntopic = "{topic}"\ndetector = "gate"\n'
+    with Daemon(tmp_path, broker.url, extra=block, clock="system", wall=T0) as daemon:
+        client.publish_all([(topic, "1")] * 3)
+        settle(daemon, client, T0 - 300)
+        daemon.pass_time(320)
+        daemon.wait(lambda: logged(daemon, "gate"))
+        assert daemon.query("SELECT value FROM readings WHERE detector = 'gate'") == [(3,)]

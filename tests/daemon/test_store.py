@@ -36,11 +36,6 @@ def bins(draw):
     return Bin(detector, start, 300, measured, draw(qualities), fed, tuple(draw(st.lists(part, max_size=3))))
 
 
-def query(unit, sql):
-    with closing(sqlite3.connect(f"{unit.store.path.as_uri()}?mode=ro", uri=True)) as db:
-        return db.execute(sql).fetchall()
-
-
 def days(unit, first, last, detectors=("a", "b")):
     for day in range(first, last):
         for quarter in range(4):
@@ -61,7 +56,8 @@ def test_bins_come_back_as_they_went_in(tmp_path):
             assert list(log.bins(bin_.start - 1, bin_.start)).count(bin_) == 1
             assert log.commit()
 
-    check()
+    with closing(log):
+        check()
 
 
 def test_a_commit_is_synced_and_the_layout_is_versioned(tmp_path):
@@ -83,11 +79,11 @@ def test_retention_follows_the_sites_time_and_no_stray_stamp(tmp_path):
     days(unit, 0, 4)
     for view in ("readings", "forecasts"):
         assert (
-            stamp(T0 + 1.5 * DAY) < query(unit, f"SELECT min(start) FROM {view}")[0][0] <= stamp(T0 + 2 * DAY)
+            stamp(T0 + 1.5 * DAY) < unit.query(f"SELECT min(start) FROM {view}")[0][0] <= stamp(T0 + 2 * DAY)
         )
     unit.play([reading("a", T0 + 9000 * DAY, 5)])
     days(unit, 4, 5)
-    assert query(unit, "SELECT min(start) FROM readings")[0][0] <= stamp(T0 + 3 * DAY)
+    assert unit.query("SELECT min(start) FROM readings")[0][0] <= stamp(T0 + 3 * DAY)
 
 
 def test_a_site_that_jumps_ahead_for_a_while_keeps_its_history(tmp_path):
@@ -96,7 +92,7 @@ def test_a_site_that_jumps_ahead_for_a_while_keeps_its_history(tmp_path):
     for hour in range(5):
         unit.play(traffic(1, start=T0 + 3000 * DAY + hour * 3600, interval=3600))
     assert unit.engine.learned_until > T0 + 3000 * DAY
-    assert query(unit, "SELECT min(start) FROM readings")[0][0] <= stamp(T0 + 3 * DAY)
+    assert unit.query("SELECT min(start) FROM readings")[0][0] <= stamp(T0 + 3 * DAY)
 
 
 def test_the_cap_holds_and_takes_future_stamps_first(tmp_path):
@@ -107,7 +103,7 @@ def test_the_cap_holds_and_takes_future_stamps_first(tmp_path):
     days(unit, 1, 6, detectors)
     unit.store.close()
     assert 0.5e6 < unit.store.file_bytes() <= 1e6
-    first, last = query(unit, "SELECT min(start), max(start) FROM readings")[0]
+    first, last = unit.query("SELECT min(start), max(start) FROM readings")[0]
     assert first > stamp(T0)
     assert last == stamp(T0 + 6 * DAY - 3600)
 
@@ -118,7 +114,7 @@ def test_on_a_nearly_full_disk_a_week_is_kept_and_the_file_stops_growing(tmp_pat
     monkeypatch.setattr(folder, "free_bytes", lambda _: 1000)
     days(unit, 9, 10)
     assert "disk_space" in unit.problems.current()
-    assert stamp(T0 + 2 * DAY) < query(unit, "SELECT min(start) FROM readings")[0][0] <= stamp(T0 + 3 * DAY)
+    assert stamp(T0 + 2 * DAY) < unit.query("SELECT min(start) FROM readings")[0][0] <= stamp(T0 + 3 * DAY)
 
 
 def test_a_locked_database_costs_nothing_within_the_memory_bound(tmp_path, monkeypatch):
@@ -129,7 +125,7 @@ def test_a_locked_database_costs_nothing_within_the_memory_bound(tmp_path, monke
         assert not unit.play(traffic(7))
     assert (unit.store.unsaved_bins, unit.store.lost_bins, list(unit.problems.current())) == (10, 4, ["disk"])
     assert unit.play([])
-    assert query(unit, "SELECT count(*), min(start) FROM readings") == [(10, stamp(T0 + 600))]
+    assert unit.query("SELECT count(*), min(start) FROM readings") == [(10, stamp(T0 + 600))]
     assert not unit.problems.current()
 
 
@@ -174,9 +170,7 @@ def test_a_damaged_snapshot_is_rebuilt_from_the_log(aged, tmp_path, damage):
     sound, hurt = (shutil.copytree(aged, tmp_path / name) for name in ("sound", "hurt"))
     (hurt / SNAPSHOT_FILE).write_bytes(damage((hurt / SNAPSHOT_FILE).read_bytes()))
     assert load_snapshot(hurt) is None
-    assert query(carry_on(hurt), "SELECT * FROM forecasts") == query(
-        carry_on(sound), "SELECT * FROM forecasts"
-    )
+    assert carry_on(hurt).query("SELECT * FROM forecasts") == carry_on(sound).query("SELECT * FROM forecasts")
     assert load_snapshot(hurt)
 
 
@@ -204,8 +198,8 @@ def test_what_can_be_read_is_taken_from_a_damaged_database(aged, tmp_path):
 
     unit = carry_on(path)
     assert "database" in unit.problems.current()
-    assert 80 < query(unit, "SELECT count(*) FROM readings")[0][0] < 164
-    assert query(unit, "SELECT count(*) FROM forecasts") == [(328,)]
+    assert 80 < unit.query("SELECT count(*) FROM readings")[0][0] < 164
+    assert unit.query("SELECT count(*) FROM forecasts") == [(328,)]
     assert unit.outbox.messages == 20
 
 

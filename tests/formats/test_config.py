@@ -1,7 +1,7 @@
 import re
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import date
 
 import pytest
@@ -149,3 +149,35 @@ def test_the_formats_need_no_numpy():
     subprocess.run(
         [sys.executable, "-c", f"import sys, {modules}; assert 'numpy' not in sys.modules"], check=True
     )
+
+
+@pytest.mark.parametrize(
+    ("events", "other", "refused"),
+    [
+        ("a/+/x", "a/b/+", True),
+        ("a/b/#", "+/b", True),
+        ("+/+/readings/gate", "b", True),
+        ("a/+/x", "a/#", False),
+        ("a/+/x", "a/b/x", False),
+        ("a/+/x", "a/b/y", False),
+        ("a/+/x", "a/+", False),
+        ("+/x", "$SYS/+", False),
+    ],
+)
+def test_events_without_ids_may_not_arrive_through_two_subscriptions(tmp_path, events, other, refused):
+    path = tmp_path / "edgecast.toml"
+    blocks = f"""
+    [[source]]
+    topic = "{other}"
+    detector = "total"
+    period = 300
+    [[source]]
+    kind = "event"
+    topic = "{events}"
+    detector = "gate"
+    """
+    path.write_text(LEAST + blocks)
+    with pytest.raises(UsageError, match=r"source no\. 2.*count twice") if refused else nullcontext():
+        load_config(path)
+    path.write_text(LEAST + blocks + 'id = "@"')
+    assert len(load_config(path).source) == 2

@@ -3,16 +3,19 @@
 import json
 import math
 from contextlib import suppress
+from itertools import permutations, product
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from paho.mqtt.client import topic_matches_sub
 
 from edgecast.errors import UsageError
 from edgecast.formats.config import load_config
 from edgecast.formats.payloads import MAX_INSTANT
 from edgecast.formats.sources import Source, check_sources
 from edgecast.formats.sources.block import presets
+from edgecast.formats.sources.patterns import overlap, without_overlaps
 from edgecast.formats.topics import id_fault
 from tests.support.daemon import T0, toml
 from tests.support.feeds import AXIS, AXIS_ONLINE, COUNTER, FRIGATE, ONLINE, Unit, axis, counter, frigate
@@ -180,3 +183,18 @@ def test_spoiled_messages_give_only_sound_readings(data, clock):
         assert 0 <= reading.start < MAX_INSTANT
         assert reading.period is None or 300 % reading.period == 0
         assert all(value is None or (math.isfinite(value) and value >= 0) for value in reading[2:6])
+
+
+def test_filters_overlap_and_cover_as_a_broker_matches_them():
+    def paths(levels, longest):
+        return ["/".join(path) for length in range(1, longest + 1) for path in product(levels, repeat=length)]
+
+    filters = paths(["a", "$b", "+"], 2)
+    filters += ["#", *(f"{one}/#" for one in filters)]
+    topics = paths(["a", "$b", "c"], 4)
+    matched = {one: {topic for topic in topics if topic_matches_sub(one, topic)} for one in filters}
+    for one, other in permutations(filters, 2):
+        assert overlap(one, other) == bool(matched[one] & matched[other]), (one, other)
+        kept = without_overlaps([one, other])
+        assert set().union(*map(matched.get, kept)) == matched[one] | matched[other], (one, other)
+        assert kept == [one] or not matched[other] < matched[one], (one, other)

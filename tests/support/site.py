@@ -1,6 +1,9 @@
 """Made-up traffic, and a unit without its network that is played through time."""
 
 import json
+import sqlite3
+import weakref
+from contextlib import closing
 
 import numpy as np
 
@@ -27,6 +30,11 @@ class OfflineUnit(Unit):
         self.now = Moment(T0, 0)
         keys = {"site": SITE, "timezone": "Europe/Berlin", "clock": "data", **keys}
         super().__init__(Config(state_dir=str(folder), **keys), Problems(), self.now)
+        weakref.finalize(self, self.store.close)
+
+    def query(self, sql):
+        with closing(sqlite3.connect(f"{self.store.path.as_uri()}?mode=ro", uri=True)) as db:
+            return db.execute(sql).fetchall()
 
     def play(self, messages):
         """One batch, as the service would take it. Says whether it was saved."""

@@ -13,8 +13,7 @@ from edgecast.engine.records import QUANTITIES, Moment, Reading
 from edgecast.errors import EdgecastError, Rejected
 from edgecast.formats.config import Config
 from edgecast.formats.payloads import as_time, decode_reading
-from edgecast.formats.sources import Feeds, Outcome
-from edgecast.formats.sources.patterns import without_overlaps
+from edgecast.formats.sources import Feeds, Outcome, subscriptions_of
 from edgecast.formats.topics import Topics
 
 SILENT_AFTER = 30  # seconds
@@ -44,7 +43,7 @@ class Explainer:
         self._topics = Topics(config.site)
         self._feeds = Feeds(config.source, self._settings, (), now)
         self._adviser = Adviser(self._settings)
-        self.filters = without_overlaps([self._topics.readings, *self._feeds.subscriptions])
+        self.filters = subscriptions_of(self._feeds.mappings, self._topics.readings)
         self._silent = list(self._feeds.subscriptions or self.filters)
         self._counts: Counter[str] = Counter()
         self._yielded: dict[str, bool] = {}  # whether any message gave a value, by source

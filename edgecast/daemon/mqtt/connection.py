@@ -43,15 +43,20 @@ class Session(NamedTuple):
 
 
 class _Client(mqtt.Client):
+    """paho has no public way to wrap its socket."""
+
+    # Looked up on import, so that a paho without it fails an upgrade's check and not every connection.
+    _create_plain_socket = mqtt.Client._create_socket
+
     def _create_socket(self) -> Wire:  # type: ignore[override]
-        return Wire(super()._create_socket(), self.protocol == mqtt.MQTTv5)
+        return Wire(self._create_plain_socket(), self.protocol == mqtt.MQTTv5)
 
 
 class Connection:
     def __init__(
         self, endpoint: Endpoint, session: Session, version5: bool, wake: Callable[[], None]
     ) -> None:
-        self.version5 = version5
+        self._version5 = version5
         self.wire: Wire | None = None  # once dialled
         self.reached = False  # whether bytes were exchanged
         self.accepted = False
@@ -97,8 +102,8 @@ class Connection:
         client = _Client(
             CallbackAPIVersion.VERSION2,
             self._session.client_id,
-            clean_session=None if self.version5 else not self._session.persistent,
-            protocol=mqtt.MQTTv5 if self.version5 else mqtt.MQTTv311,
+            clean_session=None if self._version5 else not self._session.persistent,
+            protocol=mqtt.MQTTv5 if self._version5 else mqtt.MQTTv311,
             transport="websockets" if endpoint.address.websocket else "tcp",
             reconnect_on_failure=False,
         )
@@ -120,7 +125,7 @@ class Connection:
             if access.tls:
                 client.tls_set_context(access.tls)
             options: dict[str, Any] = {}
-            if self.version5:
+            if self._version5:
                 properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
                 properties.ReceiveMaximum = RECEIVE_WINDOW
                 properties.SessionExpiryInterval = _NEVER if self._session.persistent else 0

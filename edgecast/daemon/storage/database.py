@@ -39,13 +39,15 @@ def open_database(path: Path) -> Database:
             "journal_mode = WAL",
             "synchronous = FULL",
             "journal_size_limit = 2097152",
-            "cache_size = -256",
+            "cache_size = -128",
             "secure_delete = OFF",  # Debian's default would write every pruned page once more
         ):
             connection.execute(f"PRAGMA {pragma}").fetchall()
+        with closing(Database(memory=True, execute_plugins=False)) as blank:
+            known = len(migrations.pending(blank))
         # Only those known can be pending, so a surplus of applied ones comes from a later release.
         applied, pending = len(migrations.applied(db)), len(migrations.pending(db))
-        if applied + pending > len(migrations.pending(Database(memory=True, execute_plugins=False))):
+        if applied + pending > known:
             raise EdgecastError(f"{path} was written by a newer edgecast; upgrade, or move the file away")
         if pending:
             migrations.apply(db)

@@ -19,6 +19,8 @@ class Retention:
     def __init__(self, config: Config, store: Store, problems: Problems, site_time: int | None) -> None:
         self._config, self._store, self._problems = config, store, problems
         self._last_pass = site_time
+        cap = config.max_database_mb * 1e6
+        self._limit = cap - min(cap / 5, 4e6)  # the margin is for the write-ahead log and the next commit
         folder.keep_reserve(config.state_path)
 
     def run(self, site_time: int | None) -> None:
@@ -30,22 +32,20 @@ class Retention:
             if before is not None:
                 cutoff = min(before, site_time) - config.retention_days * DAY
                 self._store.maintain(lambda connection: _prune_by_age(connection, cutoff, config.interval))
-        self._store.maintain(lambda connection: self._make_room(connection, site_time or 0))
-
-    def _make_room(self, connection: sqlite3.Connection, site_time: int) -> None:
-        config = self._config
-        # The margin is for the write-ahead log and the next commit.
-        cap = config.max_database_mb * 1e6
-        limit, keep_from = cap - min(cap / 5, 4e6), site_time - config.interval
-        if folder.free_bytes(config.state_path) >= 2 * folder.RESERVE_BYTES:
-            self._problems.clear("disk_space", "there is room on the disk again")
-        else:
+        if short := folder.free_bytes(config.state_path) < 2 * folder.RESERVE_BYTES:
             self._problems.report(
                 "disk_space", "the disk is nearly full; history beyond a week is giving way"
             )
-            if _used_bytes(connection) <= limit:
-                # Pages freed inside the file are used again, so it need not grow.
-                limit, keep_from = self._store.path.stat().st_size - 1e6, site_time - KEPT_ON_A_FULL_DISK
+        else:
+            self._problems.clear("disk_space", "there is room on the disk again")
+        if short or self._store.file_bytes() > self._limit:
+            self._store.maintain(lambda connection: self._make_room(connection, site_time or 0, short))
+
+    def _make_room(self, connection: sqlite3.Connection, site_time: int, disk_is_short: bool) -> None:
+        limit, keep_from = self._limit, site_time - self._config.interval
+        if disk_is_short and _used_bytes(connection) <= limit:
+            # Pages freed inside the file are used again, so it need not grow.
+            limit, keep_from = self._store.path.stat().st_size - 1e6, site_time - KEPT_ON_A_FULL_DISK
         for _ in range(_STEPS_A_CALL):
             if _used_bytes(connection) <= limit or not _prune_a_step(connection, site_time, keep_from):
                 return

@@ -1,10 +1,12 @@
 """The log. Changes gather in memory, where reads see them, until commit() writes them in one transaction.
+Meanwhile stash() can make them safe from a crash.
 
 No fault of the disk reaches the caller. What cannot be written stays in memory, within bounds, and goes
 into the first commit that works; a damaged file is set aside for a new one.
 """
 
 import heapq
+import os
 import sqlite3
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
@@ -20,6 +22,7 @@ from edgecast.daemon.clock import DAY
 from edgecast.daemon.problems import Problems
 from edgecast.daemon.storage import rows
 from edgecast.daemon.storage.database import Damage, is_damage, open_database, salvage, set_aside
+from edgecast.daemon.storage.stash import Stash, State
 from edgecast.engine.records import Bin, Output, Round
 from edgecast.engine.settings import Settings
 
@@ -52,6 +55,7 @@ class Store:
         progress: Callable[[], None] = lambda: None,
     ) -> None:
         self.path = state_dir / folder.DATABASE_FILE
+        self._files = self.path, Path(f"{self.path}-wal")
         self.failing = False
         self.lost_bins = 0
         self.generation = 0  # counts the files opened; what was read from an earlier one may be gone
@@ -62,16 +66,21 @@ class Store:
         self._rounds: deque[Round] = deque()
         self._parcels: dict[int, Parcel] = {}
         self._delivered: set[int] = set()
-        self._state: dict[str, dict[str, bytes | None]] = {"state": {}, "feed_state": {}}
-        self._unread_outbox = False
+        self._state: State = {"state": {}, "feed_state": {}}
+        self._stash = Stash(state_dir)
+        self._mark: bytes | None = None  # of this run's last transaction in the open file
+        self._opens_late = False
 
         def first_open() -> None:
             if used_before and self.path.exists() and not self.path.stat().st_size:
                 raise Damage("the file is empty")
-            self._open()
+            self._take_stash(self._connected().conn)
 
-        self._guarded(first_open)
-        self._unread_outbox = self._db is None
+        if not self._guarded(first_open):
+            self.close()
+            self._opens_late = True
+        elif self._bins or any(self._state.values()):
+            self.commit()
 
     # Reading
 
@@ -86,9 +95,8 @@ class Store:
         return heapq.merge(saved, fresh, key=lambda bin_: bin_.start)
 
     def state(self, table: str = "state") -> dict[str, bytes]:
-        """As committed."""
-        saved = self._select(f"SELECT key, value FROM {table}")
-        return {key: value for key, value in saved if isinstance(value, bytes)}
+        found = dict(self._select(f"SELECT key, value FROM {table}")) | self._state[table]
+        return {key: value for key, value in found.items() if isinstance(value, bytes)}
 
     def parcel_after(self, after: int) -> Parcel | None:
         fresh = min((parcel for parcel in self._parcels.values() if parcel.id > after), default=None)
@@ -127,9 +135,9 @@ class Store:
 
     def file_bytes(self) -> int:
         size = 0
-        for suffix in ("", "-wal"):
+        for path in self._files:
             with suppress(OSError):
-                size += Path(f"{self.path}{suffix}").stat().st_size
+                size += path.stat().st_size
         return size
 
     # Writing
@@ -163,6 +171,12 @@ class Store:
                 self._rounds.popleft()
         return saved
 
+    def stash(self) -> bool:
+        """Put the changes on disk but not yet in the database, if that is possible. Says whether it was."""
+        if self._mark is None or self.failing or self._rounds or self._parcels:
+            return False
+        return self._stash.write(self._mark, list(self._bins.values()), self._state)
+
     def maintain(self, work: Callable[[sqlite3.Connection], object]) -> None:
         """Run `work` in a transaction of its own."""
 
@@ -177,16 +191,19 @@ class Store:
         if self._db is not None:
             with suppress(sqlite3.Error):
                 self._db.close()
-            self._db = None
+            self._db = self._mark = None
 
     def _write(self, tidy: bool) -> None:
-        db = self._open() if self._db is None else self._db
+        db = self._connected()
         connection, names = db.conn, self._names
         # Inside another transaction, atomic() would commit nothing, and the acks would be lies.
         assert not connection.in_transaction
+        if self._opens_late:
+            self._take_stash(connection)
+        mark = self._state["state"]["mark"] = os.urandom(8)
         try:
             with db.atomic():
-                if self._unread_outbox:  # this run has given out its ids anew
+                if self._opens_late:  # this run has given out its ids anew
                     connection.execute(
                         "UPDATE outbox SET id = id - (SELECT max(id) - min(min(id), 0) + 1 FROM outbox)"
                     )
@@ -204,18 +221,26 @@ class Store:
         except BaseException:
             names.clear()
             raise
-        self._unread_outbox = False
+        self._mark, self._opens_late = mark, False
         self._bins, self._rounds, self._parcels = {}, deque(), {}
         self._state = {table: {} for table in self._state}
         if tidy:
             self._delivered.clear()
 
+    def _take_stash(self, connection: sqlite3.Connection) -> None:
+        """What an earlier run stashed after its last transaction goes under this run's changes."""
+        for (mark,) in connection.execute("SELECT value FROM state WHERE key = 'mark'").fetchall():
+            if record := self._stash.read(mark):
+                self._bins = {(bin_.start, bin_.detector): bin_ for bin_ in record.bins} | self._bins
+                self._state = {table: record.state[table] | own for table, own in self._state.items()}
+
     # Faults
 
-    def _open(self) -> Database:
-        self._db = open_database(self.path)
-        self._names = rows.Names(self._db.conn)
-        self.generation += 1
+    def _connected(self) -> Database:
+        if self._db is None:
+            self._db = open_database(self.path)
+            self._names = rows.Names(self._db.conn)
+            self.generation += 1
         return self._db
 
     def _guarded(self, action: Callable[[], object]) -> bool:
@@ -244,7 +269,7 @@ class Store:
             self._problems.report(
                 "database", f"the database was damaged ({fault}) and is set aside as {damaged}", DAY
             )
-            salvage(damaged, self._open())
+            salvage(damaged, self._connected())
         elif folder.free_bytes(self.path.parent) < folder.RESERVE_BYTES:
             folder.release_reserve(self.path.parent)
         elif "locked" in str(fault):

@@ -2,7 +2,6 @@
 
 from collections import deque
 from dataclasses import dataclass, field
-from typing import Literal
 
 from edgecast.daemon.mqtt.link import Link, Receipt
 from edgecast.daemon.problems import Problems
@@ -11,7 +10,7 @@ from edgecast.daemon.uplink.outbox import BEFORE_ALL, Letter, Outbox
 from edgecast.engine.records import Moment
 from edgecast.engine.settings import Settings
 from edgecast.formats.config import Config
-from edgecast.formats.topics import Topics
+from edgecast.formats.topics import Lane, Topics
 
 BACKLOG_IN_FLIGHT = 10  # all that a current forecast can have to queue behind
 LONGEST_PENALTY = 60  # seconds between tries while the broker refuses
@@ -26,7 +25,7 @@ class _Delivery:
 
 @dataclass
 class _Lane:
-    name: Literal["forecast", "backlog"]
+    name: Lane
     after: int  # the last parcel taken
     letters: deque[tuple[_Delivery, Letter]] = field(default_factory=deque)
     in_flight: int = 0
@@ -37,9 +36,8 @@ class Courier:
         self._topics, self._outbox, self._link, self._problems = Topics(config.site), outbox, link, problems
         self._settings = settings
         self._spacing = 1 / config.backlog_rate
-        self._reach = (
-            settings.horizons[-1] + 1
-        ) * settings.interval  # from an origin to its last horizon's end
+        # From an origin to its last horizon's end.
+        self._reach = (settings.horizons[-1] + 1) * settings.interval
         self._earlier_runs = outbox.ledger.last_id
         self._latest = self._earlier_runs, 0.0  # the last parcel, and when it was posted
         self._tickets: dict[int, tuple[_Lane, _Delivery, Letter]] = {}
@@ -77,8 +75,9 @@ class Courier:
             return float("inf")
         if not self._sorted:
             self._sort_out(now)
-        while link.room > 0 and (live.letters or self._load_live(now, catching_up)):
-            self._publish(live)
+        while (room := link.room) > 0 and (live.letters or self._load_live(now, catching_up)):
+            for _ in range(min(room, len(live.letters))):
+                self._publish(live)
         lane = self._backlog
         while (
             backlog and self._held_until is not None and link.room > 0 and lane.in_flight < BACKLOG_IN_FLIGHT

@@ -41,6 +41,7 @@ class Outbox:
         self.messages, self._bytes = store.outbox_totals()
         self._generation = store.generation
         self.sending: set[int] = set()  # parcels on their way, which are not to be dropped
+        self._fresh: tuple[Parcel, list[Letter]] | None = None  # saves reading back what was just put
         try:
             self.ledger = msgspec.msgpack.decode(store.state()["outbox"], type=Ledger)
         except (KeyError, msgspec.DecodeError, UnicodeDecodeError):
@@ -63,11 +64,15 @@ class Outbox:
 
     def after(self, parcel_id: int) -> Parcel | None:
         """The next parcel that is not on its way."""
+        if self._fresh and self._fresh[0].id == parcel_id + 1 and parcel_id + 1 not in self.sending:
+            return self._fresh[0]
         while (parcel := self._store.parcel_after(parcel_id)) and parcel.id in self.sending:
             parcel_id = parcel.id
         return parcel
 
     def unpack(self, parcel: Parcel) -> list[Letter]:
+        if self._fresh and self._fresh[0] is parcel:
+            return self._fresh[1]
         try:
             return _LETTERS.decode(zlib.decompress(parcel.body))
         except (zlib.error, msgspec.DecodeError, TypeError):
@@ -76,6 +81,7 @@ class Outbox:
 
     def settle(self, parcel: Parcel, left: list[Letter]) -> None:
         """Take a parcel out, all but the letters that are left to be sent again."""
+        self._fresh = None
         self.messages -= parcel.messages
         self._bytes -= len(parcel.body)
         if left:
@@ -91,6 +97,7 @@ class Outbox:
     def recount(self) -> None:
         """Find out what is left, if the store has moved to another file and nothing is on its way."""
         if self._generation != self._store.generation and not self.sending:
+            self._fresh = None
             self._generation, before = self._store.generation, self.messages
             self.messages, self._bytes = self._store.outbox_totals()
             self._save_ledger()
@@ -99,7 +106,8 @@ class Outbox:
 
     def _put(self, parcel_id: int, origin: int, letters: list[Letter]) -> None:
         body = zlib.compress(msgspec.msgpack.encode(letters), 2)
-        self._store.put_parcel(Parcel(parcel_id, origin, len(letters), body))
+        self._fresh = Parcel(parcel_id, origin, len(letters), body), letters
+        self._store.put_parcel(self._fresh[0])
         self.messages += len(letters)
         self._bytes += len(body)
 

@@ -19,6 +19,7 @@ from edgecast.formats.status import STATUS_FILE, State, Status
 
 HEARTBEAT = 900
 LOOK_EVERY = 0.5
+GIVE_WAY = 0.1  # seconds, to forecasts that are going out
 MAX_DETECTORS_SENT = 100
 STARTING_AFTER = 10  # seconds without a subscription before the centre is told so
 
@@ -48,7 +49,8 @@ class Reporter:
         self.crowded_out = False  # forecasts had filled the link's window at the last look
         self._unit, self._courier, self._links, self._notifier = unit, courier, links, notifier
         self._uplink = links.get("centre", links["broker"])
-        self._started = self._looked_at = now.steady
+        self._started = now.steady
+        self._next_look, self._gave_way = now.steady + LOOK_EVERY, False
         # News, rejections, progress and the latest interval.
         self._to_centre = _Pace(600, HEARTBEAT, HEARTBEAT)
         self._to_file = _Pace(60, 300, HEARTBEAT, 30)
@@ -77,9 +79,12 @@ class Reporter:
 
     def update(self, now: Moment, at_once: bool = False) -> float:
         """Returns the seconds after which to call again, even if nothing else happens."""
-        if not at_once and now.steady < self._looked_at + LOOK_EVERY:
-            return self._looked_at + LOOK_EVERY - now.steady
-        self._looked_at = now.steady
+        if not at_once:
+            if now.steady >= self._next_look and self._courier.busy and not self._gave_way:
+                self._next_look, self._gave_way = now.steady + GIVE_WAY, True
+            if now.steady < self._next_look:
+                return self._next_look - now.steady
+        self._next_look, self._gave_way = now.steady + LOOK_EVERY, False
         facts, clock = self._facts(now), self._clock(now)
         if self.state == "stopped":
             self._to_centre.told = self._to_file.told = None

@@ -2,6 +2,6 @@
 
 from edgecast.formats.sources.block import Source
 from edgecast.formats.sources.feeds import Feeds, Outcome
-from edgecast.formats.sources.mapping import check_sources
+from edgecast.formats.sources.mapping import check_overlaps, check_sources, subscriptions_of
 
-__all__ = ["Feeds", "Outcome", "Source", "check_sources"]
+__all__ = ["Feeds", "Outcome", "Source", "check_overlaps", "check_sources", "subscriptions_of"]

@@ -14,8 +14,7 @@ from edgecast.engine.tallies.seen import digest
 from edgecast.errors import Rejected
 from edgecast.formats.payloads import MAX_VALUE, decode_json
 from edgecast.formats.sources.block import Source
-from edgecast.formats.sources.mapping import Mapping, Record, check_sources
-from edgecast.formats.sources.patterns import without_overlaps
+from edgecast.formats.sources.mapping import Mapping, Record, check_sources, subscriptions_of
 
 # A broker sends its queue before it confirms a subscription, but only as much as the receive window holds.
 # So after this many, messages count as queued until they pause.
@@ -40,8 +39,7 @@ class Feeds:
         self, sources: Sequence[Source], settings: Settings, state: Iterable[tuple[str, bytes]], now: Moment
     ) -> None:
         self.mappings = check_sources(sources, settings.interval)
-        patterns = [pattern for m in self.mappings for pattern in (m.topic, m.alive_topic) if pattern]
-        self.subscriptions = without_overlaps(one for pattern in patterns for one in pattern.filters)
+        self.subscriptions = subscriptions_of(self.mappings)
         self._interval = settings.interval
         self._periods = [period for period in range(1, self._interval + 1) if self._interval % period == 0]
         self._book = Book(settings, state, now)

@@ -14,7 +14,7 @@ from edgecast.formats.calendar import zone_named
 from edgecast.formats.payloads import MAX_VALUE
 from edgecast.formats.sources.block import Source, filled_in
 from edgecast.formats.sources.expressions import Expression, Scope, Template, as_number, check_capture
-from edgecast.formats.sources.patterns import TopicPattern
+from edgecast.formats.sources.patterns import TopicPattern, overlap, without_overlaps
 from edgecast.formats.sources.stamps import Stamps
 from edgecast.formats.topics import checked_detector, id_fault
 
@@ -153,6 +153,26 @@ def check_sources(sources: Sequence[Source], interval: int) -> list[Mapping]:
         except UsageError as error:
             raise UsageError(f"source no. {number} ({_name_of(source)}): {error}") from None
     return mappings
+
+
+def subscriptions_of(mappings: Sequence[Mapping], *others: str) -> list[str]:
+    """The fewest filters that bring these sources' messages and those of the other filters."""
+    patterns = [pattern for m in mappings for pattern in (m.topic, m.alive_topic) if pattern]
+    return without_overlaps([*others, *(one for pattern in patterns for one in pattern.filters)])
+
+
+def check_overlaps(mappings: Sequence[Mapping], native: str) -> None:
+    """A message comes once for each subscription that it matches. Only an event without `id` minds that."""
+    subscriptions = subscriptions_of(mappings, native)
+    for number, mapping in enumerate(mappings, 1):
+        if mapping.source.kind != "event" or mapping.source.id:
+            continue
+        for wanted in mapping.topic.filters:
+            if len(both := [one for one in subscriptions if overlap(one, wanted)]) > 1:
+                raise UsageError(
+                    f"source no. {number} ({mapping.name}): topic: a vehicle that matches both {both[0]} and "
+                    f"{both[1]} would count twice; narrow one of them, or set `id`"
+                )
 
 
 def _name_of(source: Source) -> str:

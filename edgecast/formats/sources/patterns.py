@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from itertools import product
+from itertools import product, takewhile, zip_longest
 from math import prod
 
 from edgecast.errors import UsageError
@@ -84,10 +84,20 @@ def without_overlaps(filters: Iterable[str]) -> list[str]:
     return [one for one in unique if not any(other != one and _covers(other, one) for other in wide)]
 
 
+def overlap(one: str, other: str) -> bool:
+    """Whether some topic matches both filters."""
+    if one.startswith("$") != other.startswith("$"):  # no wildcard matches a leading $
+        return False
+    for a, b in zip_longest(one.split("/"), other.split("/")):
+        if "#" in (a, b):
+            return True
+        if a is None or b is None or (a != b and "+" not in (a, b)):
+            return False
+    return True
+
+
 def _covers(wide: str, narrow: str) -> bool:
-    outer, inner = wide.split("/"), narrow.split("/")
-    if outer[-1] == "#":
-        outer, inner = outer[:-1], inner[: len(outer) - 1]
-    return len(outer) == len(inner) and all(
-        a == b or (a == "+" and b != "#" and not b.startswith("$")) for a, b in zip(outer, inner, strict=True)
-    )
+    """Where they overlap, it is enough that `narrow` is nowhere the wider of the two."""
+    levels = zip_longest(wide.split("/"), narrow.split("/"))
+    before_the_rest = takewhile(lambda pair: pair[0] != "#", levels)
+    return overlap(wide, narrow) and not any(b == "#" or (b == "+" and a != "+") for a, b in before_the_rest)

@@ -30,7 +30,10 @@ TIMED = 400
 
 def memory(folder):
     river = cost_of(sys.executable, "-c", "import river.time_series").peak
-    with site(folder, holidays="DE-NW") as (broker, daemon), _Subscriber(broker, LAST_FORECAST) as client:
+    with (
+        site(folder, tls=True, holidays="DE-NW") as (broker, daemon),
+        _Subscriber(broker, LAST_FORECAST) as client,
+    ):
         client.play(range(A_DAY + 10))
         first_day = daemon.peak_memory()
         client.play(range(A_DAY + 10, 4 * A_DAY - 10))
@@ -40,17 +43,24 @@ def memory(folder):
         client.play(range(4 * A_DAY - 10, 4 * A_DAY + 10))
         peak = max(peak, daemon.peak_memory())
     peer, met = f"importing River: {megabytes(river)}", peak <= min(55e6, river / 2)
-    yield Line("Peak RSS, 16 detectors", megabytes(peak), peer, peak / river, "55 MB, and 0.5×", met)
+    yield Line(
+        "Peak RSS, 16 detectors, TLS to the centre",
+        megabytes(peak),
+        peer,
+        peak / river,
+        "55 MB, and 0.5×",
+        met,
+    )
 
-    each = (_peak_of_a_day(folder, detectors(100)) - first_day) / (100 - len(SIXTEEN)) / 1e6
+    plain = _peak_of_a_day(folder, SIXTEEN)
+    each = (_peak_of_a_day(folder, detectors(100)) - plain) / (100 - len(SIXTEEN)) / 1e6
     yield Line("Each further detector, up to 100", f"{each:.2f} MB", target="under 0.25 MB", met=each < 0.25)
-    more = _peak_of_a_day(folder, SIXTEEN, tls=True) - first_day
-    yield Line("What a link to the centre over TLS adds", megabytes(more))
+    yield Line("The TLS link's share", megabytes(first_day - plain))
 
 
-def _peak_of_a_day(folder, names, tls=False):
+def _peak_of_a_day(folder, names):
     last = f"edgecast/{SITE}/forecast/{names[-1]}/count"
-    with site(folder, tls, holidays="DE-NW") as (broker, daemon), _Subscriber(broker, last) as client:
+    with site(folder, holidays="DE-NW") as (broker, daemon), _Subscriber(broker, last) as client:
         client.play(range(A_DAY + 10), names)
         return daemon.peak_memory()
 

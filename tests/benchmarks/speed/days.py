@@ -10,7 +10,7 @@ from tests.support.broker import Broker
 from tests.support.daemon import Daemon
 from tests.support.feeds import FRIGATE
 
-GAPS = {0: "together", 3: "3 s apart", 15: "spread over the interval"}
+GAPS = {0: "together", **{gap: f"{gap} s apart" for gap in (3, 6, 15, 18)}, "random": "at random moments"}
 
 
 def writes(folder):

@@ -1,9 +1,12 @@
 """The real service, sockets and disk on a clock that skips every wait, so that a day takes seconds.
 
-Arguments: CONFIG, then `readings GAP...` or `vehicles`. A first day, which is not counted, starts retention.
+Arguments: CONFIG, then `readings GAP...` or `vehicles`. A gap is seconds or `random`.
+A first day, which is not counted, starts retention.
 """
 
 import json
+import os
+import random
 import re
 import socket
 import struct
@@ -28,6 +31,7 @@ from tests.support.site import traffic  # noqa: E402
 DAY, HOUR = 86400, 3600
 SIXTEEN = detectors(16)
 VEHICLE_HOURS = 3
+WRITEBACK = 30  # seconds for which Linux by default leaves a changed page in memory
 
 
 class Site:
@@ -39,10 +43,20 @@ class Site:
         self.detectors.connect("127.0.0.1", self.config.broker.address.port, keepalive=0)
         self.detectors.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.detectors.loop_read()
+        # Never closed, as that would drop SQLite's locks.
+        self.wal_index = os.open(f"{self.service._unit.store.path}-shm", os.O_RDONLY)
+        self.written_back = 0
         self.turn()
+
+    def write_back(self):
+        """SQLite never syncs this file. The kernel does, by a clock that we cannot skip."""
+        if clock[0] - self.written_back >= WRITEBACK:
+            self.written_back = clock[0]
+            os.fdatasync(self.wal_index)
 
     def turn(self):
         """Let the service work until no answer is awaited. Returns the seconds that it would then sleep."""
+        self.write_back()
         deadline = real_monotonic() + 60
         while True:
             wait = self.service._turn(service.clocks())
@@ -90,9 +104,11 @@ class Site:
 
 
 def readings(day, gap):
+    chance = random.Random(day)
     for number in range(day * A_DAY, (day + 1) * A_DAY):
-        for place, message in enumerate(traffic(1, SIXTEEN, T0 + 300 * number, seed=number)):
-            yield 300 * (number + 1) + 1 + place * gap, *message
+        delays = sorted(chance.uniform(0, 298) if gap == "random" else n * int(gap) for n in range(16))
+        for delay, message in zip(delays, traffic(1, SIXTEEN, T0 + 300 * number, seed=number), strict=True):
+            yield 300 * (number + 1) + 1 + delay, *message
 
 
 def vehicles(first, until, gap):
@@ -106,7 +122,7 @@ def main(path, kind, *gaps):
     site = Site(Path(path))
     if kind == "readings":
         site.cost_of(readings(0, 0))
-        return [site.cost_of(readings(day, int(gap))) for day, gap in enumerate(gaps, 1)]
+        return [site.cost_of(readings(day, gap)) for day, gap in enumerate(gaps, 1)]
     site.send(0, *ONLINE)
     site.cost_of(vehicles(0, DAY + HOUR, 15))
     written = site.cost_of(vehicles(DAY + HOUR, DAY + HOUR + VEHICLE_HOURS * HOUR, 0.5))["written"]

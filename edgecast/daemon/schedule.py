@@ -1,0 +1,41 @@
+"""When to commit. Each commit costs the card the same, however little it holds, so messages share one."""
+
+from math import inf
+
+from edgecast.daemon.clock import HOUR, Allowance
+from edgecast.engine.records import Moment
+
+READINGS_QUIET = 4  # seconds after the latest reading
+READINGS_WAIT = 30  # after the first
+TALLIES_WAIT = 60
+DISK_RETRY = 5
+PROMPT_COMMITS = 30  # in a row, and then one an hour
+
+
+class Schedule:
+    """Readings that close no interval are committed promptly as long as that is the exception.
+
+    At a site whose readings always trickle in it is the rule, and uses up its allowance. Those readings
+    then wait as long as they may, and go to the stash.
+    """
+
+    def __init__(self) -> None:
+        self.prompt = Allowance(PROMPT_COMMITS, HOUR)
+        self._latest = self._quiet_at = inf
+        self._retry_at = 0.0
+
+    @property
+    def due(self) -> float:
+        """On the steady clock; infinite while there is nothing to commit."""
+        return max(min(self._latest, self._quiet_at), self._retry_at)
+
+    def within(self, seconds: float, now: Moment) -> None:
+        self._latest = min(self._latest, now.steady + seconds)
+
+    def note_reading(self, now: Moment) -> None:
+        self._quiet_at = now.steady + READINGS_QUIET if self.prompt.has(now.steady) else inf
+        self.within(READINGS_WAIT, now)
+
+    def note_commit(self, saved: bool, now: Moment) -> None:
+        self._retry_at = 0 if saved else now.steady + DISK_RETRY
+        self._latest = self._quiet_at = inf if saved else self._retry_at
