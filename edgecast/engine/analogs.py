@@ -16,27 +16,33 @@ DOUBT = 0.3  # weight of the plain profile, beside 1 for the closest day
 
 
 class Likeness(NamedTuple):
-    """Each is (step, series): the difference from the profile, now and then at each horizon."""
+    """Each is (step, interval × series): the difference from the profile, now and then at each horizon."""
 
     own: Floats  # by the series' own last hours
     site: Floats  # by the last hour or so of the whole site
-    distances: Floats
+    distances: Floats  # after the last interval
 
 
 class Analogs(Bank):
     def __init__(self, size: int, days: int, rates: Floats) -> None:
         """`rates` are those of the site's and of the series' moving distance."""
-        self._rates = rates[:, None]
+        self._rates = np.tile(rates[:, None], (size, 1, days))
         self.distances = np.zeros((size, 2, days), np.float32)
 
     def compare(self, days: Floats, residual: Floats, spread: Floats, established: Bools) -> Likeness:
-        """`days` is (series, step, day): how each earlier day differed from the profile; NaN if unknown."""
-        misfit = np.fmin(abs(days[:, 0] - residual[:, None]) / spread[:, None], WORST_MISFIT)
-        distances = self.distances + self._rates * (misfit[:, None] - self.distances)
-        pooled = distances.copy()
-        pooled[:, 0] = distances[:, 0].compress(established, 0).sum(0) / max(np.count_nonzero(established), 1)
-        pooled -= pooled.min(2, keepdims=True)
-        weights = np.exp(pooled * -SHARPNESS)
+        """Changes nothing. The first axis of each argument has every series, for one interval after another.
+
+        `days` goes on with (step, day): how each earlier day differed from the profile; NaN if unknown.
+        """
+        distances = self.distances
+        misfits = np.fmin(abs(days[:, 0] - residual[:, None]) / spread[:, None], WORST_MISFIT)
+        pooled = misfits.repeat(2, 0).reshape(-1, *distances.shape)
+        for misfit in pooled:
+            misfit[...] = distances = distances + self._rates * (misfit - distances)
+        members = established.reshape(*pooled.shape[:2], 1).astype(np.float32)
+        pooled[:, :, 0] = ((pooled[:, :, 0] * members).sum(1) / np.maximum(members.sum(1), 1))[:, None]
+        pooled -= pooled.min(3, keepdims=True)
+        weights = np.exp(pooled * -SHARPNESS).reshape(len(days), 2, -1)
         # One product gives both the weighted sum of the days and the sum of their weights.
         known = days == days
         sums = weights @ np.concatenate([np.where(known, days, 0), known], axis=1).mT
@@ -45,4 +51,4 @@ class Analogs(Bank):
         return Likeness(own, site, distances)
 
     def learn(self, likeness: Likeness) -> None:
-        self.distances[...] = likeness.distances
+        self.distances = likeness.distances

@@ -32,20 +32,20 @@ _SHIFTS = np.array([0] * 5 + [0.7] + [0] * 3 + [0.3] * 4 + [0] * 6, np.float32)[
 
 
 def band_inputs(features: Floats, forecast: Floats) -> Floats:
-    """(rows, FEATURES) and (rows,) to (rows, INPUTS), each of about unit size and centred on zero."""
-    columns = features.T
+    """(..., FEATURES) and (...) to (..., INPUTS), each of about unit size and centred on zero."""
+    columns = features.reshape(-1, len(FEATURES)).T
     jump = np.maximum(columns[_RESIDUAL] - columns[_PREVIOUS], 0)
-    signed = np.array([forecast, columns[_RESIDUAL], 3 * columns[_SLOPE], jump])
+    signed = np.array([forecast.ravel(), columns[_RESIDUAL], 3 * columns[_SLOPE], jump])
     size = abs(signed)
     parts = (
-        np.log(np.minimum(columns.take(_LOGGED, 0), 20) * 0.8 + 0.2),
+        np.log(np.minimum(columns[_LOGGED], 20) * 0.8 + 0.2),
         (signed / (1 + 0.5 * size))[:3],
         np.log1p(size),
         1 / (columns[None, _SUPPORT] + 1),
         np.sin(_TURNS * columns[_HOUR] + _PHASES),
-        np.ones((1, len(forecast)), np.float32),
+        np.ones((1, forecast.size), np.float32),
     )
-    return (np.concatenate(parts, dtype=np.float32) - _SHIFTS).T
+    return (np.concatenate(parts, dtype=np.float32) - _SHIFTS).T.reshape(*forecast.shape, -1)
 
 
 class Bands(Bank):
@@ -57,7 +57,7 @@ class Bands(Bank):
     def __init__(self, start: Floats, horizons: int, interval: int) -> None:
         """`start` is (series, side, INPUTS)."""
         size = len(start)
-        self._first_hour = 48 * np.arange(size * horizons).reshape(size, horizons)
+        self._first_hour = 48 * np.arange(size * horizons).reshape(size, horizons, 1)
         self._longest_memory = HOURLY_DAYS * 3600 / interval
         self.coefficients = np.repeat(start[:, None], horizons, axis=1).astype(np.float32)
         self.steps = np.zeros((size, horizons), np.float32)
@@ -65,27 +65,27 @@ class Bands(Bank):
         self.hourly = np.tile(np.array([USUAL_EXCESS, USUAL_EXCESS, 6], np.float32), (size, horizons, 48, 1))
 
     def widths(self, features: Floats, inputs: Floats) -> Floats:
-        """(series, horizon, side): from the forecast to the low and the high edge, over the scale."""
-        excess = self.hourly.reshape(-1, 3).take(self._hours(features), axis=0)[:, :, :2]
-        widths: Floats = np.exp(np.minimum(np.vecdot(self.coefficients, inputs[:, :, None]), 4))
+        """(series, horizon, interval, side): from the forecast to each edge, over the scale."""
+        excess = self.hourly.reshape(-1, 3).take(self._hours(features), axis=0)[..., :2]
+        logarithms = np.vecdot(self.coefficients[:, :, None], inputs[..., None, :])
+        widths: Floats = np.exp(np.minimum(logarithms, 4))
         return widths * (excess * (0.9 / USUAL_EXCESS) + 0.1) ** HOURLY_SHARE
 
     def learn(self, features: Floats, inputs: Floats, error: Floats, missed: Bools, active: Bools) -> None:
-        """`missed` is (series, horizon, side): the value fell below, or above, the band as issued."""
-        self.steps += active
-        rate = active * np.maximum(FIRST_RATE / np.sqrt(1 + self.steps / 100), RATE)
-        step = (missed - np.float32(TAIL)) * rate[:, :, None]
-        self.coefficients += step[:, :, :, None] * inputs[:, :, None]
+        """`missed` is shaped like the widths: the value fell below, or above, the band as issued."""
+        self.steps += active.sum(2)
+        rate = active * np.maximum(FIRST_RATE / np.sqrt(1 + self.steps / 100), RATE)[..., None]
+        self.coefficients += ((missed - np.float32(TAIL)) * rate[..., None]).mT @ inputs
         # A band that is never missed, as on a road without traffic, must not shrink for ever.
         np.maximum(self.coefficients, -2, out=self.coefficients)
 
         table, hours = self.hourly.reshape(-1, 3), self._hours(features)[active]
-        rows = table.take(hours, axis=0)
-        rows[:, 2] = np.minimum(rows[:, 2] + 1, self._longest_memory)
-        excess = np.minimum(np.maximum(error[active][:, None] * SIDES, 0), LARGEST_EXCESS)
-        rows[:, :2] += (excess - rows[:, :2]) / rows[:, 2:]
-        table[hours] = rows
+        added = np.bincount(hours, minlength=len(table))
+        table[:, 2] = np.minimum(table[:, 2] + added, self._longest_memory)
+        for side, sign in enumerate(SIDES):
+            excess = np.bincount(hours, (sign * error[active]).clip(0, LARGEST_EXCESS), len(table))
+            table[:, side] += (excess - added * table[:, side]) / table[:, 2]
 
     def _hours(self, features: Floats) -> Ints:
-        hours: Ints = self._first_hour + (features[:, :, _HOUR] + 24 * features[:, :, _REST_DAY]).astype(int)
+        hours: Ints = self._first_hour + (features[..., _HOUR] + 24 * features[..., _REST_DAY]).astype(int)
         return hours

@@ -10,7 +10,7 @@ import numpy as np
 from edgecast.engine.features import FEATURES, SIGNED
 from edgecast.engine.model import Model
 from edgecast.engine.records import MEMBERS
-from edgecast.engine.settings import Settings
+from edgecast.engine.settings import BATCH, Settings
 from edgecast.models.bank import Bank, Bools, Floats
 from edgecast.models.fbkrls import FBKRLSBank
 from edgecast.models.ridge import RidgeBank
@@ -41,7 +41,12 @@ class Ensemble(Bank):
         self._groups = (~is_count).astype(int)
         self._horizons = settings.horizons
         self.linear = RidgeBank(
-            self._groups, self._ridge_priors(model), own_pull=600, group_pull=600, half_life=1500, batch=24
+            self._groups,
+            self._ridge_priors(model),
+            own_pull=600,
+            group_pull=600,
+            half_life=1500,
+            solve_every=2,
         )
         # The label update turns each stored label into a local mean, which is what noisy errors need.
         self.kernel = FBKRLSBank(
@@ -55,44 +60,45 @@ class Ensemble(Bank):
         )
         # Its update is the dearest part of a step, and close intervals tell it much the same.
         self._kernel_stride = 1 if settings.interval >= 1800 else 2 if settings.interval >= 600 else 3
-        self.steps = np.array(0)
         self.preference = np.zeros((size, horizons, len(MEMBERS)), np.float32)
         self.use(model)
 
     def use(self, model: Model) -> None:
         self._forest = model.forest
-        self._priors = model.priors(self._horizons)[self._groups]
+        self._priors = model.priors(self._horizons)[self._groups][:, :, None]
         self.linear.draw_toward(self._ridge_priors(model))
 
     def predict(self, inputs: Floats, weights: Floats) -> Floats:
-        """(series, horizon, OUTPUTS)."""
-        shape = inputs.shape[:2]
+        """(series, horizon, interval, FEATURES) to (series, horizon, interval, OUTPUTS)."""
+        shape = inputs.shape[:-1]
         outputs = np.empty((*shape, OUTPUTS), np.float32)
-        prior = np.vecdot(inputs[:, :, : len(SIGNED)], self._priors)
-        rows = np.concatenate([inputs, prior[:, :, None]], axis=2).reshape(prior.size, -1)
-        outputs[:, :, CORRECTION] = _bounded(self._forest.predict(rows), LARGEST).reshape(shape)
-        outputs[:, :, TREES] = prior + outputs[:, :, CORRECTION]
-        outputs[:, :, LINEAR] = linear = self.linear.predict(_ridge_inputs(inputs, outputs))
-        outputs[:, :, KERNEL] = linear + self.kernel.predict(_kernel_inputs(inputs)).reshape(shape)
-        outputs[:, :, :BLEND] = members = _bounded(outputs[:, :, :BLEND], LARGEST)
-        outputs[:, :, BLEND] = np.vecdot(members, weights)
+        prior = np.vecdot(inputs[..., : len(SIGNED)], self._priors)
+        rows = np.concatenate([inputs, prior[..., None]], axis=-1).reshape(prior.size, -1)
+        outputs[..., CORRECTION] = _bounded(self._forest.predict(rows), LARGEST).reshape(shape)
+        outputs[..., TREES] = prior + outputs[..., CORRECTION]
+        outputs[..., LINEAR] = linear = self.linear.predict(_ridge_inputs(inputs, outputs))
+        outputs[..., KERNEL] = linear + self.kernel.predict(_kernel_inputs(inputs)).reshape(shape)
+        outputs[..., :BLEND] = members = _bounded(outputs[..., :BLEND], LARGEST)
+        outputs[..., BLEND] = np.vecdot(members, weights[:, :, None])
         return outputs
 
     def learn(self, inputs: Floats, outputs: Floats, target: Floats, weight: Floats) -> None:
-        """From forecasts as they were made. `weight` is 0 where there is nothing to learn."""
-        error = target - outputs[:, :, LINEAR]
-        # Weighting by the inverse error fits the median, which is what absolute error rewards.
-        self.linear.update(_ridge_inputs(inputs, outputs), target, weight / np.maximum(abs(error), 0.7))
-        self.steps += 1
-        if self.steps % self._kernel_stride == 0:
-            label = KERNEL_SHARE * _bounded(error, 1.5)
-            self.kernel.update(_kernel_inputs(inputs), label.ravel(), weight.ravel() > 0)
+        """From a batch of forecasts as they were made. `weight` is 0 where there is nothing to learn."""
+        error = target - outputs[..., LINEAR]
+        points = _kernel_inputs(inputs)
+        labels = (KERNEL_SHARE * _bounded(error, 1.5)).reshape(-1, BATCH)
+        active = (weight > 0).reshape(-1, BATCH)
+        for at in range(self._kernel_stride - 1, BATCH, self._kernel_stride):
+            self.kernel.update(points[:, at], labels[:, at], active[:, at])
 
         # Exponentiated gradient: a member gains as it would have pulled the blend toward the truth.
-        blend = outputs[:, :, BLEND]
+        blend = outputs[..., BLEND]
         direction = np.tanh(2 * (target - blend)) * np.minimum(weight, 4)
-        pull = direction[:, :, None] * (outputs[:, :, :BLEND] - blend[:, :, None])
-        self.preference[...] = _bounded(self.preference * (1 - 1 / BLEND_MEMORY) + BLEND_RATE * pull, 12)
+        pull = (direction[:, :, None] @ (outputs[..., :BLEND] - blend[..., None]))[:, :, 0]
+        self.preference[...] = _bounded(self.preference * (1 - BATCH / BLEND_MEMORY) + BLEND_RATE * pull, 12)
+
+        # Weighting by the inverse error fits the median, which is what absolute error rewards.
+        self.linear.update(_ridge_inputs(inputs, outputs), target, weight / np.maximum(abs(error), 0.7))
 
     def _ridge_priors(self, model: Model) -> Floats:
         priors = model.priors(self._horizons)
@@ -100,13 +106,14 @@ class Ensemble(Bank):
 
 
 def _ridge_inputs(inputs: Floats, outputs: Floats) -> Floats:
-    return np.concatenate([inputs[:, :, : len(SIGNED)], outputs[:, :, CORRECTION:]], axis=2)
+    return np.concatenate([inputs[..., : len(SIGNED)], outputs[..., CORRECTION:]], axis=-1)
 
 
 def _kernel_inputs(inputs: Floats) -> Floats:
-    points: Floats = inputs.take(_KERNEL_SOURCES, 2).reshape(-1, len(_KERNEL_SOURCES)) * _KERNEL_FACTORS
-    points[:, :2] = 2 * np.sin(points[:, :2] + _QUARTER_TURN)
-    return points
+    """(series × horizon, interval, 5)."""
+    points: Floats = inputs[..., _KERNEL_SOURCES] * _KERNEL_FACTORS
+    points[..., :2] = 2 * np.sin(points[..., :2] + _QUARTER_TURN)
+    return points.reshape(-1, *points.shape[2:])
 
 
 def _bounded(values: Floats, limit: float) -> Floats:

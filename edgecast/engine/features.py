@@ -4,16 +4,17 @@ Every signed input is divided by a scale that grows with the series' noise and w
 So none has a unit, a model fitted on one road works on another, and a large incident looks like a small one.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from edgecast.engine.analogs import Analogs, Likeness
-from edgecast.engine.profile import Outlook, Profile, Rows
-from edgecast.engine.records import QUANTITIES
+from edgecast.engine.observer import Sighting
+from edgecast.engine.profile import Rows, days_kept
 from edgecast.engine.scale import LOWEST
 from edgecast.engine.settings import Settings
-from edgecast.engine.trace import DAILY, LONG, MEDIUM, SHORT, Glance, Trace, soften
+from edgecast.engine.trace import DAILY, LONG, MEDIUM, SHORT, Signals, Standing, rates_of
 from edgecast.models.bank import Bank, Bools, Floats
 
 
@@ -86,56 +87,50 @@ _SUPPORT = Rows._fields.index("support")
 
 
 class View(NamedTuple):
-    """One interval as the models see it. Arrays are (series, horizon)."""
+    """A run of intervals as the models see it. Arrays are (series, horizon, interval)."""
 
-    inputs: Floats  # a third axis follows FEATURES
+    inputs: Floats  # a further axis follows FEATURES
     anchor: Floats  # a model's output times `scale` is added to this
     scale: Floats
     known: Bools  # the profile has something to say; if not, the anchor is the forecast
-    cost: Floats  # of one unit of error, against the series' usual
-    glance: Glance
+    weight: Floats  # what one unit of error costs, against the series' usual; 0 if it will teach nothing
     likeness: Likeness
-    side_updates: dict[str, Floats]
 
 
 class Features(Bank):
-    def __init__(self, is_count: Bools, settings: Settings, profile: Profile) -> None:
-        size = len(is_count)
-        self._is_count = is_count
-        self._ones = np.ones(size, np.float32)
-        self._profile = profile
-        self._steps = np.array([0, *settings.horizons])
-        self._about_time = np.zeros((len(_ABOUT_TIME), len(settings.horizons), 1), np.float32)
-        self._about_time[:2, :, 0] = self._steps[1:], self._steps[1:] * settings.interval / 60
-        self.trace = Trace(is_count, settings.interval)
-        self.analogs = Analogs(size, profile.days, self.trace.rates[[MEDIUM, LONG]])
-        self.side_means = np.full((size, len(QUANTITIES)), np.nan, np.float32)
-        self.side_noise = np.full((size, len(QUANTITIES)), 0.05, np.float32)
+    def __init__(self, is_count: Bools, settings: Settings) -> None:
+        self._is_count = is_count.astype(np.float32)
+        self._horizons = np.array(settings.horizons)[:, None]
+        self._ahead = np.array([self._horizons, self._horizons * settings.interval / 60], np.float32)
+        self._slots = settings.slots
+        rates = rates_of(settings.interval)[[MEDIUM, LONG]]
+        self.analogs = Analogs(len(is_count), days_kept(settings.interval), rates)
 
-    def look(self, slot: int, values: Floats, side: Floats, outlook: Outlook, skipped: int) -> View:
-        """Changes nothing. `side` has the detector's other quantities. All on the model scale, or NaN."""
-        places = slot - outlook.first + self._steps
-        rows = np.ascontiguousarray(outlook.rows.take(places, 1).T)  # (row, step, series)
+    def look(self, run: Sequence[Sighting]) -> View:
+        """Changes nothing. Here the last axis has every series, for one interval after another."""
+        parts = [(one.rows, one.days, one.scaled, one.sides, one.neighbours_weekday) for one in run]
+        rows, days, values, sides, neighbours_weekday = map(np.concatenate, zip(*parts, strict=True))
+        standing = Standing(*map(np.concatenate, zip(*[one.glance.standing for one in run], strict=True)))
+        rows, sides, neighbours = np.ascontiguousarray(rows.T), sides.T, standing.neighbours.T
+        noise, latest = standing.noise, Signals(*standing.latest.T)
+        means = Signals(*np.ascontiguousarray(standing.means.transpose(1, 2, 0)))
         height = np.maximum(rows[0], LOWEST)
-        glance = self.trace.glance(values, Rows(*rows[:, 0]), height[0], skipped)
-        noise, latest, means = glance.noise, glance.latest, glance.means
         scaled = rows / noise
         now, ahead = Rows(*scaled[:, 0]), Rows(*scaled[:, 1:])
         support = rows[_SUPPORT]
         spread_now, spread = now.spread + 0.3, ahead.spread + 0.3
-        likeness = self.analogs.compare(
-            outlook.days.take(places, 1), latest.residual, spread_now * noise, self.trace.count > 0
-        )
+        likeness = self.analogs.compare(days, latest.residual, spread_now * noise, standing.count > 0)
         site_analog = likeness.site / noise
-        sides, side_updates = self._sides(side)
 
-        residual, lags = latest.residual / noise, glance.lags / noise
+        residual, lags = latest.residual / noise, standing.lags.T / noise
         mean = means.residual / noise
         short, unrest = mean[SHORT], means.unrest[SHORT]
         square = short * short
         upset = square / (square + 9)
         log_unrest = np.log(unrest + 0.3)
-        persistence = glance.persistence - 0.4
+        # How well the last residual, and the medium mean, foretell the next.
+        foretold = standing.products.T[1:] / (standing.products[:, 0] + 0.05)
+        persistence = foretold - 0.4
         present = _Present(
             residual=residual,
             residual_1=lags[0],
@@ -150,9 +145,9 @@ class Features(Bank):
             unrest_short_mean=log_unrest * short,
             persistent_residual=persistence[0] * residual,
             persistent_mean=persistence[1] * mean[MEDIUM],
-            neighbours_mean=glance.alike,
-            leaders_residual=glance.ahead[0],
-            leaders_surprise=glance.ahead[1],
+            neighbours_mean=neighbours[1, 0],
+            leaders_residual=neighbours[0, 1],
+            leaders_surprise=neighbours[2, 1],
             side_count_or_time=sides[0] + sides[1],
             side_speed=sides[2],
             side_occupancy=sides[3],
@@ -160,7 +155,7 @@ class Features(Bank):
             weekday_now=now.weekday,
             recent_now=now.recent,
             analog_now=site_analog[0],
-            bias=self._ones,
+            bias=np.ones(len(noise), np.float32),
         )
 
         slope = (ahead.usual - now.usual) * 0.3
@@ -188,7 +183,7 @@ class Features(Bank):
             standard_medium=means.standard[MEDIUM] * spread,
             analog=likeness.own[1:] / noise,
             site_analog=site_analog[1:],
-            neighbours_weekday=self.trace.neighbours.means(soften(ahead.weekday.T, 6))[:, 0].T,
+            neighbours_weekday=neighbours_weekday.T,
             upset_slope=upset * slope,
             upset_analog=upset * (site_analog[1:] - site_analog[0]),
             young_broad=youth * ahead.broad,
@@ -203,45 +198,32 @@ class Features(Bank):
         ordinary = np.where(means.height[DAILY] > 0, means.height[DAILY] + 0.3, height[1:])
         level = height[1:] / ordinary
         about_target = support[1:], spread, spread / spread_now, level, rise, stretch
-        about_series = self._ones * self._is_count, unrest, means.unrest[LONG], *glance.persistence
-        self._about_time[2, :, 0] = self._profile.hour_of(slot + self._steps[1:])
-        self._about_time[3] = self._profile.is_rest_day(slot)
+        about_series = np.concatenate([self._is_count] * len(run)), unrest, means.unrest[LONG], *foretold
 
         inputs = np.empty((len(FEATURES), *stretch.shape), np.float32)
         signed, series_from = inputs[: len(SIGNED)], len(SIGNED) + len(about_target)
         inputs[: len(present)] = np.array(present)[:, None]
         inputs[len(present) : series_from] = np.array(target + about_target)
         inputs[series_from : -len(_ABOUT_TIME)] = np.array(about_series)[:, None]
-        inputs[-len(_ABOUT_TIME) :] = self._about_time
+        inputs[-len(_ABOUT_TIME) : -2] = self._ahead
+        by_interval = len(self._horizons), len(run), -1
+        hours = (self._horizons + [one.slot for one in run]) % self._slots * 24 / self._slots
+        inputs[-2].reshape(by_interval)[...] = hours[..., None]
+        inputs[-1].reshape(by_interval)[...] = [[one.rest_day] for one in run]
         signed /= stretch
         np.maximum(np.minimum(signed, LIMIT, out=signed), -LIMIT, out=signed)
 
-        known = (support[1:] > 0) & ((support[0] > 0) | (values != values))
+        missing = values != values
+        known = (support[1:] > 0) & ((support[0] > 0) | missing)
         # An error in the root costs more vehicles, or seconds, where the value is high.
         swell = np.maximum(height[1:] + means.residual[SHORT], LOWEST) / ordinary
-        return View(
-            np.ascontiguousarray(inputs.T),
-            np.where(known, rows[0, 1:], glance.level).T,
-            (stretch * noise).T,
-            known.T,
-            (np.minimum(stretch, 20) * np.minimum(swell, 4)).T,
-            glance,
-            likeness,
-            side_updates,
+        weight = np.minimum(stretch, 20) * np.minimum(swell, 4) * (known & ~missing)
+        anchor, scale, known, weight = (
+            array.reshape(by_interval).transpose(2, 0, 1)
+            for array in (np.where(known, rows[0, 1:], standing.level), stretch * noise, known, weight)
         )
+        inputs = inputs.reshape(len(FEATURES), *by_interval).transpose(3, 1, 2, 0)
+        return View(inputs, anchor, scale, known, weight, likeness)
 
     def learn(self, view: View) -> None:
-        self.adopt(view.side_updates)
-        self.trace.learn(view.glance)
         self.analogs.learn(view.likeness)
-
-    def _sides(self, side: Floats) -> tuple[Floats, dict[str, Floats]]:
-        """(quantity, series): how unusual the detector's other quantities are."""
-        given = side == side
-        if not np.count_nonzero(given):
-            return np.zeros(side.shape[::-1], np.float32), {}
-        means = np.where(self.side_means == self.side_means, self.side_means, side)
-        gap = np.where(given, side - means, 0)
-        rate = self.trace.rate_of_slow_means()[:, None] * given
-        noise = self.side_noise + rate * (abs(gap) + 0.005 - self.side_noise)
-        return soften(gap / self.side_noise, 6).T, {"side_means": means + rate * gap, "side_noise": noise}

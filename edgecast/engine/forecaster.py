@@ -1,7 +1,7 @@
-"""One step for a fixed set of series: health, profile, features, models, blend and band.
+"""The half of a step that forecasts: features, models, blend and band, for a fixed set of series.
 
-`draft` forecasts and changes nothing, so it can be done again if a straggler arrives. `learn` follows
-once the interval is sealed.
+The models learn once per BATCH intervals and stand still in between. So a run of intervals within a batch
+is forecast at once, and gives bit for bit what they give one by one. Arrays are (series, horizon, interval).
 """
 
 from collections.abc import Callable, Sequence
@@ -13,32 +13,33 @@ from edgecast.engine import bands
 from edgecast.engine.bands import Bands
 from edgecast.engine.ensemble import BLEND, OUTPUTS, Ensemble, blend_weights
 from edgecast.engine.features import FEATURES, Features, View
-from edgecast.engine.health import Health, Judgement, ceilings
+from edgecast.engine.health import ceilings
 from edgecast.engine.model import Model
+from edgecast.engine.observer import Sighting
 from edgecast.engine.pending import Pending
-from edgecast.engine.profile import Outlook, Profile, Rows
 from edgecast.engine.records import QUANTITIES, Series
-from edgecast.engine.scale import to_model_scale, to_units
-from edgecast.engine.scores import Baselines, Scores
-from edgecast.engine.settings import Settings
+from edgecast.engine.scale import to_units
+from edgecast.engine.scores import Scores
+from edgecast.engine.settings import BATCH, Settings
 from edgecast.engine.shift import ShiftGuard
-from edgecast.models.bank import Bank, Bools, Floats
+from edgecast.models.bank import Bank, Floats, Ints
 
-# Columns of the record that waits for each forecast's interval.
+# Columns of a forecast's record. The last two are filled in when it falls due.
 _INPUTS = slice(0, len(FEATURES))
 _OUTPUTS = slice(_INPUTS.stop, _INPUTS.stop + OUTPUTS)
-_BAND = slice(_OUTPUTS.stop, _OUTPUTS.stop + len(bands.INPUTS))
-_ISSUED = slice(_BAND.stop, _BAND.stop + 5)  # value, low, high, last, weekly
-_FORECAST, _ANCHOR, _SCALE, _WEIGHT, _WIDTH = range(_ISSUED.stop, _ISSUED.stop + 5)
+_BAND_INPUTS = slice(_OUTPUTS.stop, _OUTPUTS.stop + len(bands.INPUTS))
+_FORECAST, _ANCHOR, _SCALE, _WEIGHT, _VALUE, _LOW, _HIGH, _LAST, _WEEKLY, _TRUTH, _TARGET, _WIDTH = range(
+    _BAND_INPUTS.stop, _BAND_INPUTS.stop + 12
+)
+_BLEND, _SCORED = _OUTPUTS.start + BLEND, slice(_VALUE, _TRUTH + 1)
 
 
 class Lesson(NamedTuple):
-    """The forecasts that fell due in one interval, as (series, horizon) arrays in noise units."""
+    """The forecasts that fell due in a run of intervals, in noise units."""
 
-    origin: int
-    series: Sequence[Series]
-    inputs: Floats  # a third axis follows FEATURES
-    outputs: Floats  # a third axis has the members and the blend
+    origins: Ints
+    inputs: Floats  # a further axis follows FEATURES
+    outputs: Floats  # a further axis has the members and the blend
     forecast: Floats
     target: Floats
     weight: Floats  # 0 where there is nothing to learn
@@ -46,166 +47,111 @@ class Lesson(NamedTuple):
     scale: Floats
 
 
-class _Due(NamedTuple):
-    records: Floats
-    scored: Bools  # there is a forecast, and a good reading to set against it
-    target: Floats
+Teach = Callable[[Lesson], None]
 
 
 class Draft(NamedTuple):
-    origin: int
-    slot: int
-    values: Floats  # NaN where missing or faulty
-    scaled: Floats
-    raw: Floats  # as reported, even if faulty
-    judgement: Judgement
-    outlook: Outlook
-    view: View
-    weights: Floats
-    band: Floats  # (series, horizon, 3): value, low and high, rounded
+    run: Sequence[Sighting]
+    band: Floats  # a further axis has value, low and high, rounded
+    weights: Floats  # (series, horizon, member)
     record: Floats
-    due: _Due
-    lead: Floats
-
-    @property
-    def present(self) -> Bools:
-        return ~np.isnan(self.raw)
-
-    @property
-    def last(self) -> Floats:
-        return self.record[:, :, _ISSUED.stop - 2]
-
-    @property
-    def weekly(self) -> Floats:
-        return self.record[:, :, _ISSUED.stop - 1]
+    view: View
+    leads: Floats
 
 
 class Forecaster(Bank):
     def __init__(self, series: Sequence[Series], settings: Settings, model: Model) -> None:
-        size = len(series)
-        self.series = series
-        self._settings = settings
-        self._horizons = np.array(settings.horizons)
+        size, horizons = len(series), len(settings.horizons)
+        self._interval = settings.interval
+        # What nothing has been learned about widens with the horizon.
+        self._first_widths = 1.6 * np.array(settings.horizons)[:, None, None] ** 0.75
         quantities = np.array([QUANTITIES.index(one.quantity) for one in series], int)
-        self._own = np.arange(size), quantities
-        self._is_count = quantities == 0
-        self._ceilings = ceilings(settings.interval)
-        self._ceiling = self._ceilings[quantities][:, None, None]
-        self._rounding = np.where(self._is_count, 10, 100)[:, None, None]
-        self.origin = np.array(-1)
-        self.reported = np.zeros(size, int)
-        self.silent = np.zeros(size, int)
-        self.health = Health(quantities, settings.interval)
-        self.profile = Profile(size, settings)
-        self.features = Features(self._is_count, settings, self.profile)
-        self.ensemble = Ensemble(self._is_count, settings, model)
+        is_count = quantities == 0
+        self._ceiling = ceilings(settings.interval)[quantities][:, None, None, None]
+        self._rounding = np.where(is_count, 10.0, 100.0)[:, None, None, None]
+        self.features = Features(is_count, settings)
+        self.ensemble = Ensemble(is_count, settings, model)
         self.shift = ShiftGuard(size)
-        self.bands = Bands(
-            model.band[(~self._is_count).astype(int)], len(settings.horizons), settings.interval
-        )
+        self.bands = Bands(model.band[(~is_count).astype(int)], horizons, settings.interval)
         self.pending = Pending(size, settings.horizons, _WIDTH)
-        self.baselines = Baselines(size, 7 * self.profile.slots)
         self.scores = Scores(size, settings)
+        self.filled = np.array(0)
+        self.batch = np.zeros((size, horizons, BATCH, _WIDTH), np.float32)
+        self.batch[..., _TRUTH] = np.nan
 
-    def draft(self, origin: int, measured: Floats) -> Draft:
-        """`measured` has a row per series, with all of its detector's QUANTITIES; NaN where missing."""
-        slot = self.profile.slot_of(origin)
-        outlook = self.profile.outlook(slot)
-        raw = measured[self._own]
-        judgement = self._judge(raw, outlook.rows[:, slot - outlook.first])
-        # The other quantities of a faulty detector are not to be believed either.
-        faulty = (measured > self._ceilings) | (judgement.verdicts > 0)[:, None]
-        measured = np.where(faulty, np.nan, measured)
-        values = measured[self._own]
-        side = to_model_scale(measured)
-        scaled = side[self._own]
-        side[self._own] = np.nan
+    @property
+    def room(self) -> int:
+        """The longest run that may come next."""
+        return BATCH - int(self.filled)
 
-        steps = (origin - int(self.origin)) // self._settings.interval
-        view = self.features.look(slot, scaled, side, outlook, steps - 1 if steps > 0 else 10**6)
+    def draft(self, run: Sequence[Sighting]) -> Draft:
+        """Forecast from each of these consecutive intervals. Changes nothing."""
+        view = self.features.look(run)
+        record = np.zeros((*view.anchor.shape, _WIDTH), np.float32)
+        inputs = record[..., _INPUTS]
+        inputs[...] = view.inputs
         weights = blend_weights(self.ensemble.preference)
-        outputs = self.ensemble.predict(view.inputs, weights)
-        due = self._due(origin, scaled)
-        nearest = due.records[:, 0]
-        lead = self.shift.weigh(
-            nearest[:, _INPUTS],
-            nearest[:, _OUTPUTS.start + BLEND],
-            due.target[:, 0],
-            nearest[:, _WEIGHT] * due.scored[:, 0] > 0,
+        record[..., _OUTPUTS] = self.ensemble.predict(inputs, weights)
+        record[..., _ANCHOR], record[..., _SCALE], record[..., _WEIGHT] = view.anchor, view.scale, view.weight
+
+        nearest = self._due(run, record[:, :1])[:, 0]
+        leads = self.shift.weigh(
+            nearest[..., _INPUTS], nearest[..., _BLEND], nearest[..., _TARGET], nearest[..., _WEIGHT] > 0
         )
-        forecast = self.shift.steer(lead, view.inputs, outputs[:, :, BLEND]) * view.known
-        band_inputs = bands.band_inputs(view.inputs.reshape(forecast.size, -1), forecast.ravel())
-        band_inputs = band_inputs.reshape(*forecast.shape, -1)
-        band = self._band(view, forecast, self.bands.widths(view.inputs, band_inputs))
+        record[..., _FORECAST] = forecast = self.shift.steer(leads, inputs, record[..., _BLEND]) * view.known
+        record[..., _BAND_INPUTS] = bands.band_inputs(inputs, forecast)
+        band = self._band(view, forecast, self.bands.widths(inputs, record[..., _BAND_INPUTS]))
+        record[..., _VALUE : _HIGH + 1] = band
+        record[..., _LAST] = _by_interval([one.last for one in run])
+        record[..., _WEEKLY] = np.array([one.weekly for one in run]).transpose(1, 2, 0)
+        return Draft(run, band, weights, record, view, leads)
 
-        good = values == values
-        record = np.empty((*forecast.shape, _WIDTH), np.float32)
-        record[:, :, _INPUTS] = view.inputs
-        record[:, :, _OUTPUTS] = outputs
-        record[:, :, _BAND] = band_inputs
-        issued = record[:, :, _ISSUED]
-        issued[:, :, :3] = band
-        issued[:, :, 3] = np.where(good, values, self.baselines.last)[:, None]
-        issued[:, :, 4] = self.baselines.weekly_at(slot + self._horizons)
-        record[:, :, _FORECAST] = forecast
-        record[:, :, _ANCHOR] = view.anchor
-        record[:, :, _SCALE] = view.scale
-        record[:, :, _WEIGHT] = (view.known & good[:, None]) * view.cost
-        return Draft(
-            origin, slot, values, scaled, raw, judgement, outlook, view, weights, band, record, due, lead
-        )
-
-    def learn(self, draft: Draft, teach: Callable[[Lesson], None] | None) -> None:
-        present = draft.present
-        self.reported += present
-        self.silent += 1
-        self.silent[present] = 0
-        self.pending.store(draft.origin // self._settings.interval, draft.record)
-        due, scored, target = draft.due
-        inputs, outputs, issued = due[:, :, _INPUTS], due[:, :, _OUTPUTS], due[:, :, _ISSUED]
-        forecast, weight = due[:, :, _FORECAST], due[:, :, _WEIGHT] * scored
-        if teach is not None:
-            anchor, scale = due[:, :, _ANCHOR], due[:, :, _SCALE]
-            teach(Lesson(draft.origin, self.series, inputs, outputs, forecast, target, weight, anchor, scale))
-
-        truth = np.where(scored, draft.values[:, None], np.nan).astype(np.float32)
-        self.ensemble.learn(inputs, outputs, target, weight)
-        self.shift.learn(draft.lead)
-        missed = (issued[:, :, 1:3] - truth[:, :, None]) * bands.SIDES < 0
-        self.bands.learn(inputs, due[:, :, _BAND], target - forecast, missed, weight > 0)
-        self.scores.add(issued, truth)
-        self.baselines.learn(draft.slot, draft.values)
-        self.health.learn(draft.judgement)
+    def learn(self, draft: Draft, teach: Teach | None) -> None:
+        run, filled = draft.run, int(self.filled)
+        self.batch[:, :, filled : filled + len(run)] = due = self._due(run, draft.record)
+        self.pending.store(run[0].origin // self._interval, draft.record)
         self.features.learn(draft.view)
-        self.profile.learn(draft.slot, draft.scaled, draft.outlook)
-        self.origin[...] = draft.origin
+        self.shift.learn(draft.leads)
+        if teach is not None:
+            columns = _INPUTS, _OUTPUTS, _FORECAST, _TARGET, _WEIGHT, _ANCHOR, _SCALE
+            teach(Lesson(np.array([one.origin for one in run]), *(due[..., column] for column in columns)))
+        self.filled[...] = (filled + len(run)) % BATCH
+        if not self.filled:
+            self._learn_batch()
 
-    def _due(self, origin: int, scaled: Floats) -> _Due:
-        records, scored = self.pending.due(origin // self._settings.interval)
-        scored &= (scaled == scaled)[:, None]
-        target = np.zeros(scored.shape, np.float32)
-        np.divide(scaled[:, None] - records[:, :, _ANCHOR], records[:, :, _SCALE], out=target, where=scored)
-        return _Due(records, scored, target)
+    def totals(self) -> Floats:
+        """Those of `Scores`, up to the last interval learned."""
+        return self.scores.totals(self.batch[:, :, : int(self.filled), _SCORED])
+
+    def _learn_batch(self) -> None:
+        batch = self.batch
+        inputs, target, weight = batch[..., _INPUTS], batch[..., _TARGET], batch[..., _WEIGHT]
+        self.scores.add(batch[..., _SCORED])
+        missed = (batch[..., _LOW : _HIGH + 1] - batch[..., _TRUTH, None]) * bands.SIDES < 0
+        self.bands.learn(inputs, batch[..., _BAND_INPUTS], target - batch[..., _FORECAST], missed, weight > 0)
+        self.ensemble.learn(inputs, batch[..., _OUTPUTS], target, weight)
+
+    def _due(self, run: Sequence[Sighting], made: Floats) -> Floats:
+        """The records that fall due in the run. Without a record or a good reading, the truth is NaN."""
+        due, scored = self.pending.due(run[0].origin // self._interval, made)
+        scaled = _by_interval([one.scaled for one in run])
+        scored &= scaled == scaled
+        due[..., _TRUTH] = np.where(scored, _by_interval([one.values for one in run]), np.nan)
+        due[..., _TARGET] = 0
+        np.divide(scaled - due[..., _ANCHOR], due[..., _SCALE], out=due[..., _TARGET], where=scored)
+        due[..., _WEIGHT] *= scored
+        return due
 
     def _band(self, view: View, forecast: Floats, widths: Floats) -> Floats:
         """Value, low and high in the quantity's unit, rounded as they are to be written."""
-        if not view.known.all():  # nothing has been learned about these, so they widen with the horizon
-            widths = np.where(view.known[:, :, None], widths, 1.6 * self._horizons[:, None] ** 0.75)
-        edges = np.repeat(forecast[:, :, None], 3, axis=2)
-        edges[:, :, 1:] += widths * bands.SIDES
-        band = np.minimum(to_units(view.anchor[:, :, None] + view.scale[:, :, None] * edges), self._ceiling)
+        if np.count_nonzero(view.known) < forecast.size:
+            widths = np.where(view.known[..., None], widths, self._first_widths)
+        edges = forecast[..., None].repeat(3, axis=3)
+        edges[..., 1:] += widths * bands.SIDES
+        band = np.minimum(to_units(view.anchor[..., None] + view.scale[..., None] * edges), self._ceiling)
         rounded: Floats = abs(np.rint(band * self._rounding)) / self._rounding  # never -0.0
         return rounded
 
-    def _judge(self, raw: Floats, rows: Floats) -> Judgement:
-        def expected() -> Floats:
-            """A low but ordinary count, less in step with the site's other detectors."""
-            profile = Rows(*rows.T)
-            level = profile.usual * (profile.support > 0) * self._is_count
-            flowing = (raw > 0) & (level > 0) & (self.reported > 0)
-            others = (raw[flowing].sum() + 5) / (np.square(level[flowing]).sum() + 5)
-            low = level + np.minimum(self.features.trace.recent_residual, 0) - 1.5 * profile.spread
-            counts: Floats = to_units(low) * min(others, 1)
-            return counts
 
-        return self.health.judge(raw, expected)
+def _by_interval(arrays: list[Floats]) -> Floats:
+    return np.array(arrays).T[:, None]

@@ -31,6 +31,7 @@ def ceilings(interval: int) -> Floats:
 
 class Judgement(NamedTuple):
     verdicts: Ints  # into VERDICTS
+    faulty: Bools
     updates: dict[str, Floats]
 
 
@@ -72,7 +73,8 @@ class Health(Bank):
         absurd = (values > self._ceiling) | (values == self._impossible_zero)
         towering = (values > PEAK_FACTOR * self.peak + PEAK_MARGIN) & (self.readings > self._settled_after)
         verdicts[absurd | towering] = IMPOSSIBLE
-        good: Bools = present & (verdicts == 0)
+        faulty = verdicts.astype(bool)
+        good = present > faulty
         peak = np.fmax(self._peak_decay * self.peak, values * good)
         if np.count_nonzero(
             towering
@@ -83,6 +85,7 @@ class Health(Bank):
         rate = (good & ~zero & (self.run == 0)) * np.maximum(2 / (readings + 2), 0.002)
         return Judgement(
             verdicts,
+            faulty,
             {
                 "previous": np.where(present, values, self.previous),
                 "run": run,
@@ -92,6 +95,3 @@ class Health(Bank):
                 "repeat_rate": self.repeat_rate + rate * (again - self.repeat_rate),
             },
         )
-
-    def learn(self, judgement: Judgement) -> None:
-        self.adopt(judgement.updates)

@@ -45,7 +45,7 @@ class Neighbours(Bank):
         strength = np.maximum(correlation, 0) ** 2 * self._others[:, None]
         self.weights[...] = strength / (strength.sum(2, keepdims=True) + 0.01)
 
-    def carry_over(self, old: "Neighbours", old_rows: Sequence[int]) -> None:
+    def line_up(self, old: "Neighbours", old_rows: Sequence[int]) -> None:
         """Line up what was learned with the new candidates. `old_rows` has -1 for a new series."""
         rows = np.array(old_rows)
         kept = np.flatnonzero(rows >= 0)

@@ -4,25 +4,38 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgecast.models.bank import Bank, Bools, Floats
+from edgecast.models.bank import Bank, Bools, Floats, Ints
 
 
 class Pending(Bank):
-    """Horizon h has a ring of h places, so the forecast now due lies where the new one goes."""
+    """Horizon h has a ring of h places, so the forecast now due lies where the new one goes.
+
+    `made` is (series, horizon, interval, width): the records of a run of intervals from `tick` on.
+    """
 
     def __init__(self, size: int, horizons: Sequence[int], width: int) -> None:
-        self._horizons = np.array(horizons)
-        self._offsets = np.cumsum([0, *horizons[:-1]])
+        self._horizons = np.array(horizons)[:, None]
+        self._offsets = np.cumsum([0, *horizons[:-1]])[:, None]
         self.records = np.zeros((size, sum(horizons), width), np.float32)
         self.targets = np.full((size, sum(horizons)), -1)
 
-    def due(self, tick: int) -> tuple[Floats, Bools]:
-        """The records made for this tick, and where there is one."""
-        places = self._offsets + tick % self._horizons
-        return self.records.take(places, axis=1), self.targets.take(places, axis=1) == tick
+    def due(self, tick: int, made: Floats) -> tuple[Floats, Bools]:
+        """The records that were made for these intervals, and where there is one. Changes nothing."""
+        _, horizons, length, _ = made.shape
+        ticks = np.arange(tick, tick + length)
+        places = self._places(ticks)[:horizons]
+        due, found = self.records.take(places, 1), self.targets.take(places, 1) == ticks
+        for column, horizon in enumerate(self._horizons[:horizons, 0].tolist()):
+            if horizon < length:
+                due[:, column, horizon:], found[:, column, horizon:] = made[:, column, :-horizon], True
+        return due, found
 
-    def store(self, tick: int, records: Floats) -> None:
-        """Those made at this tick."""
-        places = self._offsets + tick % self._horizons
-        self.records[:, places] = records
-        self.targets[:, places] = tick + self._horizons
+    def store(self, tick: int, made: Floats) -> None:
+        ticks = np.arange(tick, tick + made.shape[2])
+        places = self._places(ticks)
+        # Where a long run comes round to a place again, the last assignment stays.
+        self.records[:, places] = made
+        self.targets[:, places] = ticks + self._horizons
+
+    def _places(self, ticks: Ints) -> Ints:
+        return self._offsets + ticks % self._horizons

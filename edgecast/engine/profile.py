@@ -46,14 +46,18 @@ class Outlook(NamedTuple):
     days: Floats  # (series, slot, day): how each earlier day differed from `usual`; NaN where it has no data
 
 
+def days_kept(interval: int) -> int:
+    return 7 * (6 if interval < 600 else 8 if interval < 1800 else 12)
+
+
 class Profile(Bank):
     """Time is a local slot number, which counts on from day to day."""
 
     def __init__(self, size: int, settings: Settings) -> None:
         interval = settings.interval
         self._settings = settings
-        self._slots = slots = -(-DAY // interval)
-        self._weeks = 6 if interval < 600 else 8 if interval < 1800 else 12
+        self._slots = slots = settings.slots
+        self.days = days_kept(interval)
         self._block = slots // BLOCKS_A_DAY
         self._margin = 2 * BROAD // interval + 1
         span = self._block + max(settings.horizons) + 1
@@ -71,14 +75,6 @@ class Profile(Bank):
         self.first = np.array(-1)
         self.rows = np.zeros((size, span, len(Rows._fields)), np.float32)
         self.earlier = np.full((size, span, self.days), np.nan, np.float32)
-
-    @property
-    def days(self) -> int:
-        return 7 * self._weeks
-
-    @property
-    def slots(self) -> int:
-        return self._slots
 
     def slot_of(self, instant: int) -> int:
         day, second = divmod(instant + self._settings.utc_offset(instant), DAY)
@@ -103,10 +99,7 @@ class Profile(Bank):
         self.history[:, slot % length] = values
         self.newest[...] = slot
         if outlook.first != self.first:
-            self.first[...], self.rows[...], self.earlier[...] = outlook
-
-    def hour_of(self, slots: Ints) -> Floats:
-        return slots % self._slots * 24 / self._slots
+            self.first[...], self.rows, self.earlier = outlook
 
     def is_rest_day(self, slot: int) -> bool:
         day = slot // self._slots

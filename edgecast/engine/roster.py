@@ -1,83 +1,92 @@
-"""The forecaster for whichever series the site has now: they appear, vanish, and are saved and restored."""
+"""Whichever series the site has now: they appear, vanish, and are saved and restored."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edgecast.engine.backlog import Backlog, Order
 from edgecast.engine.features import FEATURES
 from edgecast.engine.feeds import SHORTEST_SILENCE, silence_allowed
-from edgecast.engine.forecaster import Draft, Forecaster, Lesson
+from edgecast.engine.forecaster import Teach
 from edgecast.engine.model import Model
-from edgecast.engine.records import NO_VALUES, QUANTITIES, Bin, Score, Series
+from edgecast.engine.observer import Observer, Sighting
+from edgecast.engine.records import NO_VALUES, OK, QUANTITIES, Bin, Score, Series
 from edgecast.engine.scores import score_of
 from edgecast.engine.settings import Settings
-from edgecast.models.bank import Floats, State
+from edgecast.engine.timeline import DAY
+from edgecast.models.bank import Bools, Floats, State
 
 STATE_VERSION = 1  # raise it when an array changes its meaning but not its shape
 # In these, NaN means that nothing is known.
-MAY_HOLD_NAN = {"profile.history", "profile.earlier", "features.side_means", "pending.records", "scores.held"}
+MAY_HOLD_NAN = {
+    "profile.history",
+    "profile.earlier",
+    "sides.means",
+    "baselines.weekly",
+    "pending.records",
+    "batch",
+}
+WARMUP = 2 * DAY  # of readings
 _WINTER_AND_SUMMER = (1768478400, 1784116800)
 
 
 class Roster:
-    def __init__(self, settings: Settings, model: Model, teach: Callable[[Lesson], None] | None) -> None:
+    def __init__(self, settings: Settings, model: Model, teach: Teach | None) -> None:
         self._settings = settings
-        self._model = model
-        self._teach = teach
         self._forecast = [(QUANTITIES.index(name), name) for name in settings.quantities]
         self._known: set[tuple[str, str]] = set()
         self._scores_of_departed: dict[Series, Floats] = {}
-        self.forecaster = Forecaster([], settings, model)
+        self.series: list[Series] = []
+        self.observer = Observer([], settings)
+        self.backlog = Backlog(settings, model, teach)
 
-    def use_model(self, model: Model) -> None:
-        self._model = model
-        self.forecaster.ensemble.use(model)
-
-    def newcomers(self, bins: Iterable[Bin]) -> list[Series]:
-        return [
-            Series(bin_.detector, name)
-            for index, name in self._forecast
-            for bin_ in bins
-            if bin_.fed[index] is not None and (bin_.detector, name) not in self._known
-        ]
-
-    def draft(self, origin: int, bins: Mapping[str, Bin]) -> Draft | None:
+    def look(self, origin: int, bins: Mapping[str, Bin]) -> Sighting | None:
         """None if there is no series. A new one gets its row here, but counts only once it is learned."""
-        if new := self.newcomers(bins.values()):
-            self._rearrange(self.forecaster.series, new)
-        if not self.forecaster.series:
+        if new := self._newcomers(bins.values()):
+            self._rearrange(self.series, new)
+        if not self.series:
             return None
-        fed = [
-            bins[one.detector].fed if one.detector in bins else NO_VALUES for one in self.forecaster.series
-        ]
+        fed = [bins[detector].fed if detector in bins else NO_VALUES for detector, _ in self.series]
         measured = np.array(fed, float)
-        draft = self.forecaster.draft(origin, measured)
-        if np.isnan(draft.band).any():
-            self._restart(np.isnan(draft.band.sum(axis=(1, 2))))
-            draft = self.forecaster.draft(origin, measured)
-        return draft
+        sighting = self.observer.look(origin, measured)
+        if (broken := sighting.broken()) is not None:
+            self._restart(broken)
+            sighting = self.observer.look(origin, measured)
+        return sighting
 
-    def learn(self, draft: Draft) -> None:
-        if not np.count_nonzero(draft.present):
+    def issue(self, sighting: Sighting, chosen: Bools) -> None:
+        # A series whose every reading was faulty has nothing to forecast from.
+        (rows,) = np.logical_and(chosen, sighting.glance.updates["count"]).nonzero()
+        if not len(rows):
             return
-        forecaster = self.forecaster
-        try:
-            forecaster.learn(draft, self._teach)
-        except np.linalg.LinAlgError:
-            self._restart(np.ones(len(forecaster.series), bool))
+        warm = WARMUP // self._settings.interval
+        quality = [
+            "estimated" if value != value else OK if reported >= warm else "warmup"
+            for value, reported in zip(sighting.values.tolist(), self.observer.reported.tolist(), strict=True)
+        ]
+        order = Order(slice(None), self.series, quality)
+        if len(rows) < len(self.series):
+            order = Order(rows, [self.series[row] for row in rows], [quality[row] for row in rows])
+        self.backlog.issue(sighting, order)
+
+    def learn(self, sighting: Sighting) -> None:
+        if not np.count_nonzero(sighting.raw == sighting.raw):
             return
-        if forecaster.reported.all() and forecaster.silent.max() <= SHORTEST_SILENCE:
+        observer = self.observer
+        observer.learn(sighting)
+        self.backlog.learn(sighting)
+        reported, silent = observer.reported.tolist(), observer.silent.tolist()
+        if all(reported) and max(silent) <= SHORTEST_SILENCE:
             return
-        ages = zip(forecaster.series, forecaster.reported.tolist(), forecaster.silent.tolist(), strict=True)
         interval = self._settings.interval
         kept = [
             one
-            for one, reported, silent in ages
-            if reported and silent <= silence_allowed(reported, interval)
+            for one, readings, silence in zip(self.series, reported, silent, strict=True)
+            if readings and silence <= silence_allowed(readings, interval)
         ]
-        if len(kept) < len(forecaster.series):
+        if len(kept) < len(self.series):
             if self._settings.score_half_life is None:  # a whole run's scorecard keeps them
                 totals = self._score_totals()
                 self._scores_of_departed |= {one: totals[one] for one in totals.keys() - set(kept)}
@@ -91,35 +100,45 @@ class Roster:
         ]
 
     def snapshot(self) -> State:
-        size = len(self.forecaster.series)
+        size = len(self.series)
         broken = np.zeros(size, bool)
-        for name, array in self.forecaster.state().items():
+        for name, array in self._state().items():
             if size and array.ndim and array.dtype.kind == "f" and name not in MAY_HOLD_NAN:
                 broken |= np.isnan(array).reshape(size, -1).any(1)
         if broken.any():
             self._restart(broken)
-        return self.forecaster.state() | {
+        return self._state() | {
             "layout": np.array(self._layout()),
-            "series": np.array(self.forecaster.series, str).reshape(-1, 2),
+            "series": np.array(self.series, str).reshape(-1, 2),
         }
 
     def restore(self, snapshot: Mapping[str, NDArray[Any]]) -> bool:
-        """False, with nothing changed, if it was saved by another version or under other settings."""
+        """False if it was saved by another version or under other settings. The roster is then of no use."""
         if "layout" not in snapshot or "series" not in snapshot or str(snapshot["layout"]) != self._layout():
             return False
-        series = [Series(*pair) for pair in snapshot["series"].tolist()]
-        forecaster = Forecaster(series, self._settings, self._model)
+        self._rearrange([], [Series(*pair) for pair in snapshot["series"].tolist()])
         try:
-            forecaster.restore(snapshot)
+            self.observer.restore(snapshot)
+            self.backlog.catch_up().restore(snapshot)
         except ValueError:
             return False
-        self.forecaster, self._known = forecaster, set(series)
         return True
 
+    def _state(self) -> State:
+        return self.observer.state() | self.backlog.catch_up().state()
+
+    def _newcomers(self, bins: Iterable[Bin]) -> list[Series]:
+        return [
+            Series(bin_.detector, name)
+            for index, name in self._forecast
+            for bin_ in bins
+            if bin_.fed[index] is not None and (bin_.detector, name) not in self._known
+        ]
+
     def _score_totals(self) -> dict[Series, Floats]:
-        forecaster, totals = self.forecaster, dict(self._scores_of_departed)
+        totals = dict(self._scores_of_departed)
         for series, reported, sums in zip(
-            forecaster.series, forecaster.reported, forecaster.scores.totals(), strict=True
+            self.series, self.observer.reported, self.backlog.catch_up().totals(), strict=True
         ):
             if reported:
                 totals[series] = sums + totals.get(series, 0)
@@ -131,37 +150,27 @@ class Roster:
         grid = settings.interval, settings.phase, tuple(settings.horizons), sorted(settings.quantities)
         return repr((STATE_VERSION, grid, offsets, FEATURES))
 
-    def _restart(self, broken: NDArray[np.bool_]) -> None:
+    def _restart(self, broken: Bools) -> None:
         """Learn these series afresh. Their history is kept: it is data, not a result."""
-        old = self.forecaster
+        old = self.observer
         self._rearrange(
-            [one for one, bad in zip(old.series, broken, strict=True) if not bad],
-            [one for one, bad in zip(old.series, broken, strict=True) if bad],
+            [one for one, bad in zip(self.series, broken, strict=True) if not bad],
+            [one for one, bad in zip(self.series, broken, strict=True) if bad],
         )
-        self.forecaster.reported[...] = old.reported
-        self.forecaster.profile.history[...] = np.where(
+        self.observer.reported[...] = old.reported
+        self.observer.profile.history[...] = np.where(
             np.isfinite(old.profile.history), old.profile.history, np.nan
         )
 
     def _rearrange(self, kept: Iterable[Series], new: Iterable[Series]) -> None:
-        old = self.forecaster
         staying = set(kept)
         # Sorted, so that the forecasts do not depend on which detector spoke first.
         series = sorted([*staying, *new])
-        row_of = {one: row for row, one in enumerate(old.series) if one in staying}
+        row_of = {one: row for row, one in enumerate(self.series) if one in staying}
         old_rows = [row_of.get(one, -1) for one in series]
-        self.forecaster, self._known = Forecaster(series, self._settings, self._model), set(series)
-        if not staying:
-            return
-        saved = old.state()
-        rows = [row for row, was in enumerate(old_rows) if was >= 0]
-        for name, array in self.forecaster.state().items():
-            if array.ndim == 0:
-                array[...] = saved[name]
-                continue
-            # A bank may have several members per series. Splitting the first axis never copies.
-            target = array.reshape(len(series), -1, *array.shape[1:])
-            source = saved[name].reshape(len(old.series), *target.shape[1:])
-            for row in rows:
-                target[row] = source[old_rows[row]]
-        self.forecaster.features.trace.neighbours.carry_over(old.features.trace.neighbours, old_rows)
+        self.backlog.catch_up()
+        self.backlog.rearrange(series, old_rows)
+        observer = Observer(series, self._settings)
+        observer.carry_over(self.observer, len(self.series), old_rows)
+        observer.trace.neighbours.line_up(self.observer.trace.neighbours, old_rows)
+        self.series, self.observer, self._known = series, observer, set(series)

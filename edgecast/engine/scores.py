@@ -3,56 +3,52 @@
 import numpy as np
 
 from edgecast.engine.records import Score, Series
-from edgecast.engine.settings import Settings
-from edgecast.models.bank import Bank, Floats, Ints
+from edgecast.engine.settings import BATCH, Settings
+from edgecast.models.bank import Bank, Floats
 
 GOOD_GEH = 5
 SUMS = 12
-BATCH = 16  # intervals held back, so that the arithmetic is paid for once
 
 
 class Baselines(Bank):
-    def __init__(self, size: int, slots_a_week: int) -> None:
+    """The last value, and the mean at that time of week, which is NaN until there is one."""
+
+    def __init__(self, size: int, settings: Settings) -> None:
+        self._horizons = np.array(settings.horizons)
         self.last = np.zeros(size)
-        self.weekly = np.zeros((size, slots_a_week), np.float32)
-        self.weeks = np.zeros((size, slots_a_week), np.uint16)
+        self.weekly = np.full((size, 7 * settings.slots), np.nan, np.float32)
+        self.weeks = np.zeros(self.weekly.shape, np.uint16)
 
-    def weekly_at(self, slots: Ints) -> Floats:
-        places = slots % self.weekly.shape[1]
-        return np.where(self.weeks.take(places, 1), self.weekly.take(places, 1), np.nan)
+    def forecasts(self, slot: int, values: Floats) -> tuple[Floats, Floats]:
+        """(series,) and (series, horizon)."""
+        places = (self._horizons + slot) % self.weekly.shape[1]
+        return np.where(values == values, values, self.last), self.weekly.take(places, 1)
 
-    def learn(self, slot: int, values: Floats) -> None:
-        good = values == values
-        np.copyto(self.last, values, where=good)
+    def learn(self, slot: int, values: Floats, last: Floats) -> None:
+        self.last = last
         mean, weeks = self.weekly[:, slot % self.weekly.shape[1]], self.weeks[:, slot % self.weekly.shape[1]]
+        good = values == values
         weeks += good
-        mean += good * (self.last - mean) / np.maximum(weeks, 1)
+        before = np.fmax(mean, 0)
+        np.add(before, (values - before) / weeks, out=mean, where=good)
 
 
 class Scores(Bank):
+    """`forecasts` is (series, horizon, interval, 6): value, low, high, last, weekly, and truth or NaN."""
+
     def __init__(self, size: int, settings: Settings) -> None:
-        self._settings = settings
+        self._hourly = 3600 / settings.interval
         half_life = settings.score_half_life
         self._decay = 0.5 ** (BATCH * settings.interval / half_life) if half_life else 1.0
-        self.filled = np.array(0)
-        # Per forecast: value, low, high, last, weekly and the truth, which is NaN if there is none.
-        self.held = np.full((size, BATCH, len(settings.horizons), 6), np.nan, np.float32)
         self.sums = np.zeros((size, len(settings.horizons), SUMS))
 
-    def add(self, issued: Floats, truth: Floats) -> None:
-        row = self.held[:, int(self.filled)]
-        row[:, :, :5], row[:, :, 5] = issued, truth
-        self.filled += 1
-        if self.filled == BATCH:
-            self.sums[...] = self.totals() * self._decay
-            self.filled[...] = 0
+    def add(self, forecasts: Floats) -> None:
+        self.sums = self.totals(forecasts) * self._decay
 
-    def totals(self) -> Floats:
-        """(series, horizon, SUMS), for `score_of`. Totals of different spans add up."""
-        held = self.held[:, : int(self.filled)].astype(float)
-        value, low, high, last, weekly, truth = np.moveaxis(held, 3, 0)
+    def totals(self, forecasts: Floats) -> Floats:
+        """(series, horizon, SUMS) with these added, for `score_of`. Totals of different spans add up."""
+        value, low, high, last, weekly, truth = forecasts.transpose(3, 2, 0, 1).astype(float, "C")
         error = abs(value - truth)
-        hourly = 3600 / self._settings.interval
         terms = [
             truth == truth,
             error,
@@ -61,13 +57,13 @@ class Scores(Bank):
             truth * truth,
             truth > 0,
             error / np.where(truth > 0, truth, np.nan),
-            2 * hourly * error * error < GOOD_GEH**2 * np.maximum(value + truth, 1e-9),
+            2 * self._hourly * error * error < GOOD_GEH**2 * np.maximum(value + truth, 1e-9),
             (low <= truth) & (truth <= high),
             abs(last - truth),
             abs(weekly - truth),
             error + 0 * weekly,
         ]
-        totals: Floats = self.sums + np.nansum(np.stack(terms, axis=-1), axis=1)
+        totals: Floats = self.sums + np.fmax(terms, 0).sum(1).transpose(1, 2, 0)  # none is negative
         return totals
 
 

@@ -8,6 +8,7 @@ from typing import Literal
 MIN_INTERVAL, MAX_INTERVAL = 60, 3600
 MAX_HORIZON = 96
 MAX_HORIZONS = 16
+BATCH = 12  # intervals that the models learn from together
 FORECASTABLE = ("count", "travel_time", "speed")
 DEFAULT_QUANTITIES = ("count", "travel_time")
 
@@ -46,3 +47,8 @@ class Settings:
     max_detectors: int = 10_000
     out_of_service: frozenset[str] = frozenset()
     score_half_life: float | None = None  # seconds; None scores the whole run alike
+
+    @property
+    def slots(self) -> int:
+        """Intervals in a day."""
+        return -(-86400 // self.interval)

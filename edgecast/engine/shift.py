@@ -24,17 +24,19 @@ class ShiftGuard(Bank):
         self.lead = np.zeros(size, np.float32)
 
     def weigh(self, inputs: Floats, blend: Floats, target: Floats, scored: Bools) -> Floats:
-        """The lead after one more forecast per series has fallen due. Changes nothing."""
-        unit = inputs[:, _STRETCH] / np.sqrt(0.7 + 0.3 * np.square(inputs[:, _SPREAD]))
-        gain = (abs(target - blend) - abs(target - _present_level(inputs))) * unit * scored
-        lead: Floats = MEMORY * self.lead + np.maximum(np.minimum(gain, LARGEST_LEAD), -LARGEST_LOSS)
-        return np.maximum(lead, 0)
+        """(series, interval): the lead after each of these forecasts has fallen due. Changes nothing."""
+        unit = inputs[..., _STRETCH] / np.sqrt(0.7 + 0.3 * np.square(inputs[..., _SPREAD]))
+        gains = (abs(target - blend) - abs(target - _present_level(inputs))) * unit * scored
+        leads, lead = np.maximum(np.minimum(gains, LARGEST_LEAD), -LARGEST_LOSS), self.lead
+        for gain in leads.T:
+            lead = np.maximum(MEMORY * lead + gain, 0, out=gain)
+        return leads
 
     @staticmethod
-    def steer(lead: Floats, inputs: Floats, blend: Floats) -> Floats:
-        strength = np.square(np.square(lead / CONVINCING))[:, None]
+    def steer(leads: Floats, inputs: Floats, blend: Floats) -> Floats:
+        strength = np.square(np.square(leads / CONVINCING))[:, None]
         steered: Floats = blend + strength / (1 + strength) * (_present_level(inputs) - blend)
         return steered
 
-    def learn(self, lead: Floats) -> None:
-        self.lead[...] = lead
+    def learn(self, leads: Floats) -> None:
+        self.lead[...] = leads[:, -1]

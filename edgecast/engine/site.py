@@ -8,10 +8,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecast.engine.forecaster import Draft, Lesson
+from edgecast.engine.forecaster import Teach
 from edgecast.engine.health import VERDICTS
 from edgecast.engine.intake import SETTLE, Intake, IntakeState, Interval
 from edgecast.engine.model import Model
+from edgecast.engine.observer import Sighting
 from edgecast.engine.records import (
     OK,
     QUANTITIES,
@@ -21,18 +22,16 @@ from edgecast.engine.records import (
     Moment,
     Output,
     Reading,
-    Round,
     Score,
     Series,
 )
 from edgecast.engine.roster import Roster
 from edgecast.engine.settings import Settings
 from edgecast.engine.timeline import DAY
-from edgecast.models.bank import Bools, State
+from edgecast.models.bank import State
 
 OFFLINE = Moment(0, 0)
 REBUILT_FROM = 28 * DAY
-WARMUP = 2 * DAY  # of readings
 SPANS_KEPT = 8
 
 
@@ -58,7 +57,7 @@ class Engine:
         settings: Settings,
         model: Model,
         history: History | None = None,
-        teach: Callable[[Lesson], None] | None = None,
+        teach: Teach | None = None,
     ) -> None:
         """`history` lets a very late reading join its logged bin; `teach` sees what the models learn from."""
         self.settings = settings
@@ -66,8 +65,7 @@ class Engine:
         self._roster = Roster(settings, model, teach)
         self._cursor = Cursor((settings.interval, settings.phase))
         self._intake = Intake(settings, self._cursor.intake, history, self._note_rewind)
-        self._draft: Draft | None = None
-        self._rounds: list[Round] = []
+        self._sighting: Sighting | None = None  # of the closed interval
         self._patient_until = -np.inf
 
     def add(self, reading: Reading, now: Moment | None = None) -> None:
@@ -95,9 +93,9 @@ class Engine:
         self._seal()
 
     def drain(self) -> Output:
-        """What is to be logged and published since the last call."""
-        output = Output(list(self._intake.changed.values()), self._rounds)
-        self._intake.changed, self._rounds = {}, []
+        """What is to be logged and published since the last call. The rarer the calls, the less work."""
+        output = Output(list(self._intake.changed.values()), self._roster.backlog.drain())
+        self._intake.changed = {}
         return output
 
     @property
@@ -145,8 +143,7 @@ class Engine:
         return self._roster.scores()
 
     def use_model(self, model: Model) -> None:
-        self._roster.use_model(model)
-        self._draft = None
+        self._roster.backlog.use_model(model)
         self.needs_snapshot = True
 
     def cursor(self, now: Moment) -> bytes:
@@ -156,10 +153,10 @@ class Engine:
 
     def snapshot(self) -> State:
         """What has been learned, as live arrays. The log can rebuild it, so it need be saved only rarely."""
-        forecaster = self._roster.forecaster
+        observer = self._roster.observer
         state = self._roster.snapshot()
-        if self._roster.forecaster is not forecaster:
-            self._draft = None
+        if self._roster.observer is not observer:
+            self._sighting = None
         self.needs_snapshot = False
         return state
 
@@ -179,18 +176,18 @@ class Engine:
             engine._resume_cursor(cursor, history, now)
         state, roster = engine._intake.state, engine._roster
         restored = snapshot is not None and roster.restore(snapshot)
-        if state.sealed is None:
-            # A database set aside as damaged leaves a snapshot that is still good.
-            return engine
-        learned = int(roster.forecaster.origin)
-        if not restored or learned > state.sealed:
+        learned = int(roster.observer.origin)
+        # A database set aside as damaged has nothing sealed, and leaves a snapshot that is still good.
+        if not restored or (state.sealed is not None and learned > state.sealed):
             engine._roster = roster = Roster(settings, model, None)
-            engine.needs_snapshot = True
-            learned = state.sealed - REBUILT_FROM
+            engine.needs_snapshot = state.sealed is not None
+            learned = (state.sealed or 0) - REBUILT_FROM
+        if state.sealed is None:
+            return engine
         for start, group in groupby(history.bins(learned, state.sealed), lambda bin_: bin_.start):
             bins = {bin_.detector: bin_ for bin_ in group if bin_.interval == settings.interval}
-            if any(map(_was_fed, bins.values())) and (draft := roster.draft(start, bins)):
-                roster.learn(draft)
+            if any(map(_was_fed, bins.values())) and (sighting := roster.look(start, bins)):
+                roster.learn(sighting)
         return engine
 
     def _resume_cursor(self, saved: bytes, history: History, now: Moment) -> None:
@@ -234,35 +231,34 @@ class Engine:
         self._revise(everyone=True)
 
     def _revise(self, everyone: bool = False) -> None:
-        """Draft the closed interval, and issue the forecasts that have not been issued."""
-        closed, greeted = self._intake.state.closed, self._cursor.greeted
+        """Look at the closed interval, and issue the forecasts that have not been issued."""
+        roster, closed, greeted = self._roster, self._intake.state.closed, self._cursor.greeted
         assert closed is not None
         self._intake.closed_changed = False
-        self._draft = draft = self._roster.draft(closed.start, closed.bins)
-        if draft is None:
+        self._sighting = sighting = roster.look(closed.start, closed.bins)
+        if sighting is None:
             return
-        forecaster = self._roster.forecaster
-        self._log_verdicts(closed, draft)
-        chosen = forecaster.reported > 0
-        newcomers = () if chosen.all() else np.flatnonzero(~chosen & (draft.values == draft.values)).tolist()
+        self._log_verdicts(closed, sighting)
+        chosen = roster.observer.reported.astype(bool)
+        newcomers = (~(chosen | np.isnan(sighting.values))).nonzero()[0].tolist()
         if not everyone or self._cursor.was_forecast_in_silence(closed.start):
             chosen[:] = False
         if everyone:
             greeted.clear()
         for row in newcomers:
-            chosen[row] = forecaster.series[row] not in greeted
-            greeted.add(forecaster.series[row])
-        self._issue(draft, chosen)
+            chosen[row] = roster.series[row] not in greeted
+            greeted.add(roster.series[row])
+        roster.issue(sighting, chosen)
 
     def _seal(self) -> None:
         state = self._intake.state
         if state.closed is None:
             return
-        if self._draft is None or self._intake.closed_changed:
+        if self._sighting is None or self._intake.closed_changed:
             self._revise()
-        if self._draft is not None:
-            self._roster.learn(self._draft)
-        state.sealed, state.closed, self._draft = state.closed.start, None, None
+        if self._sighting is not None:
+            self._roster.learn(self._sighting)
+        state.sealed, state.closed, self._sighting = state.closed.start, None, None
 
     def _close_silent(self, start: int) -> None:
         self._seal()
@@ -274,14 +270,14 @@ class Engine:
         continued = spans and spans[-1][1] == start - self.settings.interval
         spans.append((spans.pop()[0] if continued else start, start))
         del spans[:-SPANS_KEPT]
-        if draft := self._roster.draft(start, {}):
-            self._issue(draft, self._roster.forecaster.reported > 0)
+        if sighting := self._roster.look(start, {}):
+            self._roster.issue(sighting, self._roster.observer.reported > 0)
 
-    def _log_verdicts(self, closed: Interval, draft: Draft) -> None:
-        verdicts, series = draft.judgement.verdicts, self._roster.forecaster.series
+    def _log_verdicts(self, closed: Interval, sighting: Sighting) -> None:
+        verdicts, series = sighting.judgement.verdicts, self._roster.series
         judged: dict[str, list[str]] = {}
         for bin_ in closed.bins.values():
-            if bin_.qualities.count(OK) < len(QUANTITIES):  # an earlier draft's verdict may no longer hold
+            if bin_.qualities.count(OK) < len(QUANTITIES):  # an earlier verdict may no longer hold
                 pairs = zip(bin_.qualities, bin_.fed, strict=True)
                 judged[bin_.detector] = [quality if fed is None else OK for quality, fed in pairs]
         for row in verdicts.nonzero()[0].tolist():
@@ -293,41 +289,6 @@ class Engine:
                 bin_ = msgspec.structs.replace(closed.bins[detector], qualities=tuple(qualities))
                 closed.bins[detector] = bin_
                 self._intake.log(bin_)
-
-    def _issue(self, draft: Draft, chosen: Bools) -> None:
-        forecaster = self._roster.forecaster
-        # A series whose every reading was faulty has nothing to forecast from.
-        chosen = chosen & (draft.view.glance.updates["count"] > 0)
-        if not np.count_nonzero(chosen):
-            return
-        rows = slice(None) if chosen.all() else np.flatnonzero(chosen)
-        series = (
-            forecaster.series
-            if isinstance(rows, slice)
-            else [forecaster.series[row] for row in rows.tolist()]
-        )
-        warm = WARMUP // self.settings.interval
-        quality = [
-            "estimated" if value != value else OK if reported >= warm else "warmup"
-            for value, reported in zip(
-                draft.values[rows].tolist(), forecaster.reported[rows].tolist(), strict=True
-            )
-        ]
-        band = draft.band[rows]
-        self._rounds.append(
-            Round(
-                draft.origin,
-                series,
-                quality,
-                observed=draft.raw[rows],
-                value=band[:, :, 0],
-                low=band[:, :, 1],
-                high=band[:, :, 2],
-                last=draft.last[rows].astype(float),
-                weekly=draft.weekly[rows].astype(float),
-                weights=draft.weights[rows],
-            )
-        )
 
     def _note_rewind(self) -> None:
         self.needs_snapshot = True

@@ -6,6 +6,7 @@ import numpy as np
 
 from edgecast.engine.neighbours import Neighbours
 from edgecast.engine.profile import Rows
+from edgecast.engine.scale import LOWEST
 from edgecast.engine.timeline import DAY
 from edgecast.models.bank import Bank, Bools, Floats
 
@@ -26,19 +27,36 @@ class Signals(NamedTuple):
     other_square: Floats
 
 
+class Standing(NamedTuple):
+    """What the models are told of the trace. The first axis of each array is the series."""
+
+    latest: Floats  # (series, Signals)
+    means: Floats  # (series, Signals, span)
+    lags: Floats  # (series, 2): the residuals before the latest
+    noise: Floats
+    # (series, 2, 3): of the neighbours that move with it and of those that move ahead of it,
+    # the residual, its short mean and the surprise, in noise units
+    neighbours: Floats
+    products: Floats  # (series, 3): of the residual with itself, the one before and the medium mean
+    level: Floats  # the series' own recent value, for when the profile knows nothing
+    count: Floats  # type: ignore[assignment]  # readings before the latest; hides tuple.count
+
+
 class Glance(NamedTuple):
     """The trace with one more interval in it."""
 
-    latest: Signals
-    means: Signals
-    lags: Floats  # (2, series): the residuals before the latest
-    noise: Floats
-    alike: Floats  # the short mean of the neighbours that move with it, in noise units
-    ahead: Floats  # (2, series): residual and surprise of those that move ahead of it
-    persistence: Floats  # (2, series): how well the last residual, and the medium mean, foretell the next
-    level: Floats  # the series' own recent value, for when the profile knows nothing
+    standing: Standing
+    slow_rate: Floats  # quick at first, so that a first guess is soon forgotten
     updates: dict[str, Floats]
     neighbour_signals: tuple[Floats, Floats]
+
+
+def rates_of(interval: int) -> Floats:
+    """Of the moving averages, by span."""
+    stretch = (900 / interval) ** 0.5
+    half_lives = np.array([1.2 * stretch, 3.5 * stretch, 12 * stretch, max(DAY / interval, 40)])
+    rates: Floats = (1 - 0.5 ** (1 / half_lives)).astype(np.float32)
+    return rates
 
 
 def soften(values: Floats, bend: float) -> Floats:
@@ -52,9 +70,7 @@ class Trace(Bank):
         size = len(is_count)
         # The root of a Poisson count varies by 0.4; a dead-quiet detector should not look precise.
         self._least_noise = np.where(is_count, 0.15, 0.01).astype(np.float32)
-        stretch = (900 / interval) ** 0.5
-        half_lives = np.array([1.2 * stretch, 3.5 * stretch, 12 * stretch, max(DAY / interval, 40)])
-        self._rates = (1 - 0.5 ** (1 / half_lives)).astype(np.float32)
+        self._rates = rates_of(interval)
         self._slow_rate = min(interval / (5 * DAY), 1 / 300)
         self.neighbours = Neighbours(size)
         self.count = np.zeros(size, np.float32)
@@ -63,27 +79,17 @@ class Trace(Bank):
         self.lags = np.zeros((size, 2), np.float32)
         self.previous = np.zeros((size, 2), np.float32)  # the soft residual and the surprise
         self.products = np.zeros((size, 3), np.float32)
-        self.means = np.zeros((size, len(Signals._fields), len(half_lives)), np.float32)
+        self.means = np.zeros((size, len(Signals._fields), len(self._rates)), np.float32)
         self.means[:, _UNREST] = 1
-
-    @property
-    def rates(self) -> Floats:
-        rates: Floats = self._rates
-        return rates
 
     @property
     def recent_residual(self) -> Floats:
         return self.means[:, _RESIDUAL, MEDIUM]
 
-    def rate_of_slow_means(self) -> Floats:
-        """Quick at first, so that a first guess is soon forgotten."""
-        rate: Floats = np.maximum(2 / (self.count + 3), self._slow_rate)
-        return rate
-
-    def glance(self, values: Floats, now: Rows, height: Floats, skipped: int) -> Glance:
+    def glance(self, values: Floats, now: Rows, skipped: int) -> Glance:
         """Changes nothing. `values` is NaN where missing; `skipped` intervals had no readings at all."""
         present, profiled = values == values, now.support > 0
-        usable = present & profiled
+        usable, height = present & profiled, np.maximum(now.usual, LOWEST)
         noise = np.maximum(self.noise, self._least_noise)
         before, lags = self._faded(skipped)
         short, medium = before[:, _RESIDUAL, SHORT], before[:, _RESIDUAL, MEDIUM]
@@ -99,16 +105,18 @@ class Trace(Bank):
             residual = np.where(usable, residual, (expected * 0.7 + others[:, 0, 1] * noise * 0.3) * profiled)
 
         soft = soften(residual / noise, 2)
-        latest = Signals(
-            residual,
-            height,
-            residual / (now.spread + 0.3 * noise),
-            soft,
-            np.where(usable, abs(surprise) / noise, before[:, _UNREST, LONG]),
-            residual * now.other_days,
-            now.other_days * now.other_days,
-        )
-        means = before + self._rates * (np.array(latest).T[:, :, None] - before)
+        latest = np.array(
+            Signals(
+                residual,
+                height,
+                residual / (now.spread + 0.3 * noise),
+                soft,
+                np.where(usable, abs(surprise) / noise, before[:, _UNREST, LONG]),
+                residual * now.other_days,
+                now.other_days * now.other_days,
+            )
+        ).T
+        means = before + self._rates * (latest[:, :, None] - before)
 
         # The profile's height starts from its first known value, not from zero.
         fresh = (before[:, _HEIGHT, DAILY] == 0) | ~profiled
@@ -120,19 +128,14 @@ class Trace(Bank):
         level = self.level + step * (1 - np.float32(0.2) * started)
         change = np.where(usable, abs(surprise), abs(step))
         change = np.where(self.count > 10, np.minimum(change, 5 * noise), change)
-        rate = self.rate_of_slow_means() * (present & started)
+        slow_rate = np.maximum(2 / (self.count + 3), self._slow_rate)
+        rate = slow_rate * (present & started)
         heard = np.array([soft * usable, signals[2]]).T
         pairs = np.array([soft, self.previous[:, 0], soften(medium / noise, 2)]) * heard[:, 0]
         products = self.products + rate[:, None] * (pairs.T - self.products)
         return Glance(
-            latest,
-            Signals(*means.transpose(1, 2, 0)),
-            lags.T,
-            noise,
-            others[:, 0, 1],
-            others[:, 1, ::2].T,
-            products.T[1:] / (products[:, 0] + 0.05),
-            level,
+            Standing(latest, means, lags, noise, others, products, level, self.count),
+            slow_rate,
             {
                 "count": self.count + present,
                 "level": level,

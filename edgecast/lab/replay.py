@@ -10,7 +10,7 @@ from edgecast.formats.files import Recording
 from edgecast.formats.forecasts_csv import stamp
 from edgecast.lab.scorecard import Faults, Scorecard, pooled
 
-BATCH = 512
+BATCH = 2048  # readings between two drains
 
 
 def replay(

@@ -1,7 +1,7 @@
 """State held as arrays with a leading axis, so that many models step in one NumPy call."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,9 +33,24 @@ class Bank:
         return arrays
 
     def adopt(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        """Give some of this bank's own arrays new values."""
-        for name, array in arrays.items():
-            getattr(self, name)[...] = array
+        """Replace some of this bank's own arrays with others of the same shape and type."""
+        vars(self).update(arrays)
+
+    def carry_over(self, old: Self, old_size: int, old_rows: Sequence[int]) -> None:
+        """Give each row what that row of the old bank has learned; -1 leaves it as it is."""
+        rows = [row for row, was in enumerate(old_rows) if was >= 0]
+        if not rows:
+            return
+        saved = old.state()
+        for name, array in self.state().items():
+            if array.ndim == 0:
+                array[...] = saved[name]
+                continue
+            # An inner bank may have several members per row. Splitting the first axis never copies.
+            target = array.reshape(len(old_rows), -1, *array.shape[1:])
+            source = saved[name].reshape(old_size, *target.shape[1:])
+            for row in rows:
+                target[row] = source[old_rows[row]]
 
     def restore(self, saved: Mapping[str, NDArray[Any]]) -> None:
         """Continue from the state of a bank that was built with the same arguments."""

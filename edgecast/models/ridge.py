@@ -8,53 +8,55 @@ BLOCK = 3  # series solved at a time: bounds the temporaries
 
 
 class RidgeBank(Bank):
-    """One regression per series and output. Rows are held back and folded in `batch` at a time.
+    """One regression per series and output. Rows come in batches, and every few batches it is solved.
 
-    `priors` is (group, output, input); `groups` gives each series' group.
+    `priors` is (group, output, input); `groups` gives each series' group. `half_life` is in rows.
     """
 
     def __init__(
-        self, groups: Ints, priors: Floats, own_pull: float, group_pull: float, half_life: float, batch: int
+        self,
+        groups: Ints,
+        priors: Floats,
+        own_pull: float,
+        group_pull: float,
+        half_life: float,
+        solve_every: int,
     ) -> None:
         size, (_, outputs, inputs) = len(groups), priors.shape
         self._groups, self._priors = groups, priors
         self._own_pull, self._group_pull = own_pull, group_pull
-        self._decay = 0.5 ** (batch / half_life)
-        self.filled = np.array(0)
-        self.rows = np.zeros((size, outputs, batch, inputs + 1), np.float32)
+        self._half_life, self._solve_every = half_life, solve_every
+        self._blocks = [slice(first, first + BLOCK) for first in range(0, size, BLOCK)]
+        self.batches = np.array(0)
         self.moments = np.zeros((size, outputs, inputs, inputs + 1), np.float32)
         self.coefficients = priors[groups].astype(np.float32)
 
     def draw_toward(self, priors: Floats) -> None:
-        """Take new priors, from the next fold on."""
+        """Take new priors, from the next solution on."""
         self._priors = priors
 
     def predict(self, x: Floats) -> Floats:
-        """(series, output, input) to (series, output)."""
-        result: Floats = np.vecdot(x, self.coefficients)
+        """(series, output, row, input) to (series, output, row)."""
+        result: Floats = np.vecdot(x, self.coefficients[:, :, None])
         return result
 
     def update(self, x: Floats, y: Floats, weights: Floats) -> None:
         """A row of weight 0 changes nothing, but must be finite."""
-        root = np.sqrt(weights)
-        row = self.rows[:, :, int(self.filled)]
-        np.multiply(x, root[:, :, None], out=row[:, :, :-1])
-        np.multiply(y, root, out=row[:, :, -1])
-        self.filled += 1
-        if self.filled == self.rows.shape[2]:
-            self.filled[...] = 0
-            self._fold()
+        self.moments *= 0.5 ** (x.shape[2] / self._half_life)
+        for block in self._blocks:
+            rows = np.concatenate([x[block], y[block, :, :, None]], axis=3, dtype=np.float32)
+            rows *= np.sqrt(weights[block, :, :, None])
+            self.moments[block] += rows[..., :-1].mT @ rows
+        self.batches += 1
+        if self.batches % self._solve_every == 0:
+            self._refit()
 
-    def _fold(self) -> None:
-        blocks = [slice(first, first + BLOCK) for first in range(0, len(self.rows), BLOCK)]
-        self.moments *= self._decay
-        for block in blocks:
-            self.moments[block] += self.rows[block, :, :, :-1].swapaxes(2, 3) @ self.rows[block]
+    def _refit(self) -> None:
         centres = self._priors.astype(float)
         for group in set(self._groups.tolist()):
             pooled = sum(self.moments[row] for row in np.flatnonzero(self._groups == group))
             centres[group] = self._solve(np.asarray(pooled), centres[group], self._group_pull)
-        for block in blocks:
+        for block in self._blocks:
             self.coefficients[block] = self._solve(
                 self.moments[block], centres[self._groups[block]], self._own_pull
             )

@@ -34,17 +34,10 @@ def run(recording, model, without=None):
     rows = []
 
     def teach(lesson):
-        if lesson.origin >= recording.first + 14 * DAY:
-            outputs = np.dstack(
-                [
-                    lesson.target,
-                    0 * lesson.target,
-                    lesson.outputs[:, :, : ensemble.BLEND + 1],
-                    lesson.forecast,
-                ]
-            )
-            scaled = lesson.anchor[:, :, None] + lesson.scale[:, :, None] * outputs
-            rows.append(to_units(scaled[lesson.weight > 0]))
+        members = np.moveaxis(lesson.outputs[..., : ensemble.BLEND + 1], -1, 0)
+        outputs = np.array([lesson.target, 0 * lesson.target, *members, lesson.forecast])
+        scored = (lesson.weight > 0) & (lesson.origins >= recording.first + 14 * DAY)
+        rows.append(to_units(lesson.anchor + lesson.scale * outputs)[:, scored].T)
 
     first = ensemble.FIRST_PREFERENCE.copy()
     if without:

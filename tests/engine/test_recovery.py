@@ -44,6 +44,30 @@ def test_restarts_at_any_moment_change_nothing(seed, restarts, snapshots):
     assert shaken.engine.scores() == steady.engine.scores()
 
 
+def assert_same_work(hasty, patient):
+    assert patient.forecasts() == hasty.forecasts()
+    assert patient.log == hasty.log
+    assert patient.engine.scores() == hasty.engine.scores()
+    np.testing.assert_equal(patient.snapshot(), hasty.snapshot())
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 1000), st.integers(2, 200))
+def test_putting_off_the_forecasts_of_a_messy_feed_changes_no_bit(seed, size):
+    readings, patient = messy(seed), Site(HOUR)
+    for first in range(0, len(readings), size):
+        patient.send_at_once(*readings[first : first + size])
+    assert_same_work(Site(HOUR).send(*readings), patient)
+
+
+@pytest.mark.parametrize(
+    ("detectors", "horizons"), [(1, (1,)), (1, (3, 20)), (2, (1, 2, 11)), (9, (1, 2, 3, 6, 12)), (40, (1,))]
+)
+def test_putting_off_the_forecasts_changes_no_bit_whatever_the_size(detectors, horizons):
+    readings = [r for r in counts(8, HOUR, range(900, 900 + detectors)) if r.start % (31 * HOUR)]
+    assert_same_work(Site(HOUR, horizons).send(*readings), Site(HOUR, horizons).send_at_once(*readings))
+
+
 @settings(max_examples=10)
 @given(st.randoms(use_true_random=False))
 def test_the_order_within_an_interval_does_not_matter(random):
@@ -69,6 +93,12 @@ def test_a_snapshot_that_does_not_fit_is_rebuilt_from_the_log(damage):
     assert site.send(*readings[100:]).forecasts() == Site(HOUR).send(*readings).forecasts()
 
 
+def test_a_restored_array_has_the_type_of_the_live_one():
+    site = Site(HOUR).send(*messy(0))
+    live, restored = site.snapshot(), site.restart(site.snapshot()).snapshot()
+    assert [array.dtype for array in restored.values()] == [array.dtype for array in live.values()]
+
+
 def test_an_unreadable_cursor_falls_back_on_the_log():
     readings = counts(3, HOUR)
     site = Site(HOUR).send(*readings[:100])
@@ -78,7 +108,7 @@ def test_an_unreadable_cursor_falls_back_on_the_log():
 
 
 @pytest.mark.parametrize(
-    "array", ["ensemble.linear.moments", "ensemble.preference", "features.trace.means", "bands.coefficients"]
+    "array", ["ensemble.linear.moments", "ensemble.preference", "trace.means", "bands.coefficients"]
 )
 def test_a_bad_state_is_rebuilt_and_never_saved(array):
     readings = counts(5, HOUR)

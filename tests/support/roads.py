@@ -55,6 +55,13 @@ class Site:
             self._drain()
         return self
 
+    def send_at_once(self, *readings):
+        """As a replay does: the engine may put its forecasting off until the end."""
+        for reading in readings:
+            self.engine.add(reading, self.now)
+        self._drain()
+        return self
+
     def wait(self, seconds):
         """Let time pass, waking when the engine asks to, as the daemon does."""
         while seconds > 0:

@@ -47,7 +47,7 @@ class Collector:
         chosen = (lesson.weight > 0) & (self._random.random(lesson.weight.shape) < self._share)
         if not (size := int(chosen.sum())):
             return
-        time = np.full(size, float(lesson.origin))
+        time = np.broadcast_to(lesson.origins, chosen.shape)[chosen].astype(float)
         self._parts.append(
             Examples(lesson.inputs[chosen], lesson.target[chosen], lesson.weight[chosen], time)
         )

@@ -1,0 +1,134 @@
+"""The half of a step that needs no model: what a reading is worth, and how it stands against the past.
+
+`look` changes nothing, so it can be done again if a straggler arrives. `learn` follows once the interval
+is sealed. Each interval depends on the one before, so they are taken one at a time.
+"""
+
+from collections.abc import Sequence
+from math import isnan
+from typing import NamedTuple
+
+import numpy as np
+
+from edgecast.engine.health import Health, Judgement, ceilings
+from edgecast.engine.profile import Outlook, Profile, Rows
+from edgecast.engine.records import QUANTITIES, Series
+from edgecast.engine.scale import to_model_scale, to_units
+from edgecast.engine.scores import Baselines
+from edgecast.engine.settings import Settings
+from edgecast.engine.sides import Sides
+from edgecast.engine.trace import Glance, Trace, soften
+from edgecast.models.bank import Bank, Bools, Floats
+
+_WEEKDAY = Rows._fields.index("weekday")
+
+
+class Sighting(NamedTuple):
+    """One interval, as the forecaster needs it. The first axis of each array is the series.
+
+    A `step` axis has the interval itself, and then each horizon.
+    """
+
+    origin: int
+    slot: int
+    rest_day: bool
+    raw: Floats  # as reported, even if faulty
+    values: Floats  # NaN where missing or faulty
+    scaled: Floats  # `values` on the model scale
+    rows: Floats  # (series, step, Rows)
+    days: Floats  # (series, step, day), as in `Outlook`
+    glance: Glance
+    sides: Floats  # (series, quantity)
+    neighbours_weekday: Floats  # (series, horizon), in noise units
+    last: Floats  # the two baselines
+    weekly: Floats
+    judgement: Judgement
+    outlook: Outlook
+    side_updates: dict[str, Floats]
+
+    def broken(self) -> Bools | None:
+        """The series whose numbers have turned to NaN, if there are any."""
+        arrays = self.rows, self.sides, *self.glance.standing
+        if not isnan(sum([np.vdot(array, array) for array in arrays])):
+            return None
+        broken: Bools = np.isnan(np.hstack([array.reshape(len(array), -1) for array in arrays])).any(1)
+        return broken
+
+
+class Observer(Bank):
+    def __init__(self, series: Sequence[Series], settings: Settings) -> None:
+        size = len(series)
+        self._interval = settings.interval
+        self._steps = np.array([0, *settings.horizons])
+        quantities = np.array([QUANTITIES.index(one.quantity) for one in series], int)
+        self._own = np.arange(size) * len(QUANTITIES) + quantities  # in a flat (series, quantity) array
+        self._is_count = quantities == 0
+        self._ceilings = ceilings(settings.interval)
+        self.origin = np.array(-1)
+        self.reported = np.zeros(size, int)
+        self.silent = np.zeros(size, int)
+        self.health = Health(quantities, settings.interval)
+        self.profile = Profile(size, settings)
+        self.trace = Trace(self._is_count, settings.interval)
+        self.sides = Sides(size)
+        self.baselines = Baselines(size, settings)
+
+    def look(self, origin: int, measured: Floats) -> Sighting:
+        """`measured` has a row per series, with all of its detector's QUANTITIES; NaN where missing."""
+        slot = self.profile.slot_of(origin)
+        outlook = self.profile.outlook(slot)
+        places = self._steps + (slot - outlook.first)
+        rows = outlook.rows.take(places, 1)
+        now = Rows(*rows[:, 0].T)
+        raw = measured.take(self._own)
+        judgement = self.health.judge(raw, lambda: self._low_count(raw, now))
+        # The other quantities of a faulty detector are not to be believed either.
+        faulty = (measured > self._ceilings) | judgement.faulty[:, None]
+        if np.count_nonzero(faulty):
+            measured = np.where(faulty, np.nan, measured)
+        values = measured.take(self._own)
+        others = to_model_scale(measured)
+        scaled = others.take(self._own)
+        others.put(self._own, np.nan)
+
+        steps = (origin - self.origin.item()) // self._interval
+        glance = self.trace.glance(scaled, now, steps - 1 if steps > 0 else 10**6)
+        sides, side_updates = self.sides.compare(others, glance.slow_rate)
+        weekday = soften(rows[:, 1:, _WEEKDAY] / glance.standing.noise[:, None], 6)
+        return Sighting(
+            origin,
+            slot,
+            self.profile.is_rest_day(slot),
+            raw,
+            values,
+            scaled,
+            rows,
+            outlook.days.take(places, 1),
+            glance,
+            sides,
+            self.trace.neighbours.means(weekday)[:, 0],
+            *self.baselines.forecasts(slot, values),
+            judgement,
+            outlook,
+            side_updates,
+        )
+
+    def learn(self, sighting: Sighting) -> None:
+        missing = np.isnan(sighting.raw)
+        self.reported += ~missing
+        self.silent = (self.silent + 1) * missing
+        self.baselines.learn(sighting.slot, sighting.values, sighting.last)
+        self.health.adopt(sighting.judgement.updates)
+        self.trace.learn(sighting.glance)
+        self.sides.adopt(sighting.side_updates)
+        self.profile.learn(sighting.slot, sighting.scaled, sighting.outlook)
+        self.origin[...] = sighting.origin
+
+    def _low_count(self, raw: Floats, now: Rows) -> Floats:
+        """A low but ordinary count, less in step with the site's other detectors."""
+        level = now.usual * (now.support > 0) * self._is_count
+        flowing = (raw > 0) & (level > 0) & (self.reported > 0)
+        others = (raw[flowing].sum() + 5) / (np.square(level[flowing]).sum() + 5)
+        low = level + np.minimum(self.trace.recent_residual, 0) - 1.5 * now.spread
+        counts: Floats = to_units(low) * min(others, 1)
+        return counts
