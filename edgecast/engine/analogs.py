@@ -27,7 +27,7 @@ class Analogs(Bank):
     def __init__(self, size: int, days: int, rates: Floats) -> None:
         """`rates` are those of the site's and of the series' moving distance."""
         self._rates = np.tile(rates[:, None], (size, 1, days))
-        self.distances = np.zeros((size, 2, days), np.float32)
+        self.distances: Floats = np.zeros((size, 2, days), np.float32)
 
     def compare(self, days: Floats, residual: Floats, spread: Floats, established: Bools) -> Likeness:
         """Changes nothing. The first axis of each argument has every series, for one interval after another.

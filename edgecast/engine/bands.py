@@ -19,9 +19,11 @@ INPUTS = (
     *(f"{name}_size" for name in (*SQUASHED, "jump")),
     *("youth", "day_sine", "day_cosine", "half_day_sine", "half_day_cosine", "constant"),
 )
-RATE, FIRST_RATE = 0.003, 0.02
+RATE, FIRST_RATE = 0.0007, 0.004
+SITE_SHARE = 2  # of the mean step of the site's like series, beside a series' own
 USUAL_EXCESS, LARGEST_EXCESS = 0.4, 8  # the mean error to one side, over the scale
 HOURLY_SHARE, HOURLY_DAYS = 0.25, 30
+LATELY_SHARE, LATELY_RATE = 0.2, np.float32(0.13)
 _LOGGED = np.array([FEATURES.index(name) for name in LOGGED])
 _RESIDUAL, _PREVIOUS, _SLOPE, _SUPPORT, _HOUR, _REST_DAY = map(
     FEATURES.index, ("residual", "residual_1", "slope", "support", "hour", "rest_day")
@@ -48,43 +50,61 @@ def band_inputs(features: Floats, forecast: Floats) -> Floats:
     return (np.concatenate(parts, dtype=np.float32) - _SHIFTS).T.reshape(*forecast.shape, -1)
 
 
-class Bands(Bank):
-    """The regression is scaled by how far the forecasts have erred to each side at that hour.
+def _excess(error: Floats) -> Floats:
+    excess: Floats = np.minimum(np.maximum(error[..., None] * SIDES, 0), LARGEST_EXCESS)
+    return excess
 
-    So a link that jams on some mornings gets its room above before the jam begins.
+
+class Bands(Bank):
+    """The regression is scaled by how far the forecasts have erred to each side at that hour, and just now.
+
+    So a link that jams on some mornings gets its room above before the jam begins, and more as it grows.
     """
 
-    def __init__(self, start: Floats, horizons: int, interval: int) -> None:
-        """`start` is (series, side, INPUTS)."""
-        size = len(start)
+    def __init__(self, groups: Ints, start: Floats, horizons: int, interval: int) -> None:
+        """`start` is (group, side, INPUTS); `groups` gives each series' group."""
+        size = len(groups)
+        self._members = [np.flatnonzero(groups == group) for group in set(groups.tolist())]
         self._first_hour = 48 * np.arange(size * horizons).reshape(size, horizons, 1)
         self._longest_memory = HOURLY_DAYS * 3600 / interval
-        self.coefficients = np.repeat(start[:, None], horizons, axis=1).astype(np.float32)
+        self.coefficients = np.repeat(start[groups, None], horizons, axis=1).astype(np.float32)
         self.steps = np.zeros((size, horizons), np.float32)
         # For each hour of a workday and of a rest day: the two sides' mean excess, and its weight.
         self.hourly = np.tile(np.array([USUAL_EXCESS, USUAL_EXCESS, 6], np.float32), (size, horizons, 48, 1))
+        self.lately = np.full((size, 2), USUAL_EXCESS, np.float32)
 
-    def widths(self, features: Floats, inputs: Floats) -> Floats:
+    def follow(self, error: Floats, active: Bools) -> Floats:
+        """(series, interval) to (series, interval, side): the recent excess after each. Changes nothing."""
+        course, rates, mean = _excess(error), active[..., None] * LATELY_RATE, self.lately
+        for at in range(course.shape[1]):
+            course[:, at] = mean = mean + rates[:, at] * (course[:, at] - mean)
+        return course
+
+    def widths(self, features: Floats, inputs: Floats, lately: Floats) -> Floats:
         """(series, horizon, interval, side): from the forecast to each edge, over the scale."""
         excess = self.hourly.reshape(-1, 3).take(self._hours(features), axis=0)[..., :2]
         logarithms = np.vecdot(self.coefficients[:, :, None], inputs[..., None, :])
         widths: Floats = np.exp(np.minimum(logarithms, 4))
+        widths *= lately[:, None] * LATELY_SHARE + (1 - LATELY_SHARE * USUAL_EXCESS)
         return widths * (excess * (0.9 / USUAL_EXCESS) + 0.1) ** HOURLY_SHARE
 
     def learn(self, features: Floats, inputs: Floats, error: Floats, missed: Bools, active: Bools) -> None:
         """`missed` is shaped like the widths: the value fell below, or above, the band as issued."""
         self.steps += active.sum(2)
         rate = active * np.maximum(FIRST_RATE / np.sqrt(1 + self.steps / 100), RATE)[..., None]
-        self.coefficients += ((missed - np.float32(TAIL)) * rate[..., None]).mT @ inputs
+        step = ((missed - np.float32(TAIL)) * rate[..., None]).mT @ inputs
+        # Misses are rare, so one series and horizon alone would learn slowly or noisily.
+        step += step.mean(1, keepdims=True)
+        for members in self._members:
+            self.coefficients[members] += step[members] + SITE_SHARE * step[members].mean(0)
         # A band that is never missed, as on a road without traffic, must not shrink for ever.
         np.maximum(self.coefficients, -2, out=self.coefficients)
 
         table, hours = self.hourly.reshape(-1, 3), self._hours(features)[active]
         added = np.bincount(hours, minlength=len(table))
         table[:, 2] = np.minimum(table[:, 2] + added, self._longest_memory)
-        for side, sign in enumerate(SIDES):
-            excess = np.bincount(hours, (sign * error[active]).clip(0, LARGEST_EXCESS), len(table))
-            table[:, side] += (excess - added * table[:, side]) / table[:, 2]
+        for side, excess in enumerate(_excess(error[active]).T):
+            table[:, side] += (np.bincount(hours, excess, len(table)) - added * table[:, side]) / table[:, 2]
 
     def _hours(self, features: Floats) -> Ints:
         hours: Ints = self._first_hour + (features[..., _HOUR] + 24 * features[..., _REST_DAY]).astype(int)

@@ -44,9 +44,9 @@ class Ensemble(Bank):
             self._groups,
             self._ridge_priors(model),
             own_pull=600,
-            group_pull=600,
+            group_pull=120,
             half_life=1500,
-            solve_every=2,
+            solve_every=4,
         )
         # The label update turns each stored label into a local mean, which is what noisy errors need.
         self.kernel = FBKRLSBank(

@@ -57,6 +57,7 @@ class Draft(NamedTuple):
     record: Floats
     view: View
     leads: Floats
+    lately: Floats
 
 
 class Forecaster(Bank):
@@ -72,7 +73,7 @@ class Forecaster(Bank):
         self.features = Features(is_count, settings)
         self.ensemble = Ensemble(is_count, settings, model)
         self.shift = ShiftGuard(size)
-        self.bands = Bands(model.band[(~is_count).astype(int)], horizons, settings.interval)
+        self.bands = Bands((~is_count).astype(int), model.band, horizons, settings.interval)
         self.pending = Pending(size, settings.horizons, _WIDTH)
         self.scores = Scores(size, settings)
         self.filled = np.array(0)
@@ -95,23 +96,23 @@ class Forecaster(Bank):
         record[..., _ANCHOR], record[..., _SCALE], record[..., _WEIGHT] = view.anchor, view.scale, view.weight
 
         nearest = self._due(run, record[:, :1])[:, 0]
-        leads = self.shift.weigh(
-            nearest[..., _INPUTS], nearest[..., _BLEND], nearest[..., _TARGET], nearest[..., _WEIGHT] > 0
-        )
+        blend, target, scored = nearest[..., _BLEND], nearest[..., _TARGET], nearest[..., _WEIGHT] > 0
+        leads = self.shift.weigh(nearest[..., _INPUTS], blend, target, scored)
+        lately = self.bands.follow(target - blend, scored)
         record[..., _FORECAST] = forecast = self.shift.steer(leads, inputs, record[..., _BLEND]) * view.known
         record[..., _BAND_INPUTS] = bands.band_inputs(inputs, forecast)
-        band = self._band(view, forecast, self.bands.widths(inputs, record[..., _BAND_INPUTS]))
+        band = self._band(view, forecast, self.bands.widths(inputs, record[..., _BAND_INPUTS], lately))
         record[..., _VALUE : _HIGH + 1] = band
         record[..., _LAST] = _by_interval([one.last for one in run])
         record[..., _WEEKLY] = np.array([one.weekly for one in run]).transpose(1, 2, 0)
-        return Draft(run, band, weights, record, view, leads)
+        return Draft(run, band, weights, record, view, leads, lately)
 
     def learn(self, draft: Draft, teach: Teach | None) -> None:
         run, filled = draft.run, int(self.filled)
         self.batch[:, :, filled : filled + len(run)] = due = self._due(run, draft.record)
         self.pending.store(run[0].origin // self._interval, draft.record)
         self.features.learn(draft.view)
-        self.shift.learn(draft.leads)
+        self.shift.lead[...], self.bands.lately[...] = draft.leads[:, -1], draft.lately[:, -1]
         if teach is not None:
             columns = _INPUTS, _OUTPUTS, _FORECAST, _TARGET, _WEIGHT, _ANCHOR, _SCALE
             teach(Lesson(np.array([one.origin for one in run]), *(due[..., column] for column in columns)))

@@ -51,7 +51,7 @@ class Sighting(NamedTuple):
         arrays = self.rows, self.sides, *self.glance.standing
         if not isnan(sum([np.vdot(array, array) for array in arrays])):
             return None
-        broken: Bools = np.isnan(np.hstack([array.reshape(len(array), -1) for array in arrays])).any(1)
+        broken: Bools = np.isnan(np.hstack([array.reshape(len(array), -1) for array in arrays]).sum(1))
         return broken
 
 

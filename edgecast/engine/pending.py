@@ -38,4 +38,5 @@ class Pending(Bank):
         self.targets[:, places] = ticks + self._horizons
 
     def _places(self, ticks: Ints) -> Ints:
-        return self._offsets + ticks % self._horizons
+        places: Ints = self._offsets + ticks % self._horizons
+        return places

@@ -15,7 +15,7 @@ class Baselines(Bank):
 
     def __init__(self, size: int, settings: Settings) -> None:
         self._horizons = np.array(settings.horizons)
-        self.last = np.zeros(size)
+        self.last: Floats = np.zeros(size)
         self.weekly = np.full((size, 7 * settings.slots), np.nan, np.float32)
         self.weeks = np.zeros(self.weekly.shape, np.uint16)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, tzinfo
 from typing import Literal
 
+DAY = 86400
 MIN_INTERVAL, MAX_INTERVAL = 60, 3600
 MAX_HORIZON = 96
 MAX_HORIZONS = 16
@@ -51,4 +52,4 @@ class Settings:
     @property
     def slots(self) -> int:
         """Intervals in a day."""
-        return -(-86400 // self.interval)
+        return -(-DAY // self.interval)

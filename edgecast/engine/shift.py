@@ -37,6 +37,3 @@ class ShiftGuard(Bank):
         strength = np.square(np.square(leads / CONVINCING))[:, None]
         steered: Floats = blend + strength / (1 + strength) * (_present_level(inputs) - blend)
         return steered
-
-    def learn(self, leads: Floats) -> None:
-        self.lead[...] = leads[:, -1]

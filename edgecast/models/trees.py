@@ -81,7 +81,7 @@ class Forest:
 
     def predict(self, rows: Floats) -> Floats:
         """(rows, inputs) to (rows,)."""
-        step = 32 * self._block
+        step = 6 * self._block  # larger temporaries would be handed back to the system after each use
         if len(rows) > step:
             return np.concatenate(
                 [self.predict(rows[first : first + step]) for first in range(0, len(rows), step)]
