@@ -13,10 +13,12 @@ TAIL = 0.1
 SIDES = np.array([-1, 1], np.float32)
 LOGGED = ("spread", "unrest_short", "unrest_long", "stretch", "spread_change", "horizon")
 SQUASHED = ("forecast", "residual", "slope")
+PLAIN = ("persistence_1", "persistence_medium")
 INPUTS = (
     *LOGGED,
     *SQUASHED,
     *(f"{name}_size" for name in (*SQUASHED, "jump")),
+    *PLAIN,
     *("youth", "day_sine", "day_cosine", "half_day_sine", "half_day_cosine", "constant"),
 )
 RATE, FIRST_RATE = 0.0007, 0.004
@@ -24,13 +26,13 @@ SITE_SHARE = 2  # of the mean step of the site's like series, beside a series' o
 USUAL_EXCESS, LARGEST_EXCESS = 0.4, 8  # the mean error to one side, over the scale
 HOURLY_SHARE, HOURLY_DAYS = 0.25, 30
 LATELY_SHARE, LATELY_RATE = 0.2, np.float32(0.13)
-_LOGGED = np.array([FEATURES.index(name) for name in LOGGED])
+_LOGGED, _PLAIN = (np.array([FEATURES.index(name) for name in names]) for names in (LOGGED, PLAIN))
 _RESIDUAL, _PREVIOUS, _SLOPE, _SUPPORT, _HOUR, _REST_DAY = map(
     FEATURES.index, ("residual", "residual_1", "slope", "support", "hour", "rest_day")
 )
 _TURNS = (np.pi / 12 * np.array([1, 1, 2, 2], np.float32))[:, None]
 _PHASES = (np.pi / 2 * np.array([0, 1, 0, 1], np.float32))[:, None]
-_SHIFTS = np.array([0] * 5 + [0.7] + [0] * 3 + [0.3] * 4 + [0] * 6, np.float32)[:, None]
+_SHIFTS = np.array([0] * 5 + [0.7] + [0] * 3 + [0.3] * 4 + [0.4] * 2 + [0] * 6, np.float32)[:, None]
 
 
 def band_inputs(features: Floats, forecast: Floats) -> Floats:
@@ -43,6 +45,7 @@ def band_inputs(features: Floats, forecast: Floats) -> Floats:
         np.log(np.minimum(columns[_LOGGED], 20) * 0.8 + 0.2),
         (signed / (1 + 0.5 * size))[:3],
         np.log1p(size),
+        columns[_PLAIN],
         1 / (columns[None, _SUPPORT] + 1),
         np.sin(_TURNS * columns[_HOUR] + _PHASES),
         np.ones((1, forecast.size), np.float32),
