@@ -155,8 +155,9 @@ def _step(engine, number, messages, pause):
     time.sleep(pause)
     began = time.perf_counter()
     engine.add(last)
+    rounds = engine.drain().rounds  # the forecasting is put off until here
     seconds = time.perf_counter() - began
-    assert engine.drain().rounds or not pause
+    assert rounds or not pause
     return seconds
 
 
