@@ -34,7 +34,7 @@ class Analogs(Bank):
 
         `days` goes on with (step, day): how each earlier day differed from the profile; NaN if unknown.
         """
-        distances = self.distances
+        distances, days = self.distances, days.astype(np.float32)
         misfits = np.fmin(abs(days[:, 0] - residual[:, None]) / spread[:, None], WORST_MISFIT)
         pooled = misfits.repeat(2, 0).reshape(-1, *distances.shape)
         for misfit in pooled:

@@ -69,12 +69,12 @@ class Profile(Bank):
             np.where(abs(seconds) < 5 * width, np.exp(-0.5 * (seconds / width) ** 2), 0).astype(np.float32)
             for width in (NARROW, MIDDLE, BROAD)
         )
-        # Half precision is far finer than the noise, and this is much of a unit's memory.
+        # Half precision is far finer than the noise, and these are much of a unit's memory.
         self.history = np.full((size, self.days * slots), np.nan, np.float16)
+        self.earlier = np.full((size, span, self.days), np.nan, np.float16)
         self.newest = np.array(0)
         self.first = np.array(-1)
         self.rows = np.zeros((size, span, len(Rows._fields)), np.float32)
-        self.earlier = np.full((size, span, self.days), np.nan, np.float32)
 
     def slot_of(self, instant: int) -> int:
         day, second = divmod(instant + self._settings.utc_offset(instant), DAY)
@@ -130,10 +130,11 @@ class Profile(Bank):
         weights = seen * (0.5 ** (back / HALF_LIFE) * np.where(was_holiday, 0.01, 1)).astype(np.float32)
         rested, rests = (weekdays >= SATURDAY) | was_holiday, weekday >= SATURDAY
         fit = _Fit(past, weights, rested, weekdays, self._middle)
+        nearby = seen @ self._broad + TINY
         for _ in range(2):
             errors = (past - fit.of_past_days()) * seen
             spread = self._spread(errors, weights, rested == rests)
-            fit = _Fit(past, weights * self._trust(errors, seen, spread), rested, weekdays, self._middle)
+            fit = _Fit(past, weights * self._trust(errors, nearby, spread), rested, weekdays, self._middle)
         errors = (past - fit.of_past_days()) * seen
 
         support = (weights * (rested == rests)).sum(1)
@@ -174,10 +175,10 @@ class Profile(Bank):
         spread: Floats = (total @ self._broad + 2 * overall) / (weight @ self._broad + 2) + TINY
         return spread
 
-    def _trust(self, errors: Floats, seen: Bools, spread: Floats) -> Floats:
+    def _trust(self, errors: Floats, nearby: Floats, spread: Floats) -> Floats:
         """Less weight for a lone outlier, and much less for a day that is off for hours on end."""
         scaled = errors / spread[:, None]
-        lasting = (scaled @ self._broad) / (seen @ self._broad + TINY)
+        lasting = (scaled @ self._broad) / nearby
         trust: Floats = 1 / (np.maximum(abs(scaled) / 1.5, 1) * (1 + (lasting / 2) ** 2))
         return trust
 

@@ -28,7 +28,13 @@ class RidgeBank(Bank):
         self._half_life, self._solve_every = half_life, solve_every
         self._blocks = [slice(first, first + BLOCK) for first in range(0, size, BLOCK)]
         self.batches = np.array(0)
-        self.moments = np.zeros((size, outputs, inputs, inputs + 1), np.float32)
+        # Of [x y]ᵀ[x y] only the upper triangle is kept, since it is much of a unit's memory.
+        self._triangle = np.flatnonzero(np.tri(inputs + 1, inputs).T)
+        places = np.zeros((inputs, inputs + 1), int)
+        places.put(self._triangle, range(len(self._triangle)))
+        places[:, :-1] += np.triu(places[:, :-1], 1).T
+        self._square = places
+        self.moments = np.zeros((size, outputs, len(self._triangle)), np.float32)
         self.coefficients = priors[groups].astype(np.float32)
 
     def draw_toward(self, priors: Floats) -> None:
@@ -46,7 +52,8 @@ class RidgeBank(Bank):
         for block in self._blocks:
             rows = np.concatenate([x[block], y[block, :, :, None]], axis=3, dtype=np.float32)
             rows *= np.sqrt(weights[block, :, :, None])
-            self.moments[block] += rows[..., :-1].mT @ rows
+            products = rows[..., :-1].mT @ rows
+            self.moments[block] += products.reshape(*rows.shape[:2], -1).take(self._triangle, -1)
         self.batches += 1
         if self.batches % self._solve_every == 0:
             self._refit()
@@ -62,7 +69,7 @@ class RidgeBank(Bank):
             )
 
     def _solve(self, moments: Floats, centre: Floats, pull: float) -> Floats:
-        system = moments.astype(float)
+        system = moments.astype(float).take(self._square, -1)
         diagonal = np.einsum("...ii->...i", system[..., :-1])
         # It also grows with the data, so that single-precision rounding cannot make the system singular.
         diagonal += 1e-4 * diagonal + pull
