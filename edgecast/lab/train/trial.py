@@ -93,7 +93,7 @@ def _tried(
             engine.drain()
             progress.advance(len(batch))
 
-    candidates = _candidates(collector.examples(), shipped, settings)
+    candidates = _candidates(*_divided(collector.examples()), shipped, settings)
     model = _best(candidates).model
     rival = Engine.resume(
         recording.settings, model, _NoHistory(), engine.cursor(OFFLINE), engine.snapshot(), OFFLINE
@@ -120,11 +120,13 @@ def _tried(
     return collector.examples(), candidates, tried_from, comparisons
 
 
-def _candidates(examples: Examples, shipped: Model, settings: Sequence[Boosting]) -> list[Fit]:
+def _divided(examples: Examples) -> tuple[Examples, Examples]:
+    """Those to fit, and the later ones that stop the boosting."""
     split = np.quantile(examples.time, 1 - STOPPED_ON) if len(examples.time) else 0
-    # They are in order of time, so both parts are views.
-    parts = zip(*(np.split(column, [examples.time.searchsorted(split)]) for column in examples), strict=True)
-    early, late = map(Examples._make, parts)
+    return examples.where(examples.time < split), examples.where(examples.time >= split)
+
+
+def _candidates(early: Examples, late: Examples, shipped: Model, settings: Sequence[Boosting]) -> list[Fit]:
     if len(early.time) < FEWEST_EXAMPLES:
         raise EdgecastError(
             f"too little data to train on: {len(early.time)} examples, and {FEWEST_EXAMPLES} are needed. "
