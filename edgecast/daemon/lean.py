@@ -1,4 +1,4 @@
-"""Keeps out of the daemon's memory what its libraries import but it does not use: about 5 MB.
+"""Keeps out of the daemon's memory what its libraries import but it does not use: about 4 MB.
 
 Whatever is deferred or unloaded is imported again if it is called for after all.
 """

@@ -72,7 +72,7 @@ def test_learning_from_the_log_asks_for_more_time(tmp_path, monkeypatch):
         notifier = Notifier()
         later = time.monotonic() + 20
         monkeypatch.setattr(time, "monotonic", lambda: later)
-        Unit(before.config, Problems(), before.now, notifier.still_starting)
+        Unit(before.config, Problems(), before.now, notifier.still_starting).store.close()
         assert manager.recv(4096, socket.MSG_DONTWAIT).startswith(b"EXTEND_TIMEOUT_USEC=")
 
 

@@ -113,7 +113,8 @@ class Link:
         assert self._wire
         if not self._in_flight:
             self._waiting_since = time.monotonic()
-        ticket = next(ticket for ticket in self._tickets if ticket not in self._in_flight)
+        while (ticket := next(self._tickets)) in self._in_flight:
+            pass
         self._in_flight.add(ticket)
         self._wire.publish(ticket, topic, payload, retain)
         return ticket

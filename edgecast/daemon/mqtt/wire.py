@@ -74,8 +74,15 @@ class Wire:
     def publish(self, ticket: int, topic: str, payload: bytes, retain: bool) -> None:
         """At QoS 1."""
         name = topic.encode()
-        body = len(name).to_bytes(2) + name + ticket.to_bytes(2) + bytes(self._has_properties) + payload
-        self._outgoing += bytes([_PUBLISH << 4 | 0b10 | retain]) + _write_length(len(body)) + body
+        head = len(name).to_bytes(2) + name + ticket.to_bytes(2) + bytes(self._has_properties)
+        outgoing, length = self._outgoing, len(head) + len(payload)
+        outgoing.append(_PUBLISH << 4 | 0b10 | retain)
+        while length >= 128:
+            outgoing.append(length & 127 | 128)
+            length >>= 7
+        outgoing.append(length)
+        outgoing += head
+        outgoing += payload
 
     def acknowledge(self) -> None:
         for message_id in self.unacked:
@@ -189,6 +196,8 @@ def explain(error: BaseException) -> str:
 
 def _read_length(data: bytes | bytearray, at: int) -> tuple[int, int] | None:
     """MQTT's variable-length integer and the place after it, or None if it is incomplete."""
+    if at < len(data) and data[at] < 128:
+        return data[at], at + 1
     value = 0
     for index, byte in enumerate(data[at : at + 4]):
         value |= (byte & 127) << 7 * index
@@ -197,7 +206,3 @@ def _read_length(data: bytes | bytearray, at: int) -> tuple[int, int] | None:
     if len(data) >= at + 4:
         raise ConnectionError(_NOT_MQTT)
     return None
-
-
-def _write_length(value: int) -> bytes:
-    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + _write_length(value >> 7)

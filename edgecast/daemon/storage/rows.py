@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
+from itertools import cycle, repeat
 from typing import Annotated, Any
 
 import msgspec
@@ -75,12 +76,13 @@ def bin_of(row: Sequence[Any]) -> Bin | None:
 
 
 def forecast_rows(round_: Round, settings: Settings, names: Names) -> Iterator[tuple[Any, ...]]:
-    bands = np.rint(np.stack([round_.value, round_.low, round_.high], axis=2) * 1000.0).astype(np.int64)
-    origin, interval = int(round_.origin), settings.interval
-    for series, quality, band in zip(round_.series, round_.quality, bands.tolist(), strict=True):
-        detector, quantity, grade = names[series.detector], names[series.quantity], names.quality(quality)
-        for horizon, (value, low, high) in zip(settings.horizons, band, strict=True):
-            yield origin, detector, quantity, horizon, interval, value, low, high, grade
+    """Put together from columns, so that no Python runs for each row."""
+    keys = [(names[one.detector], names[one.quantity]) for one in round_.series]
+    detectors, quantities = np.array(keys).reshape(-1, 2).repeat(len(settings.horizons), 0).T.tolist()
+    grades = [grade for grade in map(names.quality, round_.quality) for _ in settings.horizons]
+    bands = np.rint(np.array([round_.value, round_.low, round_.high]) * 1000.0).astype(np.int64)
+    key = repeat(int(round_.origin)), detectors, quantities, cycle(settings.horizons)
+    return zip(*key, repeat(settings.interval), *bands.reshape(3, -1).tolist(), grades, strict=False)
 
 
 def _compact(numbers: Sequence[float | None]) -> list[float | None]:

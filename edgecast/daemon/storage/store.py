@@ -209,7 +209,7 @@ class Store:
                     )
                 connection.executemany(rows.INSERT_BIN, [rows.bin_row(b, names) for b in self._bins.values()])
                 for round_ in self._rounds:
-                    forecasts = list(rows.forecast_rows(round_, self._settings, names))
+                    forecasts = rows.forecast_rows(round_, self._settings, names)
                     connection.executemany(rows.INSERT_FORECAST, forecasts)
                 if tidy:
                     connection.executemany("DELETE FROM outbox WHERE id = ?", zip(self._delivered))
