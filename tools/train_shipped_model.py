@@ -43,12 +43,10 @@ def examples_of(path: Path) -> Examples:
         settings = replace(
             recording.settings, interval=table.interval, horizons=horizons, quantities=(table.quantity,)
         )
-        wanted = REAL if table is real else VARIED
-        collector = Collector(2 * wanted)
+        collector = Collector(REAL if table is real else VARIED)
         for _ in replay(Engine(settings, Model.blank(), teach=collector), table.readings()):
             pass
-        found = collector.examples()
-        parts.append(found.where(random.permutation(len(found.time)) < wanted))
+        parts.append(collector.examples())
     return joined(parts)
 
 

@@ -94,7 +94,8 @@ def covers(bin_: Bin, quantity: int, period: int) -> bool:
     """Whether the readings of this quantity reach over the whole interval."""
     if not bin_.parts:
         return bin_.values[quantity] is not None
-    return _total(bin_.parts, quantity, bin_.start, period, bin_.interval)[1]
+    enough = sum([part.period or period for part in bin_.parts]) >= bin_.interval
+    return enough and _total(bin_.parts, quantity, bin_.start, period, bin_.interval)[1]
 
 
 def _total(
@@ -102,14 +103,13 @@ def _total(
 ) -> tuple[float | None, bool]:
     """One quantity over the interval, and whether all of the interval is covered."""
     by_period: dict[int, dict[int, tuple[float, float]]] = {}
-    for part in parts:
-        value = part[2:6][quantity]
-        if value is not None:
-            period = part.period or inferred
-            slot = min(max((part.start - start + period // 2) // period, 0), interval // period - 1)
-            # Speeds and travel times are means over vehicles; occupancy is a mean over time.
-            vehicles = part.count if QUANTITIES[quantity] in ("travel_time", "speed") else None
-            by_period.setdefault(period, {})[slot] = value, 1 if vehicles is None else vehicles
+    # Speeds and travel times are means over vehicles; occupancy is a mean over time.
+    column, by_vehicle = 2 + quantity, QUANTITIES[quantity] in ("travel_time", "speed")
+    for part in [part for part in parts if part[column] is not None]:
+        period = part.period or inferred
+        slot = min(max((part.start - start + period // 2) // period, 0), interval // period - 1)
+        weight = part.count if by_vehicle and part.count is not None else 1
+        by_period.setdefault(period, {})[slot] = part[column], weight  # type: ignore[assignment]
     if not by_period:
         return None, False
     # Readings of different periods overlap, so only one period's are used.

@@ -2,15 +2,19 @@ import re
 from datetime import UTC, datetime
 
 import numpy as np
+import pytest
 from click.testing import CliRunner
 
 from edgecast.cli import cli
 from edgecast.engine.model import TREE_INPUTS
+from edgecast.engine.settings import Settings
+from edgecast.engine.site import Engine
 from edgecast.formats.model_file import load_model
 from edgecast.lab import progress
+from edgecast.lab.replay import replay
 from edgecast.lab.train.examples import Collector
 from tests.support.command import edgecast
-from tests.support.roads import HOUR, MONDAY, Site, counts
+from tests.support.roads import HOUR, counts, shipped
 
 
 def written(path, readings):
@@ -66,10 +70,13 @@ def test_too_little_data_or_a_bad_place_to_write(tmp_path):
     assert "one of the inputs" in edgecast("train", data, "--out", data, status=2).stderr
 
 
-def test_examples_are_bounded_and_spread_over_the_whole_run():
-    site, collector = Site(HOUR), Collector(400)
-    site.engine = type(site.engine)(site.settings, site.model, teach=collector)
-    site.send(*counts(21, HOUR))
-    days = (collector.examples().time - MONDAY) / 86400
-    assert 150 < len(days) <= 400
-    assert np.histogram(days, [1, 11, 21])[0].min() > 0.4 * len(days)
+def test_the_examples_are_an_even_sample_of_all_that_was_taught():
+    whole, sample, readings = Collector(10**5), Collector(600), counts(20, HOUR)
+    for collector in (whole, sample):
+        list(replay(Engine(Settings(HOUR, (1, 2)), shipped(), teach=collector), readings))
+    every, some = whole.examples(), sample.examples()
+    assert len(some.time) == 600 < len(every.time) / 2
+    rows = [{row.tobytes() for row in np.column_stack(examples)} for examples in (some, every)]
+    assert len(rows[0]) == 600
+    assert rows[0] < rows[1]
+    assert np.mean(some.time > np.median(every.time)) == pytest.approx(0.5, abs=0.06)

@@ -34,27 +34,29 @@ def joined(parts: list[Examples]) -> Examples:
 
 
 class Collector:
-    """An engine's `teach`. It keeps an even sample, of between half of `limit` and all of it."""
+    """An engine's `teach`. It keeps an even sample of at most `limit` examples, by reservoir sampling."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        self._share = 1.0
+        self._seen = 0
         self._random = np.random.default_rng(0)
-        self._parts = [Examples(np.empty((0, len(FEATURES)), np.float32), *np.empty((3, 0), np.float32))]
-        self._size = 0
+        # Pages that are never written take no memory.
+        inputs, target, weight = (
+            np.empty((limit, *shape), np.float32) for shape in ([len(FEATURES)], [], [])
+        )
+        self._kept = Examples(inputs, target, weight, np.empty(limit))
 
     def __call__(self, lesson: Lesson) -> None:
-        chosen = (lesson.weight > 0) & (self._random.random(lesson.weight.shape) < self._share)
-        if not (size := int(chosen.sum())):
-            return
-        time = np.broadcast_to(lesson.origins, chosen.shape)[chosen].astype(float)
-        self._parts.append(
-            Examples(lesson.inputs[chosen], lesson.target[chosen], lesson.weight[chosen], time)
-        )
-        self._size += size
-        if self._size > self._limit:
-            self._parts = [self.examples().where(self._random.random(self._size) < 0.5)]
-            self._size, self._share = len(self._parts[0].time), self._share / 2
+        taught = np.argwhere(lesson.weight > 0)
+        numbers = self._seen + np.arange(len(taught))
+        self._seen += len(taught)
+        places = np.where(numbers < self._limit, numbers, self._random.integers(numbers + 1))
+        kept = places < self._limit
+        chosen = tuple(taught[kept].T)
+        new = lesson.inputs[chosen], lesson.target[chosen], lesson.weight[chosen], lesson.origins[chosen[-1]]
+        for column, values in zip(self._kept, new, strict=True):
+            column[places[kept]] = values
 
     def examples(self) -> Examples:
-        return joined(self._parts)
+        """Views, which the next lesson may change."""
+        return Examples(*(column[: self._seen] for column in self._kept))

@@ -26,7 +26,7 @@ from edgecast.lab.train.fitting import Boosting, Fit, fit_linear, fit_trees
 
 TRIED_ON = 0.25  # of the readings
 STOPPED_ON = 0.2  # of the examples before those
-MOST_EXAMPLES, FEWEST_EXAMPLES = 400_000, 300
+MOST_EXAMPLES, FEWEST_EXAMPLES = 300_000, 300
 LEAST_GAIN = 0.003  # below it, a gain is luck as often as not
 SEARCHED_RATES, SEARCHED_LEAVES = (0.03, 0.1, 0.3), (7, 15, 31)
 
@@ -81,7 +81,7 @@ def _best(candidates: list[Fit]) -> Fit:
 def _tried(
     recording: Recording, shipped: Model, settings: Sequence[Boosting]
 ) -> tuple[Examples, list[Fit], int, list[Comparison]]:
-    """Apart from the last fit, so that the engines and the collector have given back their memory by then."""
+    """Apart from the last fit, so that the engines have given back their memory by then."""
     collector = Collector(MOST_EXAMPLES)
     engine = Engine(recording.settings, shipped, teach=collector)
     readings, early = iter(recording), round(len(recording) * (1 - TRIED_ON))
