@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edgecast.engine.durations import DAY
 from edgecast.engine.records import Reading
 from edgecast.formats.files import Recording
 
-DAY = 86400
 COUNT, TRAVEL_TIME, SPEED = range(3)
 
 

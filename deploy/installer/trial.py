@@ -18,12 +18,12 @@ def trial(config_path: Path, root: Path, scratch: Path) -> None:
 
     from edgecast.daemon.clock import clocks
     from edgecast.daemon.folder import DATABASE_FILE
-    from edgecast.daemon.monitor.latest import open_read_only
     from edgecast.daemon.problems import Problems
     from edgecast.daemon.snapshot import SNAPSHOT_FILE
     from edgecast.daemon.unit import Unit
     from edgecast.engine.records import Reading
     from edgecast.formats.config import load_config
+    from edgecast.formats.read_only import connect_read_only
 
     config = load_config(config_path)
     state = config.state_path
@@ -34,7 +34,7 @@ def trial(config_path: Path, root: Path, scratch: Path) -> None:
     if database.exists():
         if disk_usage(scratch).free < (needed := 2 * database.stat().st_size + 50e6):
             sys.exit(f"trying it on a copy of the database needs {needed / 1e6:.0f} MB free in {scratch}")
-        with closing(open_read_only(database)) as source:
+        with closing(connect_read_only(database)) as source:
             layout = _copy_if_sound(source, copy)
         with suppress(FileNotFoundError):
             copyfile(state / SNAPSHOT_FILE, scratch / SNAPSHOT_FILE)

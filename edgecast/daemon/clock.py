@@ -4,8 +4,6 @@ import time
 
 from edgecast.engine.records import Moment
 
-HOUR, DAY = 3600, 86400
-
 
 def clocks() -> Moment:
     return Moment(time.time(), time.monotonic())

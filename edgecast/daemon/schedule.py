@@ -2,7 +2,8 @@
 
 from math import inf
 
-from edgecast.daemon.clock import HOUR, Allowance
+from edgecast.daemon.clock import Allowance
+from edgecast.engine.durations import HOUR
 from edgecast.engine.records import Moment
 
 READINGS_QUIET = 4  # seconds after the latest reading

@@ -9,7 +9,7 @@ import msgspec
 
 from edgecast import __version__
 from edgecast.daemon import folder
-from edgecast.daemon.clock import DAY, clocks
+from edgecast.daemon.clock import clocks
 from edgecast.daemon.mqtt.access import access_of
 from edgecast.daemon.mqtt.link import Down, Link, Message, Poller, Receipt, Session, Up
 from edgecast.daemon.problems import Problems, log
@@ -18,6 +18,7 @@ from edgecast.daemon.systemd import Notifier
 from edgecast.daemon.unit import Unit
 from edgecast.daemon.uplink.courier import Courier
 from edgecast.daemon.uplink.reporter import Reporter
+from edgecast.engine.durations import DAY
 from edgecast.engine.records import Moment
 from edgecast.errors import UsageError
 from edgecast.formats.config import Config, load_config

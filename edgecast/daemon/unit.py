@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 
-from edgecast.daemon.clock import DAY
 from edgecast.daemon.mqtt.link import Message
 from edgecast.daemon.problems import Problems, log
 from edgecast.daemon.schedule import READINGS_QUIET, TALLIES_WAIT, Schedule
@@ -12,6 +11,7 @@ from edgecast.daemon.snapshot import SNAPSHOT_FILE, load_snapshot, save_snapshot
 from edgecast.daemon.storage.retention import Retention
 from edgecast.daemon.storage.store import Store
 from edgecast.daemon.uplink.outbox import Outbox
+from edgecast.engine.durations import DAY
 from edgecast.engine.model import Model
 from edgecast.engine.records import NO_VALUES, Moment, Reading, Values
 from edgecast.engine.site import Engine

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgecast.engine import bands
-from edgecast.engine.features import FEATURES, SIGNED
+from edgecast.engine.forecast import bands
+from edgecast.engine.forecast.features import FEATURES, SIGNED
 from edgecast.models.bank import Floats
 from edgecast.models.trees import Forest
 

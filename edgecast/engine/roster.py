@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecast.engine.backlog import Backlog, Order
-from edgecast.engine.features import FEATURES
-from edgecast.engine.feeds import SHORTEST_SILENCE, silence_allowed
-from edgecast.engine.forecaster import Teach
+from edgecast.engine.durations import DAY
+from edgecast.engine.forecast.agenda import Agenda, Order
+from edgecast.engine.forecast.features import FEATURES
+from edgecast.engine.forecast.forecaster import Teach
+from edgecast.engine.forecast.scores import score_of
+from edgecast.engine.intake.feeds import SHORTEST_SILENCE, silence_allowed
 from edgecast.engine.model import Model
-from edgecast.engine.observer import Observer, Sighting
+from edgecast.engine.observe.observer import Observer, Sighting
 from edgecast.engine.records import NO_VALUES, OK, QUANTITIES, Bin, Score, Series
-from edgecast.engine.scores import score_of
 from edgecast.engine.settings import Settings
-from edgecast.engine.timeline import DAY
 from edgecast.models.bank import Bools, Floats, State
 
 STATE_VERSION = 1  # raise it when an array changes its meaning but not its shape
@@ -40,7 +40,7 @@ class Roster:
         self._scores_of_departed: dict[Series, Floats] = {}
         self.series: list[Series] = []
         self.observer = Observer([], settings)
-        self.backlog = Backlog(settings, model, teach)
+        self.agenda = Agenda(settings, model, teach)
 
     def look(self, origin: int, bins: Mapping[str, Bin]) -> Sighting | None:
         """None if there is no series. A new one gets its row here, but counts only once it is learned."""
@@ -69,14 +69,14 @@ class Roster:
         order = Order(slice(None), self.series, quality)
         if len(rows) < len(self.series):
             order = Order(rows, [self.series[row] for row in rows], [quality[row] for row in rows])
-        self.backlog.issue(sighting, order)
+        self.agenda.issue(sighting, order)
 
     def learn(self, sighting: Sighting) -> None:
         if not np.count_nonzero(sighting.raw == sighting.raw):
             return
         observer = self.observer
         observer.learn(sighting)
-        self.backlog.learn(sighting)
+        self.agenda.learn(sighting)
         reported, silent = observer.reported.tolist(), observer.silent.tolist()
         if all(reported) and max(silent) <= SHORTEST_SILENCE:
             return
@@ -119,13 +119,13 @@ class Roster:
         self._rearrange([], [Series(*pair) for pair in snapshot["series"].tolist()])
         try:
             self.observer.restore(snapshot)
-            self.backlog.catch_up().restore(snapshot)
+            self.agenda.catch_up().restore(snapshot)
         except ValueError:
             return False
         return True
 
     def _state(self) -> State:
-        return self.observer.state() | self.backlog.catch_up().state()
+        return self.observer.state() | self.agenda.catch_up().state()
 
     def _newcomers(self, bins: Iterable[Bin]) -> list[Series]:
         return [
@@ -138,7 +138,7 @@ class Roster:
     def _score_totals(self) -> dict[Series, Floats]:
         totals = dict(self._scores_of_departed)
         for series, reported, sums in zip(
-            self.series, self.observer.reported, self.backlog.catch_up().totals(), strict=True
+            self.series, self.observer.reported, self.agenda.catch_up().totals(), strict=True
         ):
             if reported:
                 totals[series] = sums + totals.get(series, 0)
@@ -168,8 +168,8 @@ class Roster:
         series = sorted([*staying, *new])
         row_of = {one: row for row, one in enumerate(self.series) if one in staying}
         old_rows = [row_of.get(one, -1) for one in series]
-        self.backlog.catch_up()
-        self.backlog.rearrange(series, old_rows)
+        self.agenda.catch_up()
+        self.agenda.rearrange(series, old_rows)
         observer = Observer(series, self._settings)
         observer.carry_over(self.observer, len(self.series), old_rows)
         observer.trace.neighbours.line_up(self.observer.trace.neighbours, old_rows)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import date, datetime, tzinfo
 from typing import Literal
 
-DAY = 86400
+from edgecast.engine.durations import DAY
+
 MIN_INTERVAL, MAX_INTERVAL = 60, 3600
 MAX_HORIZON = 96
 MAX_HORIZONS = 16

@@ -8,11 +8,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecast.engine.forecaster import Teach
-from edgecast.engine.health import VERDICTS
-from edgecast.engine.intake import SETTLE, Intake, IntakeState, Interval
+from edgecast.engine.durations import DAY
+from edgecast.engine.forecast.forecaster import Teach
+from edgecast.engine.intake.intervals import SETTLE, Intake, IntakeState, Interval
 from edgecast.engine.model import Model
-from edgecast.engine.observer import Sighting
+from edgecast.engine.observe.health import VERDICTS
+from edgecast.engine.observe.observer import Sighting
 from edgecast.engine.records import (
     OK,
     QUANTITIES,
@@ -27,7 +28,6 @@ from edgecast.engine.records import (
 )
 from edgecast.engine.roster import Roster
 from edgecast.engine.settings import Settings
-from edgecast.engine.timeline import DAY
 from edgecast.models.bank import State
 
 OFFLINE = Moment(0, 0)
@@ -94,7 +94,7 @@ class Engine:
 
     def drain(self) -> Output:
         """What is to be logged and published since the last call. The rarer the calls, the less work."""
-        output = Output(list(self._intake.changed.values()), self._roster.backlog.drain())
+        output = Output(list(self._intake.changed.values()), self._roster.agenda.drain())
         self._intake.changed = {}
         return output
 
@@ -143,7 +143,7 @@ class Engine:
         return self._roster.scores()
 
     def use_model(self, model: Model) -> None:
-        self._roster.backlog.use_model(model)
+        self._roster.agenda.use_model(model)
         self.needs_snapshot = True
 
     def cursor(self, now: Moment) -> bytes:

@@ -17,7 +17,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from tabulate import tabulate
 
-from edgecast.engine import ensemble
+from edgecast.engine.forecast import ensemble
 from edgecast.engine.model import Model
 from edgecast.engine.records import MEMBERS
 from edgecast.engine.scale import to_units

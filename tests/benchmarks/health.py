@@ -18,7 +18,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from tabulate import tabulate
 
-from edgecast.engine.health import VERDICTS
+from edgecast.engine.observe.health import VERDICTS
 from edgecast.engine.site import Engine
 from edgecast.formats.files import FileOptions, read_files
 from edgecast.formats.forecasts_csv import stamp

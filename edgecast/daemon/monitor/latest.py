@@ -6,6 +6,7 @@ from pathlib import Path
 
 from edgecast.daemon.monitor.view import Outlook
 from edgecast.formats.payloads import Step, as_time
+from edgecast.formats.read_only import connect_read_only
 
 _LATEST = """
     SELECT detector.text, quantity.text, origin,
@@ -21,15 +22,9 @@ _LATEST = """
 """
 
 
-def open_read_only(database: Path) -> sqlite3.Connection:
-    # Without a write-ahead log nobody has it open, and SQLite would want to create one.
-    mode = "mode=ro" if Path(f"{database}-wal").exists() else "immutable=1"
-    return sqlite3.connect(f"{database.absolute().as_uri()}?{mode}", uri=True, timeout=2)
-
-
 def latest_forecasts(database: Path, until: float) -> list[Outlook]:
     """Raises sqlite3.Error."""
-    with closing(open_read_only(database)) as db:
+    with closing(connect_read_only(database)) as db:
         rows = db.execute(_LATEST, (until,)).fetchall()
     outlooks: dict[tuple[str, str], Outlook] = {}
     try:

@@ -3,10 +3,10 @@
 import sqlite3
 
 from edgecast.daemon import folder
-from edgecast.daemon.clock import DAY, HOUR
 from edgecast.daemon.problems import Problems
 from edgecast.daemon.storage.schema import PAGE_SIZE
 from edgecast.daemon.storage.store import Store
+from edgecast.engine.durations import DAY, HOUR
 from edgecast.formats.config import Config
 
 KEPT_ON_A_FULL_DISK = 7 * DAY  # others may have filled it, and may clear it again

@@ -18,11 +18,11 @@ from typing import Any, NamedTuple
 from sqlite_utils import Database
 
 from edgecast.daemon import folder
-from edgecast.daemon.clock import DAY
 from edgecast.daemon.problems import Problems
 from edgecast.daemon.storage import rows
 from edgecast.daemon.storage.database import Damage, is_damage, open_database, salvage, set_aside
 from edgecast.daemon.storage.stash import Stash, State
+from edgecast.engine.durations import DAY
 from edgecast.engine.records import Bin, Output, Round
 from edgecast.engine.settings import Settings
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from edgecast.daemon.clock import DAY
 from edgecast.daemon.problems import Problems
 from edgecast.daemon.storage.store import Parcel, Store
+from edgecast.engine.durations import DAY
 from edgecast.engine.records import Round
 from edgecast.engine.settings import Settings
 from edgecast.formats.config import Config

@@ -6,6 +6,7 @@ from zlib import crc32
 
 import msgspec
 
+from edgecast.engine.durations import DAY
 from edgecast.engine.records import Moment, Reading
 from edgecast.engine.settings import Settings
 from edgecast.engine.tallies.ledger import Sums
@@ -13,7 +14,7 @@ from edgecast.engine.tallies.presence import NEVER, Presence
 from edgecast.engine.tallies.sample import Sample
 from edgecast.engine.tallies.seen import SeenIds
 from edgecast.engine.tallies.slots import Placed, placed, sampled
-from edgecast.engine.tallies.tally import DAY, Tally
+from edgecast.engine.tallies.tally import Tally
 from edgecast.errors import Rejected
 
 FORGET_AFTER = 7 * DAY

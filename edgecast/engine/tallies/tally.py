@@ -4,6 +4,7 @@ from math import inf
 
 import msgspec
 
+from edgecast.engine.durations import DAY, HOUR
 from edgecast.engine.records import Moment, Reading
 from edgecast.engine.settings import Settings
 from edgecast.engine.tallies.clock import AGREEMENT, LIVE_PACE, DetectorClock, wall_vouches
@@ -13,7 +14,6 @@ from edgecast.engine.tallies.register import Gain, Register
 from edgecast.engine.tallies.sample import Counter, Sample
 from edgecast.errors import Rejected
 
-HOUR, DAY = 3600, 86400
 OLDEST = 31 * DAY  # that a queue can have held a message
 # In intervals. Two samples this far apart still measure what lies between them,
 SHORT_GAP = 1.5

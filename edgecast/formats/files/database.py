@@ -13,6 +13,7 @@ from edgecast.formats.files.notes import Unusable
 from edgecast.formats.files.source import Detectors, Source
 from edgecast.formats.files.spool import Row
 from edgecast.formats.payloads import MAX_VALUE
+from edgecast.formats.read_only import connect_read_only
 
 MAGIC = b"SQLite format 3\0"
 # Part of an interval would pass for all of it, a wrong stamp for a right one, and only the operator knew of
@@ -24,13 +25,6 @@ _QUERY = "SELECT CAST(strftime('%s', start) AS INTEGER), detector, quantity, val
 def is_database(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(len(MAGIC)) == MAGIC
-
-
-def connect_read_only(path: Path) -> sqlite3.Connection:
-    path = path.resolve()
-    # Without a write-ahead log no daemon has it open, and a plain read-only open would leave one behind.
-    mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
-    return sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)
 
 
 def whole_database(path: Path) -> bytes:

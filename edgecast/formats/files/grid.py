@@ -7,13 +7,13 @@ from math import lcm
 
 import numpy as np
 
+from edgecast.engine.durations import DAY
 from edgecast.engine.records import QUANTITIES
 from edgecast.engine.settings import MAX_INTERVAL, MIN_INTERVAL
 from edgecast.errors import UsageError
 from edgecast.formats.files.source import Source
 from edgecast.formats.files.spacing import Periods, span
 from edgecast.formats.files.spool import SOURCE, STAMP, TIME, VALUES, Spool
-from edgecast.formats.files.stamps import DAY
 
 COUNT, OCCUPANCY = (VALUES.start + QUANTITIES.index(quantity) for quantity in ("count", "occupancy"))
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal, NamedTuple
 
+from edgecast.engine.durations import DAY
 from edgecast.errors import EdgecastError, UsageError
 from edgecast.formats.files import names
 from edgecast.formats.files.numbers import is_missing, is_number
 from edgecast.formats.files.options import FileOptions
-from edgecast.formats.files.stamps import DAY, Stamps, has_clock, has_date, is_clock, is_numeric_stamp
+from edgecast.formats.files.stamps import Stamps, has_clock, has_date, is_clock, is_numeric_stamp
 from edgecast.formats.files.table import Table
 
 SLOTS_A_DAY = (24, 48, 72, 96, 144, 240, 288, 1440)

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from datetime import timedelta, tzinfo
 from functools import lru_cache
 
+from edgecast.engine.durations import DAY
 from edgecast.formats.files.notes import Unusable
 from edgecast.formats.files.source import Source
-from edgecast.formats.files.stamps import DAY, EPOCH, Stamp
+from edgecast.formats.files.stamps import EPOCH, Stamp
 
 
 @dataclass

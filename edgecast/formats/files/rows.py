@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 from math import nan
 from operator import itemgetter
 
+from edgecast.engine.durations import DAY
 from edgecast.engine.records import QUANTITIES
 from edgecast.errors import UsageError
 from edgecast.formats.files import names
@@ -16,7 +17,7 @@ from edgecast.formats.files.notes import Unusable
 from edgecast.formats.files.numbers import Numbers, as_typed
 from edgecast.formats.files.source import Detectors, Source
 from edgecast.formats.files.spool import Row
-from edgecast.formats.files.stamps import DAY, Stamp, Stamps
+from edgecast.formats.files.stamps import Stamp, Stamps
 from edgecast.formats.files.table import Table, filled, stem
 
 # The series that a value belongs to, the earliest and latest instant that it can mean, and all quantities.

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from dateutil import parser
 
+from edgecast.engine.durations import DAY
 from edgecast.errors import UsageError
 from edgecast.formats.files.notes import Notes, Unusable, quoted
 
-DAY = 86400
 EPOCH = datetime(1970, 1, 1)
 EARLIEST, LATEST = ((datetime(year, 1, 1) - EPOCH).days * DAY for year in (1971, 2100))
 SPREADSHEET_EPOCH = -25569  # the day from which spreadsheets count

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
-from edgecast.engine.timeline import DAY
+from edgecast.engine.durations import DAY
 from edgecast.lab.compare.results import ALL, ENGINE, LAST, OFF_PEAK, PEAK, WEEKLY, Boosting, Study
 from edgecast.lab.compare.scoring import Outcome, rmse
 from edgecast.lab.pages import COLOURS, INK, MUTED, embed, figure

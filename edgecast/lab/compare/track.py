@@ -9,17 +9,15 @@ from itertools import dropwhile
 
 import numpy as np
 
+from edgecast.engine.durations import WEEK
 from edgecast.engine.model import Model
 from edgecast.engine.records import NO_VALUES, QUANTITIES, Output, Reading, Series, Values
 from edgecast.engine.settings import Settings
 from edgecast.engine.site import Engine
-from edgecast.engine.timeline import DAY
 from edgecast.formats.files import Recording
 from edgecast.lab.compare.plan import Plan, Split
 from edgecast.lab.replay import replay
 from edgecast.models.bank import Bools, Floats, Ints
-
-WEEK = 7 * DAY
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 
-from edgecast.engine.timeline import DAY
+from edgecast.engine.durations import DAY
 from edgecast.lab.compare import boosting
 from edgecast.lab.compare.arima import ORDERS, Arima
 from edgecast.lab.compare.batch import Predictor, timed

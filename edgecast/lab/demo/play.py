@@ -10,8 +10,8 @@ from itertools import groupby
 from pathlib import Path
 
 import edgecast
+from edgecast.engine.durations import DAY, HOUR
 from edgecast.engine.records import Reading
-from edgecast.engine.timeline import DAY
 from edgecast.formats.files import FileOptions, read_files
 from edgecast.formats.forecasts_csv import stamp
 from edgecast.formats.model_file import load_model
@@ -23,7 +23,6 @@ from edgecast.lab.scorecard import as_text
 
 SAMPLE = Path(edgecast.__file__).parent / "sample_data" / "junction_counts.csv"
 DETECTORS = 4
-HOUR = 3600
 SHOWN_FROM, SHOWN_FOR = 5 * HOUR, 10 * HOUR
 LEARNING_SECONDS = 15
 STRIDE = 24  # intervals published at once while fast-forwarding

@@ -4,13 +4,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from edgecast.engine.profile import EPOCH_WEEKDAY
-from edgecast.engine.scores import GOOD_GEH
-from edgecast.engine.timeline import DAY
+from edgecast.engine.durations import DAY, HOUR, WEEK
+from edgecast.engine.forecast.scores import GOOD_GEH
+from edgecast.engine.observe.profile import EPOCH_WEEKDAY
 from edgecast.lab.report.frame import GOOD, Frame, Stretch, carried_forward
 from edgecast.models.bank import Floats, Ints
 
-HOUR, WEEK = 3600, 7 * DAY
 MOST_PERIODS = 120
 # The weekly average begins in the second week. With a smaller share of the points it is not quoted.
 FAIR_SHARE = 0.2

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecast.engine.ensemble import blend_weights
+from edgecast.engine.forecast.ensemble import blend_weights
 from edgecast.engine.records import MEMBERS, Round, Series
 from edgecast.lab.report.frame import Frame
 from edgecast.models.bank import Floats

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from edgecast.engine.durations import DAY
 from edgecast.engine.records import MEMBERS
-from edgecast.engine.timeline import DAY
 from edgecast.lab.pages import COLOURS, INK, MUTED, embed, figure
 from edgecast.lab.report.accuracy import Sums
 from edgecast.lab.report.findings import Findings

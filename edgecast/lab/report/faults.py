@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgecast.engine.durations import DAY
 from edgecast.engine.records import Series
-from edgecast.engine.timeline import DAY
 from edgecast.lab.report.frame import GOOD, MISSING, STATES, Frame, Stretch, carried_forward
 from edgecast.models.bank import Bools, Ints
 

@@ -1,7 +1,7 @@
 """Findings from a unit's database: the forecasts that it issued and the readings that it logged.
 
-The public views cannot be read by time, so this reads the tables of daemon/schema.py. Each stretch is a
-query of its own, because a long read would make a running daemon's write-ahead log grow.
+The public views cannot be read by time, so this reads the tables of daemon/storage/schema.py. Each stretch
+is a query of its own, because a long read would make a running daemon's write-ahead log grow.
 """
 
 import sqlite3
@@ -13,13 +13,13 @@ from pathlib import Path
 
 import numpy as np
 
+from edgecast.engine.durations import DAY
 from edgecast.engine.records import Series
 from edgecast.engine.settings import FORECASTABLE, MAX_HORIZON, MAX_INTERVAL, MIN_INTERVAL
-from edgecast.engine.timeline import DAY
 from edgecast.errors import EdgecastError, UsageError
-from edgecast.formats.files.database import connect_read_only
 from edgecast.formats.files.spacing import span
 from edgecast.formats.payloads import MAX_INSTANT, MAX_VALUE
+from edgecast.formats.read_only import connect_read_only
 from edgecast.lab.progress import Progress
 from edgecast.lab.report.findings import Findings
 from edgecast.lab.report.frame import GOOD, Frame, Stretch, state_code, without_strays

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgecast.engine.timeline import DAY
+from edgecast.engine.durations import DAY
 from edgecast.lab.report.frame import MISSING, Frame, Stretch
 from edgecast.models.bank import Floats, Ints
 

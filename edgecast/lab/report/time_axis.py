@@ -5,7 +5,7 @@ from itertools import count
 import numpy as np
 from matplotlib.axes import Axes
 
-from edgecast.engine.timeline import DAY
+from edgecast.engine.durations import DAY
 from edgecast.lab.report.frame import Frame
 from edgecast.lab.report.wording import shown
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from edgecast.engine.timeline import DAY
-from edgecast.lab.report.accuracy import HOUR, Sums
+from edgecast.engine.durations import DAY, HOUR
+from edgecast.lab.report.accuracy import Sums
 from edgecast.lab.report.faults import SITE, Episode
 from edgecast.lab.report.findings import Findings
 from edgecast.lab.report.frame import GOOD, MISSING, OUT_OF_SERVICE, Frame

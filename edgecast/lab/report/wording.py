@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from edgecast.engine.timeline import DAY
+from edgecast.engine.durations import DAY
 from edgecast.lab.report.frame import STATES, Frame
 from edgecast.lab.text import counted
 

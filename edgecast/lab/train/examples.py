@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgecast.engine.features import FEATURES
-from edgecast.engine.forecaster import Lesson
+from edgecast.engine.forecast.features import FEATURES
+from edgecast.engine.forecast.forecaster import Lesson
 from edgecast.models.bank import Bools, Floats
 
 _HORIZON, _IS_COUNT = FEATURES.index("horizon"), FEATURES.index("is_count")

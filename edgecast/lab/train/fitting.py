@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import lightgbm
 import numpy as np
 
-from edgecast.engine import bands
-from edgecast.engine.features import SIGNED
+from edgecast.engine.forecast import bands
+from edgecast.engine.forecast.features import SIGNED
 from edgecast.engine.model import PRIOR_HORIZONS, TREE_INPUTS, Model
 from edgecast.lab.train.examples import Examples
 from edgecast.lab.train.export import trees_of

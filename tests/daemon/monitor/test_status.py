@@ -14,7 +14,7 @@ from edgecast.daemon.monitor import latest
 from edgecast.daemon.monitor.findings import FAULTS, PROBLEMS
 from edgecast.daemon.monitor.local import look_at
 from edgecast.daemon.monitor.pages import unit_page
-from edgecast.engine.health import VERDICTS
+from edgecast.engine.observe.health import VERDICTS
 from tests.support.command import ROOT, edgecast
 from tests.support.daemon import SITE, T0, Daemon, stamp
 from tests.support.site import OfflineUnit, traffic
@@ -83,14 +83,14 @@ def test_it_loads_no_numpy(tmp_path):
 
 
 def test_the_work_does_not_grow_with_the_database(tmp_path, monkeypatch):
-    steps, plain = [], latest.open_read_only
+    steps, plain = [], latest.connect_read_only
 
     def counting(path):
         connection = plain(path)
         connection.set_progress_handler(lambda: steps.append(1), 1)
         return connection
 
-    monkeypatch.setattr(latest, "open_read_only", counting)
+    monkeypatch.setattr(latest, "connect_read_only", counting)
     unit, work = OfflineUnit(tmp_path), []
     for start, intervals in ((0, 3), (3, 100)):
         unit.play(traffic(intervals, start=T0 + 300 * start))

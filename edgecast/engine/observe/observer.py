@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgecast.engine.health import Health, Judgement, ceilings
-from edgecast.engine.profile import Outlook, Profile, Rows
+from edgecast.engine.observe.baselines import Baselines
+from edgecast.engine.observe.health import Health, Judgement, ceilings
+from edgecast.engine.observe.profile import Outlook, Profile, Rows
+from edgecast.engine.observe.sides import Sides
+from edgecast.engine.observe.trace import Glance, Trace, soften
 from edgecast.engine.records import QUANTITIES, Series
 from edgecast.engine.scale import to_model_scale, to_units
-from edgecast.engine.scores import Baselines
 from edgecast.engine.settings import Settings
-from edgecast.engine.sides import Sides
-from edgecast.engine.trace import Glance, Trace, soften
 from edgecast.models.bank import Bank, Bools, Floats
 
 _WEEKDAY = Rows._fields.index("weekday")

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgecast.engine.analogs import Analogs, Likeness
-from edgecast.engine.observer import Sighting
-from edgecast.engine.profile import Rows, days_kept
+from edgecast.engine.forecast.analogs import Analogs, Likeness
+from edgecast.engine.observe.observer import Sighting
+from edgecast.engine.observe.profile import Rows, days_kept
+from edgecast.engine.observe.trace import DAILY, LONG, MEDIUM, SHORT, Signals, Standing, rates_of
 from edgecast.engine.scale import LOWEST
 from edgecast.engine.settings import Settings
-from edgecast.engine.trace import DAILY, LONG, MEDIUM, SHORT, Signals, Standing, rates_of
 from edgecast.models.bank import Bank, Bools, Floats
 
 

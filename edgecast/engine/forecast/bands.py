@@ -6,7 +6,7 @@ falls beyond each side, and that holds along every input: by night and day, in c
 
 import numpy as np
 
-from edgecast.engine.features import FEATURES
+from edgecast.engine.forecast.features import FEATURES
 from edgecast.models.bank import Bank, Bools, Floats, Ints
 
 TAIL = 0.1

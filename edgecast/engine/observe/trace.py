@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgecast.engine.neighbours import Neighbours
-from edgecast.engine.profile import Rows
+from edgecast.engine.durations import DAY
+from edgecast.engine.observe.neighbours import Neighbours
+from edgecast.engine.observe.profile import Rows
 from edgecast.engine.scale import LOWEST
-from edgecast.engine.timeline import DAY
 from edgecast.models.bank import Bank, Bools, Floats
 
 SHORT, MEDIUM, LONG, DAILY = range(4)

@@ -2,10 +2,10 @@
 
 import msgspec
 
-from edgecast.engine.binning import STAMPS_KEPT, covers, infer_period, is_too_coarse
+from edgecast.engine.durations import DAY
+from edgecast.engine.intake.binning import STAMPS_KEPT, covers, infer_period, is_too_coarse
 from edgecast.engine.records import Bin, Reading
 from edgecast.engine.settings import Settings
-from edgecast.engine.timeline import DAY
 
 LIVE_INTERVALS = 3
 STRAYS_KEPT = 4

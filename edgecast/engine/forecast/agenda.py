@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgecast.engine.forecaster import Draft, Forecaster, Teach
+from edgecast.engine.forecast.forecaster import Draft, Forecaster, Teach
 from edgecast.engine.model import Model
-from edgecast.engine.observer import Sighting
+from edgecast.engine.observe.observer import Sighting
 from edgecast.engine.records import Round, Series
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import Ints
@@ -27,7 +27,7 @@ class Order(NamedTuple):
     quality: Sequence[str]
 
 
-class Backlog:
+class Agenda:
     def __init__(self, settings: Settings, model: Model, teach: Teach | None) -> None:
         self._settings, self._model, self._teach = settings, model, teach
         self._series: Sequence[Series] = []

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
-from edgecast.engine.binning import interval_of, merged, reopened, unlearned
-from edgecast.engine.feeds import STRAYS_KEPT, Feed, Stray, silence_allowed
+from edgecast.engine.intake.binning import interval_of, merged, reopened, unlearned
+from edgecast.engine.intake.feeds import STRAYS_KEPT, Feed, Stray, silence_allowed
+from edgecast.engine.intake.timeline import LONGEST_PLAIN_GAP, Evidence, Timeline, longest_lag
 from edgecast.engine.records import NO_VALUES, QUANTITIES, Bin, History, Moment, Reading
 from edgecast.engine.settings import Settings
-from edgecast.engine.timeline import LONGEST_PLAIN_GAP, Evidence, Timeline, longest_lag
 from edgecast.errors import Rejected
 
 # Messages sent together arrive apart. Waiting this long for detectors that are not known to be live

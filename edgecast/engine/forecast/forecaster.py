@@ -9,19 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgecast.engine import bands
-from edgecast.engine.bands import Bands
-from edgecast.engine.ensemble import BLEND, OUTPUTS, Ensemble, blend_weights
-from edgecast.engine.features import FEATURES, Features, View
-from edgecast.engine.health import ceilings
+from edgecast.engine.forecast import bands
+from edgecast.engine.forecast.bands import Bands
+from edgecast.engine.forecast.ensemble import BLEND, OUTPUTS, Ensemble, blend_weights
+from edgecast.engine.forecast.features import FEATURES, Features, View
+from edgecast.engine.forecast.pending import Pending
+from edgecast.engine.forecast.scores import Scores
+from edgecast.engine.forecast.shift import ShiftGuard
 from edgecast.engine.model import Model
-from edgecast.engine.observer import Sighting
-from edgecast.engine.pending import Pending
+from edgecast.engine.observe.health import ceilings
+from edgecast.engine.observe.observer import Sighting
 from edgecast.engine.records import QUANTITIES, Series
 from edgecast.engine.scale import to_units
-from edgecast.engine.scores import Scores
 from edgecast.engine.settings import BATCH, Settings
-from edgecast.engine.shift import ShiftGuard
 from edgecast.models.bank import Bank, Floats, Ints
 
 # Columns of a forecast's record. The last two are filled in when it falls due.

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgecast.engine.durations import DAY
 from edgecast.engine.settings import Settings
-from edgecast.engine.timeline import DAY
 from edgecast.models.bank import Bank, Bools, Floats, Ints
 
 BLOCKS_A_DAY = 4

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgecast.engine.durations import DAY
 from edgecast.engine.records import OK, QUANTITIES
-from edgecast.engine.timeline import DAY
 from edgecast.models.bank import Bank, Bools, Floats, Ints
 
 VERDICTS = (OK, "impossible", "stuck_at_zero", "stuck")

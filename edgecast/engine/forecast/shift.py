@@ -6,7 +6,7 @@ roadworks begin it is not, and they would need days to find that out.
 
 import numpy as np
 
-from edgecast.engine.features import FEATURES
+from edgecast.engine.forecast.features import FEATURES
 from edgecast.models.bank import Bank, Bools, Floats
 
 MEMORY = 0.95  # per interval

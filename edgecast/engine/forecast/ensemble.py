@@ -7,7 +7,7 @@ kernel  learned here: FB-KRLS on what the ridge regression leaves, by time of da
 
 import numpy as np
 
-from edgecast.engine.features import FEATURES, SIGNED
+from edgecast.engine.forecast.features import FEATURES, SIGNED
 from edgecast.engine.model import Model
 from edgecast.engine.records import MEMBERS
 from edgecast.engine.settings import BATCH, Settings

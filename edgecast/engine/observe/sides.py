@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from edgecast.engine.observe.trace import soften
 from edgecast.engine.records import QUANTITIES
-from edgecast.engine.trace import soften
 from edgecast.models.bank import Bank, Floats
 
 

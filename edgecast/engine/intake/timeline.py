@@ -2,10 +2,10 @@
 
 import msgspec
 
+from edgecast.engine.durations import DAY
 from edgecast.engine.records import Moment
 from edgecast.engine.settings import Settings
 
-DAY = 86400
 LONGEST_LAG = 1800  # a feed this far behind the others is still waited for
 LONGEST_PLAIN_GAP = 31 * DAY  # a longer jump needs more than one interval's word
 

@@ -1,4 +1,4 @@
-"""Running error figures, and the two baselines that they are set against."""
+"""Running error figures."""
 
 import numpy as np
 
@@ -8,29 +8,6 @@ from edgecast.models.bank import Bank, Floats
 
 GOOD_GEH = 5
 SUMS = 12
-
-
-class Baselines(Bank):
-    """The last value, and the mean at that time of week, which is NaN until there is one."""
-
-    def __init__(self, size: int, settings: Settings) -> None:
-        self._horizons = np.array(settings.horizons)
-        self.last: Floats = np.zeros(size)
-        self.weekly = np.full((size, 7 * settings.slots), np.nan, np.float32)
-        self.weeks = np.zeros(self.weekly.shape, np.uint16)
-
-    def forecasts(self, slot: int, values: Floats) -> tuple[Floats, Floats]:
-        """(series,) and (series, horizon)."""
-        places = (self._horizons + slot) % self.weekly.shape[1]
-        return np.where(values == values, values, self.last), self.weekly.take(places, 1)
-
-    def learn(self, slot: int, values: Floats, last: Floats) -> None:
-        self.last = last
-        mean, weeks = self.weekly[:, slot % self.weekly.shape[1]], self.weeks[:, slot % self.weekly.shape[1]]
-        good = values == values
-        weeks += good
-        before = np.fmax(mean, 0)
-        np.add(before, (values - before) / weeks, out=mean, where=good)
 
 
 class Scores(Bank):

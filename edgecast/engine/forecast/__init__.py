@@ -1,0 +1,1 @@
+"""Observed intervals into forecasts, a run of them at a time."""
