@@ -8,7 +8,7 @@ from edgecast.engine.records import Moment
 
 READINGS_QUIET = 4  # seconds after the latest reading
 READINGS_WAIT = 30  # after the first
-TALLIES_WAIT = 60
+STASH_WAIT = 60  # for trickling readings, vehicle events and counters
 DISK_RETRY = 5
 PROMPT_COMMITS = 30  # in a row, and then one an hour
 
@@ -34,8 +34,9 @@ class Schedule:
         self._latest = min(self._latest, now.steady + seconds)
 
     def note_reading(self, now: Moment) -> None:
-        self._quiet_at = now.steady + READINGS_QUIET if self.prompt.has(now.steady) else inf
-        self.within(READINGS_WAIT, now)
+        prompt = self.prompt.has(now.steady)
+        self._quiet_at = now.steady + READINGS_QUIET if prompt else inf
+        self.within(READINGS_WAIT if prompt else STASH_WAIT, now)
 
     def note_commit(self, saved: bool, now: Moment) -> None:
         self._retry_at = 0 if saved else now.steady + DISK_RETRY

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from edgecast.daemon.mqtt.link import Message
 from edgecast.daemon.problems import Problems, log
-from edgecast.daemon.schedule import READINGS_QUIET, TALLIES_WAIT, Schedule
+from edgecast.daemon.schedule import READINGS_QUIET, STASH_WAIT, Schedule
 from edgecast.daemon.snapshot import SNAPSHOT_FILE, load_snapshot, save_snapshot
 from edgecast.daemon.storage.retention import Retention
 from edgecast.daemon.storage.store import Store
@@ -89,7 +89,7 @@ class Unit:
         elif output.bins:
             self.schedule.note_reading(now)
         elif self.feeds.dirty or self.store.undeleted_parcels > 1:
-            self.schedule.within(TALLIES_WAIT, now)
+            self.schedule.within(STASH_WAIT, now)
 
     def commit(self, now: Moment, final: bool = False) -> bool:
         """Say whether all that was received is now in the database."""

@@ -45,7 +45,7 @@ def trickling(folder):
     unit = warmed_up(folder)
     for number in range(3, 6):
         commits(unit, range(0, 240, 15), number)
-    assert commits(unit, range(0, 75, 15), 6) == [30, 75]
+    assert commits(unit, (0, 15, 30, 75, 90), 6) == [60, 135]
     assert logged(unit) == 96
     return unit
 
@@ -76,11 +76,11 @@ def test_when_readings_are_committed(tmp_path, arrivals, expected):
 
 
 @pytest.mark.parametrize("gap", [5, 6, 15, 18])
-def test_readings_that_always_trickle_in_share_commits_and_wait_30_s_at_most(tmp_path, gap):
+def test_readings_that_always_trickle_in_share_commits_and_wait_a_minute_at_most(tmp_path, gap):
     unit, arrivals = warmed_up(tmp_path), range(0, 16 * gap, gap)
     *_, times = (commits(unit, arrivals, number) for number in range(3, 6))
-    assert all(any(0 <= time - arrival <= 30 for time in times) for arrival in arrivals)
-    assert all(later - earlier > 30 for earlier, later in pairwise(times[:-1]))
+    assert all(any(0 <= time - arrival <= 60 for time in times) for arrival in arrivals)
+    assert all(later - earlier > 60 for earlier, later in pairwise(times[:-1]))
     assert (times[-1], logged(unit)) == (arrivals[-1], 96)
 
 
@@ -133,7 +133,7 @@ def test_a_stash_that_cannot_be_written_gives_way_to_the_database(tmp_path):
     unit = warmed_up(tmp_path)
     for number in range(3, 6):
         commits(unit, range(0, 240, 15), number)
-    assert commits(unit, [0], 6) == [30]
+    assert commits(unit, [0], 6) == [60]
     assert logged(unit) == 97
 
 
