@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from edgecast.engine.forecast import bands
 from edgecast.engine.model import TREE_INPUTS, Model
 from edgecast.errors import EdgecastError
 from edgecast.models.trees import Forest, Tree
@@ -27,6 +28,7 @@ class _Envelope(msgspec.Struct):
 class _Body(msgspec.Struct):
     features: list[str]
     linear: list[list[list[float]]]
+    band_inputs: list[str]
     band: list[list[list[float]]]
     trees: list[Tree]
 
@@ -54,9 +56,8 @@ def save_model(model: Model, path: Path) -> Model:
 
 
 def encode_model(model: Model) -> bytes:
-    body = msgspec.json.encode(
-        _Body(list(TREE_INPUTS), model.linear.tolist(), model.band.tolist(), list(model.forest.trees))
-    )
+    linear, band, trees = model.linear.tolist(), model.band.tolist(), list(model.forest.trees)
+    body = msgspec.json.encode(_Body(list(TREE_INPUTS), linear, list(bands.INPUTS), band, trees))
     return (
         msgspec.json.encode(_Envelope(FORMAT, VERSION, sha256(body).hexdigest(), msgspec.Raw(body))) + b"\n"
     )
@@ -79,11 +80,10 @@ def decode_model(data: bytes) -> Model:
 
 
 def _model_of(body: _Body, name: str) -> Model:
-    if tuple(body.features) != TREE_INPUTS:
-        odd = sorted(set(body.features) ^ set(TREE_INPUTS))[:3]
-        raise EdgecastError(
-            f"it was trained on other inputs ({', '.join(odd) or 'their order'}); train it again"
-        )
+    for theirs, ours in ((body.features, TREE_INPUTS), (body.band_inputs, bands.INPUTS)):
+        if tuple(theirs) != ours:
+            odd = ", ".join(sorted(set(theirs) ^ set(ours))[:3]) or "their order"
+            raise EdgecastError(f"it was trained on other inputs ({odd}); train it again")
     linear, band, blank = np.array(body.linear), np.array(body.band), Model.blank()
     if linear.shape != blank.linear.shape or band.shape != blank.band.shape:
         raise ValueError("the linear weights have the wrong shape")

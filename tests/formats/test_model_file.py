@@ -46,6 +46,7 @@ def test_the_shipped_model_is_small_and_survives_a_round_trip(tmp_path):
         (SMALL.replace(b"0.2", b"0.7"), "checksum"),
         (SMALL.replace(b'"version":1', b'"version":2'), "format version 2"),
         (resealed(lambda body: body["features"].append("weather")), "other inputs .*weather"),
+        (resealed(lambda body: body["band_inputs"].reverse()), "other inputs .their order"),
         (resealed(lambda body: body["linear"].pop()), "wrong shape"),
         (resealed(lambda body: body["trees"][0].__setitem__(4, [0, 1e30, 0])), "absurdly large"),
     ],
