@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import date
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -104,6 +105,16 @@ def test_scores_are_what_the_forecasts_give():
         "skill_weekly": 1 - error[166:].sum() / abs(truth[168:] - truth[:-168]).sum(),
     }
     assert {name: getattr(score, name) for name in expected} == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("peak", [0, 0.5, 4])
+def test_unused_and_quiet_lanes_do_not_narrow_the_bands_of_busy_ones(peak):
+    rounds = Site(900).send_at_once(*counts(14, peaks=(1200, 700, *[peak] * 8))).rounds
+    covered = [
+        (one.low[:2, 0] <= then.observed[:2]) & (then.observed[:2] <= one.high[:2, 0])
+        for one, then in pairwise(rounds)
+    ]
+    assert 0.77 < np.mean(covered) < 0.83
 
 
 def test_trees_that_go_bad_lose_their_weight():

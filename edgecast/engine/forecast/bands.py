@@ -91,15 +91,20 @@ class Bands(Bank):
         widths *= lately[:, None] * LATELY_SHARE + (1 - LATELY_SHARE * USUAL_EXCESS)
         return widths * (excess * (0.9 / USUAL_EXCESS) + 0.1) ** HOURLY_SHARE
 
-    def learn(self, features: Floats, inputs: Floats, error: Floats, missed: Bools, active: Bools) -> None:
-        """`missed` is shaped like the widths: the value fell below, or above, the band as issued."""
+    def learn(
+        self, features: Floats, inputs: Floats, error: Floats, band: Floats, truth: Floats, active: Bools
+    ) -> None:
+        """From a batch of forecasts. `band` is their low and high as issued, in the unit of `truth`."""
         self.steps += active.sum(2)
         rate = active * np.maximum(FIRST_RATE / np.sqrt(1 + self.steps / 100), RATE)[..., None]
-        step = ((missed - np.float32(TAIL)) * rate[..., None]).mT @ inputs
-        # Misses are rare, so one series and horizon alone would learn slowly or noisily.
-        step += step.mean(1, keepdims=True)
+        missed = (band - truth[..., None]) * SIDES < 0
+        pulls = (missed - np.float32(TAIL)) * rate[..., None]
+        # Misses are rare, so horizons and series learn from each other. But a band at zero may be
+        # impossible to miss, and an unused lane would narrow the whole site's bands without end.
+        own, shared = (some.mT @ inputs for some in (pulls, pulls * (band[..., :1] >= 1)))
         for members in self._members:
-            self.coefficients[members] += step[members] + SITE_SHARE * step[members].mean(0)
+            own[members] += SITE_SHARE * shared[members].mean(0)
+        self.coefficients += own + own.mean(1, keepdims=True)
         # A band that is never missed, as on a road without traffic, must not shrink for ever.
         np.maximum(self.coefficients, -2, out=self.coefficients)
 

@@ -128,8 +128,8 @@ class Forecaster(Bank):
         batch = self.batch
         inputs, target, weight = batch[..., _INPUTS], batch[..., _TARGET], batch[..., _WEIGHT]
         self.scores.add(batch[..., _SCORED])
-        missed = (batch[..., _LOW : _HIGH + 1] - batch[..., _TRUTH, None]) * bands.SIDES < 0
-        self.bands.learn(inputs, batch[..., _BAND_INPUTS], target - batch[..., _FORECAST], missed, weight > 0)
+        error, band = target - batch[..., _FORECAST], batch[..., _LOW : _HIGH + 1]
+        self.bands.learn(inputs, batch[..., _BAND_INPUTS], error, band, batch[..., _TRUTH], weight > 0)
         self.ensemble.learn(inputs, batch[..., _OUTPUTS], target, weight)
 
     def _due(self, run: Sequence[Sighting], made: Floats) -> Floats:

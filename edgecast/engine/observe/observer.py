@@ -5,7 +5,7 @@ is sealed. Each interval depends on the one before, so they are taken one at a t
 """
 
 from collections.abc import Sequence
-from math import isnan
+from math import isfinite
 from typing import NamedTuple
 
 import numpy as np
@@ -47,11 +47,11 @@ class Sighting(NamedTuple):
     side_updates: dict[str, Floats]
 
     def broken(self) -> Bools | None:
-        """The series whose numbers have turned to NaN, if there are any."""
+        """The series whose numbers are no longer finite, if there are any."""
         arrays = self.rows, self.sides, *self.glance.standing
-        if not isnan(sum([np.vdot(array, array) for array in arrays])):
+        if isfinite(sum([np.vdot(array, array) for array in arrays])):
             return None
-        broken: Bools = np.isnan(np.hstack([array.reshape(len(array), -1) for array in arrays]).sum(1))
+        broken: Bools = ~np.isfinite(np.hstack([array.reshape(len(array), -1) for array in arrays]).sum(1))
         return broken
 
 
