@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from edgecast.errors import EdgecastError
 
+STASH_FILE = "stash.bin"
 DATABASE_FILE = "edgecast.db"
 # On a full disk SQLite cannot even delete, so this much is kept to be given back.
 RESERVE_BYTES = 8 << 20

@@ -36,7 +36,8 @@ class Unit:
         self.topics = Topics(config.site)
         self.accepted = 0
         self.rounds = 0
-        self.last_arrival: float | None = None
+        self.last_reading: float | None = None
+        self.last_arrival: float | None = None  # of a reading, or of an event or counter that will be in one
         self.schedule = Schedule()
         self._new_rounds = False
         self._snapshot_at: int | None = None
@@ -55,6 +56,8 @@ class Unit:
         for outcome in outcomes:
             if outcome.rejected:
                 self.problems.reject(message.topic, outcome.rejected)
+            elif outcome.records:
+                self.last_arrival = now.steady
             for reading in outcome.readings:
                 self._add(reading, message, now)
         if not outcomes:
@@ -155,7 +158,7 @@ class Unit:
             self.problems.reject(message.topic, error)
         else:
             self.accepted += 1
-            self.last_arrival = now.steady
+            self.last_reading = self.last_arrival = now.steady
             self.schedule.note_reading(now)
 
     def _is_logged(self, reading: Reading, now: Moment) -> bool:

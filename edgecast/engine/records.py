@@ -111,6 +111,10 @@ class Score(msgspec.Struct, frozen=True):
     coverage: float | None  # share of true values inside the band
     skill_last: float | None  # 1 - MAE / the last value's MAE
     skill_weekly: float | None  # 1 - MAE / the weekly average's MAE, where that exists
+    # Summed absolute errors, from which the skills of several series can be pooled.
+    last_error: float
+    weekly_error: float
+    paired_error: float  # our own, where there is a weekly average
 
 
 class DetectorHealth(NamedTuple):

@@ -67,7 +67,7 @@ class Status(msgspec.Struct, omit_defaults=True):
     uptime: int | None = None
     interval: int | None = None
     origin: Annotated[Instant, Meta(description="start of the last closed interval with data")] | None = None
-    data_age: Annotated[int, Meta(description="seconds since a reading last arrived")] | None = None
+    data_age: Annotated[int, Meta(description="seconds since data last arrived")] | None = None
     clock: Clock | None = None
     problems: Annotated[dict[str, str], Meta(description="what needs a person, by kind")] | None = None
     detector_count: int | None = None

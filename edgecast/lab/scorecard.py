@@ -94,14 +94,11 @@ def _pool(name: str, scores: Sequence[Score]) -> Score:
         known = [(value, s.points) for s in scores if (value := getattr(s, field)) is not None and s.points]
         return sum(v**power * n for v, n in known) / sum(n for _, n in known) if known else None
 
-    def skill(field: str) -> float | None:
-        # A series' skill and MAE give back the baseline's MAE, and errors can be summed where skills cannot.
-        errors = [
-            (s.mae * s.points, gain) for s in scores if s.mae and (gain := getattr(s, field)) is not None
-        ]
-        baseline = sum(error / (1 - gain) for error, gain in errors)
-        return 1 - sum(error for error, _ in errors) / baseline if baseline else None
+    def skill(error: float, baseline: float) -> float | None:
+        return 1 - error / baseline if baseline else None
 
+    fields = "last_error", "weekly_error", "paired_error"
+    sums = {field: sum(getattr(score, field) for score in scores) for field in fields}
     square = mean("rmse", 2)
     return Score(
         name,
@@ -109,8 +106,14 @@ def _pool(name: str, scores: Sequence[Score]) -> Score:
         scores[0].horizon,
         sum(score.points for score in scores),
         rmse=None if square is None else sqrt(square),
-        **{field: mean(field) for field in ("mae", "nrmse", "mape", "geh", "coverage")},
-        **{field: skill(field) for field in ("skill_last", "skill_weekly")},
+        mae=mean("mae"),
+        nrmse=mean("nrmse"),
+        mape=mean("mape"),
+        geh=mean("geh"),
+        coverage=mean("coverage"),
+        skill_last=skill(sum((score.mae or 0) * score.points for score in scores), sums["last_error"]),
+        skill_weekly=skill(sums["paired_error"], sums["weekly_error"]),
+        **sums,
     )
 
 

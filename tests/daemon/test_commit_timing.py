@@ -6,9 +6,10 @@ from itertools import pairwise
 
 import pytest
 
+from edgecast.daemon.folder import STASH_FILE
 from edgecast.daemon.mqtt.link import Message
 from edgecast.daemon.storage import store
-from edgecast.daemon.storage.stash import SLOT_BYTES, STASH_FILE
+from edgecast.daemon.storage.stash import SLOT_BYTES
 from edgecast.engine.records import Moment
 from tests.support.daemon import T0, Daemon, reading
 from tests.support.site import OfflineUnit, traffic

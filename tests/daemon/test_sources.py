@@ -5,11 +5,11 @@ import tomllib
 
 import pytest
 
-from edgecast.daemon.storage.stash import STASH_FILE
+from edgecast.daemon.folder import STASH_FILE
 from edgecast.formats.sources import Source
 from edgecast.formats.sources.block import presets
 from tests.support.broker import Broker, Client
-from tests.support.command import ROOT
+from tests.support.command import ROOT, edgecast
 from tests.support.daemon import SITE, T0, Daemon, reading, stamp
 from tests.support.feeds import AXIS, AXIS_DETECTOR, COUNTER, FRIGATE, ONLINE, axis, counter, frigate
 
@@ -166,3 +166,10 @@ def test_a_source_on_the_native_topic_hears_each_vehicle_once(tmp_path, broker, 
         daemon.pass_time(320)
         daemon.wait(lambda: logged(daemon, "gate"))
         assert daemon.query("SELECT value FROM readings WHERE detector = 'gate'") == [(3,)]
+
+
+def test_status_knows_that_vehicles_arrive_before_their_first_interval_is_over(tmp_path, broker, client):
+    with Daemon(tmp_path, broker.url, extra=FRIGATE) as daemon:
+        client.publish(*frigate(T0 + 5))
+        assert daemon.wait_status(lambda status: "data_age" in status)["accepted"] == 0
+        assert "all is well" in edgecast("status", "--config", daemon.config).stdout

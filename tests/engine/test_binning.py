@@ -107,3 +107,9 @@ def test_counts_that_cover_several_intervals_are_not_taken_for_one(spacing):
     assert site.engine.health()["a"].state == "wrong_period"
     declared = Site(300).send(*(reading._replace(period=300) for reading in readings))
     assert declared.logged("a", MONDAY + 6 * spacing) == (126, "ok")
+
+
+def test_a_detector_that_loses_every_other_reading_is_believed_until_that_must_be_its_period():
+    steps = [*range(12), *range(13, 113, 2)]
+    site = Site(300).send(*(Reading("a", MONDAY + 300 * step, 40 + step % 7) for step in steps)).wait(1)
+    assert [site.logged("a", MONDAY + 300 * step)[1] for step in steps] == ["ok"] * 59 + ["wrong_period"] * 3

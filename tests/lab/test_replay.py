@@ -8,11 +8,15 @@ import shlex
 from datetime import datetime, timedelta
 from statistics import fmean
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
+from msgspec.structs import replace
 
 from edgecast.cli import cli
+from edgecast.lab.scorecard import pooled
 from tests.support.command import ROOT, SAMPLE_COUNTS, edgecast
+from tests.support.roads import HOUR, MONDAY, Site, counts
 from tests.support.tables import long_form, table
 
 
@@ -154,3 +158,28 @@ def test_the_commands_in_the_docs(tmp_path, line):
     for sample in SAMPLE_COUNTS.parent.glob("*.csv"):
         (tmp_path / "sample_data" / sample.name).write_text("\n".join(sample.read_text().splitlines()[:200]))
     assert "travel_time" in edgecast(*shlex.split(line)[1:], cwd=tmp_path).stdout
+
+
+def test_pooled_skill_is_that_of_all_points_though_one_detector_is_late():
+    readings = [r for r in counts(9, HOUR) if r.detector == "d0" or r.start >= MONDAY + 36 * HOUR]
+    site = Site(HOUR, (1,)).send_at_once(*readings).finish()
+    truth = {(r.detector, r.start - HOUR): r.count for r in readings}
+    errors = np.array(
+        [
+            abs(np.array(forecasts) - truth.get((series.detector, one.origin), np.nan))
+            for one in site.rounds
+            for series, forecasts in zip(
+                one.series, np.dstack([one.value, one.last, one.weekly])[:, 0], strict=True
+            )
+        ]
+    )
+    (overall,) = pooled(site.engine.scores())
+    for skill, column in ((overall.skill_last, 1), (overall.skill_weekly, 2)):
+        sums = errors[~np.isnan(errors[:, column])].sum(0)
+        assert skill == pytest.approx(1 - sums[0] / sums[column], rel=1e-5)
+
+
+def test_a_series_with_a_skill_of_one_can_be_pooled():
+    (score,) = Site(HOUR, (1,)).send(*counts(1, HOUR, (900,))).engine.scores()
+    (overall,) = pooled([replace(score, skill_weekly=1.0, weekly_error=3.0, paired_error=0.0)])
+    assert overall.skill_weekly == 1

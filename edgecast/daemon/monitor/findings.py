@@ -135,5 +135,10 @@ def _data(status: Status) -> Iterator[Finding]:
     if rejected > max(status.accepted or 0, 0) * _SHARE_REJECTED:
         text = f"{rejected} rejected since the start; the last: {status.last_rejection or 'unknown'}"
         yield Finding("warning", "rejected", text, f"Mend the sender or its [[source]]; {_LISTEN}.")
-    elif status.detector_count == 0 and not status.problems and status.state == "online":
+    elif (
+        status.detector_count == 0
+        and status.data_age is None
+        and not status.problems
+        and status.state == "online"
+    ):
         yield Finding("warning", "waiting", "no reading has arrived yet", f"If one was due, {_LISTEN}.")

@@ -1,9 +1,10 @@
 """This unit, from its state folder. It only reads, and never asks the daemon, which may be the trouble."""
 
 import sqlite3
+from contextlib import suppress
 from pathlib import Path
 
-from edgecast.daemon.folder import DATABASE_FILE, is_running
+from edgecast.daemon.folder import DATABASE_FILE, STASH_FILE, is_running
 from edgecast.daemon.monitor.findings import LOG, Finding, findings_of, level_of
 from edgecast.daemon.monitor.latest import latest_forecasts
 from edgecast.daemon.monitor.view import Outlook, UnitView
@@ -41,6 +42,8 @@ def look_at(site: str, folder: Path, now: float) -> UnitView:
             trouble.append(Finding("warning", "unreadable", f"cannot read the database: {error}", advice))
     findings += trouble
     age = _data_age(status, quiet_for, now)
+    with suppress(OSError):  # the status is renewed once an interval; what has trickled in since is stashed
+        age = age and min(age, int(abs(now - (folder / STASH_FILE).stat().st_mtime)))
     return UnitView(site, level_of(findings), state, age, findings, status, forecasts)
 
 

@@ -133,7 +133,10 @@ def _detector_table(view: UnitView) -> list[Line]:
     if not rows:
         return []
     steps = next((one.forecasts for one in view.forecasts if one.origin == newest and one.forecasts), None)
-    coming = (f"FOR {_time(steps[0].start)}", f"{steps[-1].start:%H:%M}") if steps else ("FORECAST", "")
+    coming = "FORECAST", ""
+    if steps:
+        near, far = steps[0].start, steps[-1].start
+        coming = f"FOR {_time(near)}", f"{far:%H:%M}" if far.date() == near.date() else f"{far:%m-%d %H:%M}"
     heading, *lines = table(("DETECTOR", "HEALTH", "SKILL", "LAST", *coming, ""), rows, right=(2, 3, 5))
     toned = (Line(line, "warning" if fault else "plain") for line, fault in zip(lines, faults, strict=True))
     return [Line(heading, "heading"), *toned]

@@ -12,10 +12,9 @@ from pathlib import Path
 
 import msgspec
 
-from edgecast.daemon.folder import sync_folder
+from edgecast.daemon.folder import STASH_FILE, sync_folder
 from edgecast.engine.records import Bin
 
-STASH_FILE = "stash.bin"
 SLOT_BYTES = 1 << 14  # a larger record would cost as much as a transaction
 
 State = dict[str, dict[str, bytes | None]]  # by table and key

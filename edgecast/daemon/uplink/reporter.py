@@ -118,7 +118,12 @@ class Reporter:
             unit.outbox.ledger.dropped,
             (now.steady - self._started) // HEARTBEAT,
         )
-        return (*news, held_up > 0), problems.rejected.total(), progress, unit.rounds
+        return (
+            (*news, held_up > 0, unit.last_arrival is None),
+            problems.rejected.total(),
+            progress,
+            unit.rounds,
+        )
 
     def _clock(self, now: Moment) -> float:
         """The steady clock, plus the time gained by playing data faster than it happened."""

@@ -68,4 +68,7 @@ def score_of(series: Series, horizon: int, sums: list[float]) -> Score:
         coverage=share(covered, points),
         skill_last=share(last - errors, last),
         skill_weekly=share(weekly - beside, weekly),
+        last_error=last,
+        weekly_error=weekly,
+        paired_error=beside,
     )

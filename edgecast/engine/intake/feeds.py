@@ -13,6 +13,7 @@ LAG_DECAY = 0.95
 LONGEST_SILENCE = 14 * DAY
 SHORTEST_SILENCE = 48  # intervals
 SILENCE_PER_READING = 4
+STEADY_RUN = 48  # this many equal steps are a detector's new period, not readings that went missing
 
 
 def silence_allowed(reported: int, interval: int) -> int:
@@ -40,18 +41,26 @@ class Feed(msgspec.Struct, array_like=True):
     leads: dict[int, int] = {}
     lag: float = 0  # seconds behind the site's time, at worst lately
     strays: list[Stray] = []
-    too_coarse: bool = False  # its counts seem to cover several intervals each
+    kept_interval: bool = False  # its stamps have at some time followed one another
+    coarse_run: int = 0  # readings for which its latest stamps have come like clockwork at a multiple
+
+    @property
+    def too_coarse(self) -> bool:
+        """Whether its counts seem to cover several intervals each."""
+        return self.coarse_run > (STEADY_RUN - STAMPS_KEPT + 1 if self.kept_interval else 0)
 
     def period_of(self, reading: Reading, settings: Settings) -> int:
         stamps, interval = self.stamps, settings.interval
         if reading.period is not None:
-            self.period, self.too_coarse = reading.period, False
+            self.period, self.coarse_run = reading.period, 0
         elif reading.start not in stamps:
             regular = len(stamps) > 2 and self.period == interval == reading.start - stamps[-1]
             stamps.append(reading.start)
             del stamps[:-STAMPS_KEPT]
-            self.too_coarse = not regular and is_too_coarse(stamps, interval)
-            if not regular:
+            if regular:
+                self.kept_interval, self.coarse_run = True, 0
+            else:
+                self.coarse_run = (self.coarse_run + 1) * is_too_coarse(stamps, interval)
                 self.period = infer_period(stamps, interval, settings.phase)
         return self.period
 

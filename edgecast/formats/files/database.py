@@ -1,13 +1,16 @@
-"""A unit's edgecast.db, through its public views. Nothing in its folder is changed."""
+"""A unit's edgecast.db, through its public views if that is all it has. Nothing in its folder is changed."""
 
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import groupby
 from math import nan
+from operator import itemgetter
 from pathlib import Path
 
 from edgecast.engine.records import QUANTITIES
+from edgecast.engine.settings import MAX_INTERVAL, MIN_INTERVAL
 from edgecast.errors import EdgecastError
 from edgecast.formats.files.notes import Unusable
 from edgecast.formats.files.source import Detectors, Source
@@ -16,9 +19,9 @@ from edgecast.formats.payloads import MAX_VALUE
 from edgecast.formats.read_only import connect_read_only
 
 MAGIC = b"SQLite format 3\0"
-# Part of an interval would pass for all of it, a wrong stamp for a right one, and only the operator knew of
-# the last. Late readings are true, and the engine judges stuck and impossible ones anew.
-NOT_REPLAYED = ("partial", "future", "out_of_service")
+# Part of an interval, or several, would pass for one, a wrong stamp for a right one, and only the operator
+# knew of the last. Late readings are true, and the engine judges stuck and impossible ones anew.
+NOT_REPLAYED = ("partial", "wrong_period", "future", "out_of_service")
 _QUERY = "SELECT CAST(strftime('%s', start) AS INTEGER), detector, quantity, value, quality FROM {}"
 
 
@@ -40,8 +43,10 @@ def database_rows(path: Path, source: Source, detectors: Detectors) -> Iterator[
     left_out: Counter[str] = Counter()
     try:
         with closing(connect_read_only(path)) as db:
-            query = _QUERY.format("readings")
-            if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'occupancies'").fetchone():
+            query, tables = _QUERY.format("readings"), db.execute("SELECT name FROM sqlite_master").fetchall()
+            if ("bin",) in tables:
+                source.periods = _intervals(db)
+            if ("occupancies",) in tables:
                 query += " UNION ALL " + _QUERY.format("occupancies")
             for number, (start, detector, quantity, value, quality) in enumerate(db.execute(query), 1):
                 try:
@@ -59,6 +64,16 @@ def database_rows(path: Path, source: Source, detectors: Detectors) -> Iterator[
         raise source.notes.error(f"cannot read this as a unit's edgecast.db: {error}") from error
     for quality, count in left_out.items():
         source.notes.say(f"left out {count:,} logged as {quality}")
+
+
+def _intervals(db: sqlite3.Connection) -> list[tuple[float, int]]:
+    """From when on the unit kept which. The spacing of a detector that seldom reports would mislead."""
+    rows = db.execute(
+        "SELECT start, interval FROM bin WHERE typeof(start) = 'integer' AND interval BETWEEN ? AND ? "
+        "GROUP BY start",
+        (MIN_INTERVAL, MAX_INTERVAL),
+    )
+    return [next(run) for _, run in groupby(rows, itemgetter(1))]
 
 
 def _is_value(value: object) -> bool:

@@ -28,13 +28,13 @@ class Grid:
 def put_on_grid(
     spool: Spool,
     sources: Sequence[Source],
-    detectors: int,
+    detectors: Sequence[str],
     interval: int | None,
     utc_offset: Callable[[int], int],
 ) -> Grid:
     spool = spool.by_time()
-    periods = Periods(spool, sources, detectors, interval)
-    interval = _interval(periods.found, interval)
+    periods = Periods(spool, sources, len(detectors), interval)
+    interval = _interval(periods.found, detectors, interval)
     east = utc_offset(int(next(spool.chunks())[0, TIME]))
     shifts = [
         _inspect(source, period, times, over_one)
@@ -60,12 +60,15 @@ def put_on_grid(
     return Grid(interval, origin % interval, placed.by_time())
 
 
-def _interval(periods: dict[int, Source], wanted: int | None) -> int:
+def _interval(
+    periods: dict[int, tuple[Source, int | None]], detectors: Sequence[str], wanted: int | None
+) -> int:
     interval = wanted or lcm(MIN_INTERVAL, *periods)
-    for period, source in periods.items():
+    for period, (source, detector) in periods.items():
         if period > interval or interval % period:
+            whose = "" if detector is None else f"detector {detectors[detector]!r}: "
             raise source.notes.error(
-                f"rows that are {span(period)} apart cannot make intervals of {span(interval)}; "
+                f"{whose}rows that are {span(period)} apart cannot make intervals of {span(interval)}; "
                 f"give --interval {lcm(MIN_INTERVAL, period)} or a multiple",
                 UsageError,
             )

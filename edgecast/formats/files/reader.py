@@ -68,7 +68,7 @@ def read_files(
     if not local and (any(source.offsets for source in sources) or not all(file.table for file in files)):
         sources[0].notes.say("the stamps are in UTC, and so is the calendar; for local time give --timezone")
     utc_offset = local or (lambda instant: 0)
-    grid = put_on_grid(spool, sources, len(detectors), options.interval, utc_offset)
+    grid = put_on_grid(spool, sources, list(detectors), options.interval, utc_offset)
     if not len(grid.rows):
         raise _nothing(sources)
     used, held, first, last = _contents(grid.rows)

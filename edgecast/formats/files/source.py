@@ -16,6 +16,7 @@ class Source:
     stamp: str | None = None  # start or end, where an option or the file itself says which
     per_hour: bool = False  # the counts are hourly rates
     percent: bool = False  # occupancy runs to 100
+    periods: list[tuple[float, int]] = field(default_factory=list)  # from when on which, if the file says
     # The first instant at which each offset from UTC was seen on each day.
     offsets: dict[tuple[int, int], float] = field(default_factory=dict)
 

@@ -8,6 +8,7 @@ from math import gcd
 
 import numpy as np
 
+from edgecast.engine.intake.feeds import STEADY_RUN
 from edgecast.engine.settings import MAX_INTERVAL
 from edgecast.errors import UsageError
 from edgecast.formats.files.source import Source
@@ -16,7 +17,6 @@ from edgecast.models.bank import Floats, Ints
 
 MIN_PERIOD = 10
 USUAL = (10, 15, 20, 30, 60, 120, 180, 300, 600, 900, 1200, 1800, 3600)
-STEADY_RUN = 48  # this many equal steps are a detector's period, not rows that went missing
 FEW = 6  # fewer steps than this prove nothing
 
 
@@ -108,14 +108,17 @@ class Periods:
             for source in sources
         ]
         self._own: dict[int, list[tuple[float, int]]] = {}
-        self.found: dict[int, Source] = {}  # each period, and a file that has it
+        # Each period, a file that has it, and the detector's number if it is only one's.
+        self.found: dict[int, tuple[Source, int | None]] = {}
         for key, track in tracks.items():
             source, usual = sources[key // detectors], self.of_source[key // detectors]
             own = track.steady if len(track.steady) > 1 else [(0.0, _own_period(track.steps) or usual)]
-            if own != [(0, usual)]:
+            own = source.periods or own
+            if [period for _, period in own] != [usual]:
                 self._own[key] = own
             for _, period in own:
-                self.found.setdefault(_checked(period, source), source)
+                named = None if period == usual or source.periods else key % detectors
+                self.found.setdefault(_checked(period, source), (source, named))
 
     def of_rows(self, rows: Floats, at_end: bool) -> Floats:
         periods: Floats = np.array(self.of_source, float)[rows[:, SOURCE].astype(int)]
@@ -136,6 +139,8 @@ def _own_period(steps: Counter[int]) -> int | None:
 
 
 def _settle(steps: Counter[int], source: Source, interval: int | None) -> int:
+    if source.periods:
+        return source.periods[-1][1]
     if interval and steps.total() < FEW and not any(step % interval for step in steps):
         return interval
     if not steps:

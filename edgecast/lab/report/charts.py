@@ -124,7 +124,10 @@ def errors(findings: Findings, quantity: str) -> Markup:
         first.legend(loc="best", labelspacing=0.2)
         for axes in (first, course):
             _scale(axes, f"error, {QUANTITY_WORDS[quantity].unit}")
-        since = " The upper row starts in the second week, as the weekly average does." if paired else ""
+        since = paired * (
+            " The upper row starts in the second week, as the weekly average does."
+            " Below, that is drawn where nine forecasts in ten have one."
+        )
         plural = QUANTITY_WORDS[quantity].plural
         return embed(sheet, f"Mean absolute error of {plural}, over all detectors. Lower is better.{since}")
 

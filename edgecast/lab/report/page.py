@@ -34,7 +34,7 @@ def page(findings: Findings, source: Source) -> str:
     quantities = [q for q in frame.quantities if any(one.quantity == q for one in detectors)]
     totals = {q: sums for q in quantities if (sums := findings.accuracy.of_quantity(q))[0].points}
     week = findings.baselines.week()
-    with Progress("Drawing", min(len(ranked), MOST_CHARTS), "detectors") as progress:
+    with Progress("Drawing", min(len(ranked), MOST_CHARTS), "series") as progress:
         drawn = {
             one.row: charts.detector(findings, one, week[:, one.row].reshape(7, -1))
             for one in progress.track(ranked[:MOST_CHARTS])

@@ -62,6 +62,14 @@ def test_it_follows_a_real_daemon(daemon, client, broker):
     assert before == {path: path.stat().st_mtime_ns for path in daemon.state.iterdir()}
 
 
+def test_what_was_stashed_since_the_status_counts_as_data(tmp_path):
+    with running(tmp_path, data_age=5):
+        assert look_at(SITE, tmp_path, NOW + 200).data_age == 205
+        (tmp_path / folder.STASH_FILE).touch()
+        os.utime(tmp_path / folder.STASH_FILE, (NOW + 180, NOW + 180))
+        assert look_at(SITE, tmp_path, NOW + 200).data_age == 20
+
+
 def test_a_unit_that_never_ran_and_a_missing_config(tmp_path):
     unit = Daemon(tmp_path, "mqtt://user:secret@127.0.0.1:1")
     shown = edgecast("status", "--config", unit.config, status=1).stdout
@@ -110,7 +118,8 @@ def test_the_work_does_not_grow_with_the_database(tmp_path, monkeypatch):
         ({"now": NOW + 86400}, "ok", []),
         ({"clock": {"mode": "system", "trusted": False, "offset": -7200}}, "warning", ["clock"]),
         ({"rejected": {"invalid": 200}}, "warning", ["rejected"]),
-        ({"size": 0}, "warning", ["waiting"]),
+        ({"size": 0, "data_age": None}, "warning", ["waiting"]),
+        ({"size": 0}, "ok", []),
         ({"state": "stopped"}, "warning", ["starting"]),
         ({"faults": ["stuck", "novel"]}, "warning", ["detector_stuck", "detector_novel"]),
         ({"problems": {"novel": "x"}}, "warning", ["novel"]),

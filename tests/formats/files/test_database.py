@@ -41,3 +41,23 @@ def test_whole_readings_are_replayed_and_the_folder_is_untouched(tmp_path, unit,
     ]
     assert all(words in told(recording) for words in ("1 logged as partial", "out_of_service", "--timezone"))
     assert folder() == before
+
+
+@pytest.mark.parametrize(("keys", "kept"), [({}, 4), ({"period": 300}, 20)])
+def test_a_detector_that_seldom_reports_does_not_change_the_interval(tmp_path, keys, kept):
+    unit = OfflineUnit(tmp_path)
+    for i in range(60):
+        seldom = [reading("b", T0 + 300 * i, 90 + i, **keys)] * (i % 3 == 0)
+        unit.play([reading("a", T0 + 300 * i, 20 + i), *seldom])
+    recording = read_files([tmp_path / "edgecast.db"], FileOptions())
+    assert {(recording.interval, r.period) for r in recording} == {(300, 300)}
+    assert sum(r.detector == "b" for r in recording) == kept
+
+
+def test_a_unit_that_changed_its_interval_is_replayed_at_the_longer(tmp_path):
+    for interval, steps in ((300, range(6)), (900, range(2, 5))):
+        unit = OfflineUnit(tmp_path, interval=interval)
+        unit.play([reading("a", T0 + interval * i, 20 + i) for i in steps])
+        unit.store.close()
+    recording = read_files([tmp_path / "edgecast.db"], FileOptions())
+    assert (recording.interval, [r.period for r in recording]) == (900, [300] * 6 + [900] * 3)
