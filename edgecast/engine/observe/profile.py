@@ -20,7 +20,7 @@ WORKDAY_SHRINK, REST_DAY_SHRINK = 1.5, 0.3  # days of evidence that a weekday is
 SATURDAY, SUNDAY = 5, 6
 EPOCH_WEEKDAY, EPOCH_ORDINAL = 3, date(1970, 1, 1).toordinal()
 TINY = np.float32(1e-6)
-SERIES_AT_ONCE = 6  # bounds the temporaries
+SERIES_AT_ONCE = 4  # larger temporaries would be handed back to the system after each use
 
 
 class Rows(NamedTuple):
