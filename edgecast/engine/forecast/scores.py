@@ -17,7 +17,7 @@ class Scores(Bank):
         self._hourly = 3600 / settings.interval
         half_life = settings.score_half_life
         self._decay = 0.5 ** (BATCH * settings.interval / half_life) if half_life else 1.0
-        self.sums = np.zeros((size, len(settings.horizons), SUMS))
+        self.sums: Floats = np.zeros((size, len(settings.horizons), SUMS))
 
     def add(self, forecasts: Floats) -> None:
         self.sums = self.totals(forecasts) * self._decay

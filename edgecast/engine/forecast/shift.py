@@ -27,7 +27,8 @@ class ShiftGuard(Bank):
         """(series, interval): the lead after each of these forecasts has fallen due. Changes nothing."""
         unit = inputs[..., _STRETCH] / np.sqrt(0.7 + 0.3 * np.square(inputs[..., _SPREAD]))
         gains = (abs(target - blend) - abs(target - _present_level(inputs))) * unit * scored
-        leads, lead = np.maximum(np.minimum(gains, LARGEST_LEAD), -LARGEST_LOSS), self.lead
+        leads: Floats = np.maximum(np.minimum(gains, LARGEST_LEAD), -LARGEST_LOSS)
+        lead = self.lead
         for gain in leads.T:
             lead = np.maximum(MEMORY * lead + gain, 0, out=gain)
         return leads

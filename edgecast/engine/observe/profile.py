@@ -71,10 +71,10 @@ class Profile(Bank):
         )
         # Half precision is far finer than the noise, and these are much of a unit's memory.
         self.history = np.full((size, self.days * slots), np.nan, np.float16)
-        self.earlier = np.full((size, span, self.days), np.nan, np.float16)
+        self.earlier: Floats = np.full((size, span, self.days), np.nan, np.float16)
         self.newest = np.array(0)
         self.first = np.array(-1)
-        self.rows = np.zeros((size, span, len(Rows._fields)), np.float32)
+        self.rows: Floats = np.zeros((size, span, len(Rows._fields)), np.float32)
 
     def slot_of(self, instant: int) -> int:
         day, second = divmod(instant + self._settings.utc_offset(instant), DAY)
