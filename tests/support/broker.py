@@ -122,8 +122,10 @@ class Client:
         self.messages = []
         ready = threading.Event()
         self.mqtt = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, session, protocol=mqtt.MQTTv5)
-        # With "retain as published", a message's flag is the sender's.
-        options = mqtt.SubscribeOptions(qos=1, retainAsPublished=True)
+        # With "retain as published", a message's flag is the sender's. A resumed session has had the
+        # retained messages, and must not get them again.
+        once = mqtt.SubscribeOptions.RETAIN_SEND_IF_NEW_SUB
+        options = mqtt.SubscribeOptions(qos=1, retainAsPublished=True, retainHandling=once)
         self.mqtt.on_connect = lambda client, *_: client.subscribe(
             [(f, options) for f in filters or ["none"]]
         )
