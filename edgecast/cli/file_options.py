@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edgecast.cli.paths import EXISTING_FILE
+from edgecast.engine.durations import DAY
 from edgecast.engine.settings import FORECASTABLE, MAX_HORIZON, MAX_HORIZONS, MAX_INTERVAL, MIN_INTERVAL
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ def _horizons(ctx: click.Context, param: click.Parameter, text: str | None) -> t
 
 
 def _interval(ctx: click.Context, param: click.Parameter, seconds: int | None) -> int | None:
-    if seconds and 86400 % seconds:
+    if seconds and DAY % seconds:
         raise click.BadParameter(f"{seconds} seconds do not divide a day")
     return seconds
 

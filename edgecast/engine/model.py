@@ -7,11 +7,16 @@ import numpy as np
 
 from edgecast.engine.forecast import bands
 from edgecast.engine.forecast.features import FEATURES, SIGNED
-from edgecast.models.bank import Floats
+from edgecast.models.bank import Bools, Floats, Ints
 from edgecast.models.trees import Forest
 
 PRIOR_HORIZONS = (1, 2, 4, 12)
 TREE_INPUTS = (*FEATURES, "linear_forecast")
+
+
+def groups_of(is_count: Bools) -> Ints:
+    """Places on the first axis of a model's `linear` and `band`."""
+    return (~is_count).astype(int)
 
 
 @dataclass(frozen=True)

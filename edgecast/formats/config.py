@@ -11,6 +11,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
+from edgecast.engine.durations import DAY
 from edgecast.engine.settings import (
     DEFAULT_QUANTITIES,
     MAX_HORIZON,
@@ -30,7 +31,7 @@ from edgecast.formats.topics import Topics, id_fault, is_one_level
 DEFAULT_CONFIG = Path("/etc/edgecast/edgecast.toml")
 DEFAULT_STATE_DIR = "/var/lib/edgecast"
 MAX_CONFIG_BYTES = 1 << 20
-SCORE_HALF_LIFE = 86400  # what "recent" means in the status
+SCORE_HALF_LIFE = DAY  # what "recent" means in the status
 
 Horizons = Annotated[
     tuple[Annotated[int, Meta(ge=1, le=MAX_HORIZON)], ...], Meta(min_length=1, max_length=MAX_HORIZONS)
@@ -64,7 +65,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError(f"`site` {fault}")
         if not is_one_level(self.site):
             raise ValueError("`site` is part of every topic, so it cannot hold '/', '+' or '#'")
-        if 86400 % self.interval:
+        if DAY % self.interval:
             raise ValueError(f"`interval` must divide a day evenly, which {self.interval} seconds do not")
 
     @property

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta
 
+from edgecast.engine.durations import DAY
 from edgecast.engine.records import Reading
 from edgecast.errors import Rejected
 
@@ -30,7 +31,7 @@ class ReadingMessage(msgspec.Struct, omit_defaults=True):
     travel_time: Annotated[Amount, Meta(description="seconds")] | None = None
     speed: Annotated[Amount, Meta(description="km/h")] | None = None
     occupancy: Annotated[float, Meta(ge=0, le=1)] | None = None
-    period: Annotated[int, Meta(ge=1, le=86400, description="seconds covered")] | None = None
+    period: Annotated[int, Meta(ge=1, le=DAY, description="seconds covered")] | None = None
 
 
 class Step(msgspec.Struct, gc=False):

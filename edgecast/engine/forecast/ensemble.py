@@ -11,7 +11,7 @@ from edgecast.engine.forecast.features import FEATURES, SIGNED
 from edgecast.engine.model import Model
 from edgecast.engine.records import MEMBERS
 from edgecast.engine.settings import BATCH, Settings
-from edgecast.models.bank import Bank, Bools, Floats
+from edgecast.models.bank import Bank, Floats, Ints
 from edgecast.models.fbkrls import FBKRLSBank
 from edgecast.models.ridge import RidgeBank
 
@@ -36,9 +36,9 @@ def blend_weights(preference: Floats) -> Floats:
 
 
 class Ensemble(Bank):
-    def __init__(self, is_count: Bools, settings: Settings, model: Model) -> None:
-        size, horizons = len(is_count), len(settings.horizons)
-        self._groups = (~is_count).astype(int)
+    def __init__(self, groups: Ints, settings: Settings, model: Model) -> None:
+        size, horizons = len(groups), len(settings.horizons)
+        self._groups = groups
         self._horizons = settings.horizons
         self.linear = RidgeBank(
             self._groups,

@@ -16,7 +16,7 @@ from edgecast.engine.forecast.features import FEATURES, Features, View
 from edgecast.engine.forecast.pending import Pending
 from edgecast.engine.forecast.scores import Scores
 from edgecast.engine.forecast.shift import ShiftGuard
-from edgecast.engine.model import Model
+from edgecast.engine.model import Model, groups_of
 from edgecast.engine.observe.health import ceilings
 from edgecast.engine.observe.observer import Sighting
 from edgecast.engine.records import QUANTITIES, Series
@@ -68,12 +68,13 @@ class Forecaster(Bank):
         self._first_widths = 1.6 * np.array(settings.horizons)[:, None, None] ** 0.75
         quantities = np.array([QUANTITIES.index(one.quantity) for one in series], int)
         is_count = quantities == 0
+        groups = groups_of(is_count)
         self._ceiling = ceilings(settings.interval)[quantities][:, None, None, None]
         self._rounding = np.where(is_count, 10.0, 100.0)[:, None, None, None]
         self.features = Features(is_count, settings)
-        self.ensemble = Ensemble(is_count, settings, model)
+        self.ensemble = Ensemble(groups, settings, model)
         self.shift = ShiftGuard(size)
-        self.bands = Bands((~is_count).astype(int), model.band, horizons, settings.interval)
+        self.bands = Bands(groups, model.band, horizons, settings.interval)
         self.pending = Pending(size, settings.horizons, _WIDTH)
         self.scores = Scores(size, settings)
         self.filled = np.array(0)

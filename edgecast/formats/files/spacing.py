@@ -8,6 +8,7 @@ from math import gcd
 
 import numpy as np
 
+from edgecast.engine.durations import DAY
 from edgecast.engine.intake.feeds import STEADY_RUN
 from edgecast.engine.settings import MAX_INTERVAL
 from edgecast.errors import UsageError
@@ -21,7 +22,7 @@ FEW = 6  # fewer steps than this prove nothing
 
 
 def span(seconds: int) -> str:
-    units = ("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1)
+    units = ("day", DAY), ("hour", 3600), ("minute", 60), ("second", 1)
     unit, size = next((unit, size) for unit, size in units if seconds % size == 0)
     return f"{seconds // size} {unit}{'s' * (seconds != size)}"
 
@@ -154,11 +155,11 @@ def _settle(steps: Counter[int], source: Source, interval: int | None) -> int:
 
 def _checked(period: int, source: Source) -> int:
     if period > MAX_INTERVAL:
-        hint = "; if the time of day is in a column of its own, give --time-column twice" * (period >= 86400)
+        hint = "; if the time of day is in a column of its own, give --time-column twice" * (period >= DAY)
         raise source.notes.error(
             f"the rows are {span(period)} apart, and an interval is an hour at most{hint}"
         )
-    if period < MIN_PERIOD or 86400 % period:
+    if period < MIN_PERIOD or DAY % period:
         raise source.notes.error(
             f"the rows are mostly {span(period)} apart, which is no regular interval; "
             "edgecast reads totals per interval, not single vehicles"

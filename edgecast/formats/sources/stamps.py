@@ -3,12 +3,12 @@
 from datetime import datetime, tzinfo
 from reprlib import repr as brief
 
+from edgecast.engine.durations import DAY
 from edgecast.errors import Rejected
 from edgecast.formats.payloads import MAX_INSTANT
 from edgecast.formats.sources.expressions import as_number
 
 _YEAR_1990 = 631_152_000  # a smaller number is an uptime or a date in digits
-_DAY = 86400
 
 
 class Stamps:
@@ -32,7 +32,7 @@ class Stamps:
             seconds = next(
                 (number / unit for unit in (1, 1e3, 1e6) if number / unit < MAX_INSTANT), number / 1e9
             )
-        if not (_DAY if number is None else _YEAR_1990) <= seconds < MAX_INSTANT - _DAY:
+        if not (DAY if number is None else _YEAR_1990) <= seconds < MAX_INSTANT - DAY:
             raise Rejected("wrong_time", f"{key} is {brief(value)}, which cannot be the date")
         return seconds
 

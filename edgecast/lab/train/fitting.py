@@ -10,7 +10,7 @@ import numpy as np
 
 from edgecast.engine.forecast import bands
 from edgecast.engine.forecast.features import SIGNED
-from edgecast.engine.model import PRIOR_HORIZONS, TREE_INPUTS, Model
+from edgecast.engine.model import PRIOR_HORIZONS, TREE_INPUTS, Model, groups_of
 from edgecast.lab.train.examples import Examples
 from edgecast.lab.train.export import trees_of
 from edgecast.models.bank import Floats, Ints
@@ -42,7 +42,7 @@ def fit_linear(examples: Examples, earlier: Model) -> Model:
     linear = earlier.linear.copy()
     nearest = abs(np.log(examples.horizon[:, None] / PRIOR_HORIZONS)).argmin(1)
     for group, place in np.ndindex(linear.shape[:2]):
-        chosen = np.flatnonzero((examples.is_count == (group == 0)) & (nearest == place))
+        chosen = np.flatnonzero((groups_of(examples.is_count) == group) & (nearest == place))
         for _ in range(5):
             gram, moment = PULL * np.eye(len(SIGNED)), PULL * earlier.linear[group, place]
             for rows, signed in _signed_inputs(examples, chosen):
@@ -106,7 +106,7 @@ def fit_band(model: Model, examples: Examples) -> Model:
     forecast = rows[:, -1] + model.forest.predict(rows)
     inputs, band = bands.band_inputs(examples.inputs, forecast), np.zeros_like(model.band)
     for group, side in np.ndindex(band.shape[:2]):
-        chosen = examples.is_count == (group == 0)
+        chosen = groups_of(examples.is_count) == group
         x, excess = inputs[chosen], (examples.target - forecast)[chosen] * bands.SIDES[side]
         for _ in range(30):  # Newton steps on the pinball loss, with its usual curvature
             width = np.exp(x @ band[group, side])
@@ -126,7 +126,7 @@ def _signed_inputs(examples: Examples, chosen: Ints) -> Iterator[tuple[Ints, Flo
 def _tree_inputs(linear: Model, examples: Examples, ignored: tuple[str, ...] = ()) -> list[Floats]:
     """As columns. The last is the linear forecast."""
     horizons, places = np.unique(examples.horizon, return_inverse=True)
-    priors, groups = linear.priors([int(horizon) for horizon in horizons]), (~examples.is_count).astype(int)
+    priors, groups = linear.priors([int(horizon) for horizon in horizons]), groups_of(examples.is_count)
     forecast = np.empty(len(places), priors.dtype)
     for rows, x in _signed_inputs(examples, np.arange(len(places))):
         forecast[rows] = np.vecdot(x, priors[groups[rows], places[rows]])
