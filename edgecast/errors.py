@@ -19,3 +19,11 @@ class Rejected(EdgecastError):
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
         self.reason = reason
+
+
+def clock_went_back(detector: str) -> Rejected:
+    return Rejected(
+        "wrong_time",
+        f"detector {detector!r}: the message has no stamp, and the unit's clock has gone back to a time "
+        "that is logged already",
+    )

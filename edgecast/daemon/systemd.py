@@ -29,10 +29,10 @@ class Notifier:
                 channel.sendto("\n".join(assignments).encode(), socket.MSG_DONTWAIT, self._address)
 
     def still_starting(self) -> None:
-        """Learning four weeks again can take a Pi longer than systemd waits by itself."""
+        """Learning from the log can take a Pi longer than systemd waits, at the start or later."""
         if time.monotonic() - self._extended > 10:
             self._extended = time.monotonic()
-            self.send("EXTEND_TIMEOUT_USEC=90000000", "STATUS=learning from the log")
+            self.send("EXTEND_TIMEOUT_USEC=90000000", "WATCHDOG=1", "STATUS=learning from the log")
 
     def feed_watchdog(self, now: float) -> None:
         """To be called only by a loop that has just finished a turn."""

@@ -13,7 +13,7 @@ from edgecast.daemon.storage.store import Store
 from edgecast.daemon.uplink.outbox import Outbox
 from edgecast.engine.durations import DAY
 from edgecast.engine.model import Model
-from edgecast.engine.records import NO_VALUES, Moment, Reading, Values
+from edgecast.engine.records import Moment, Reading
 from edgecast.engine.site import Engine
 from edgecast.errors import EdgecastError, Rejected
 from edgecast.formats.config import Config
@@ -45,9 +45,9 @@ class Unit:
         self.store = Store(config.state_path, self.settings, problems, used_before, progress)
         self.outbox = Outbox(config, self.settings, self.store, problems)
         self.model = self._load_model(config.model_path, "the shipped one is used") or load_model()
-        self.engine = self._resume(now)
+        self.engine = self._resume(now, progress)
         self.feeds = Feeds(config.source, self.settings, self.store.state("feed_state").items(), now)
-        self._retention = Retention(config, self.store, problems, self.engine.learned_until)
+        self._retention = Retention(config, self.store, problems, self.engine.aged_until)
 
     def receive(self, message: Message, now: Moment) -> None:
         if self.topics.is_outgoing(message.topic):  # a [[source]] with a wide filter hears these too
@@ -80,12 +80,14 @@ class Unit:
         """Move what the engine has made to the store, and set when it is to be committed."""
         output = self.engine.drain()
         self.store.add(output)
+        for notice in output.notices:
+            self.problems.report(*notice, DAY)
         for round_ in output.rounds:
             if round_.series:
                 self.outbox.post(round_)
         self.rounds += len(output.rounds)
         self._new_rounds |= bool(output.rounds)
-        if output.rounds or self.store.undeleted_parcels > _UNDELETED_PARCELS:
+        if output.rounds or output.notices or self.store.undeleted_parcels > _UNDELETED_PARCELS:
             self.schedule.within(0, now)
         elif self.store.failing:
             self.schedule.within(READINGS_QUIET, now)
@@ -119,7 +121,7 @@ class Unit:
     def tidy_up(self, final: bool = False) -> None:
         """The slow work that may follow a commit, and only straight after one."""
         learned = self.engine.learned_until
-        self._retention.run(learned)
+        self._retention.run(learned, self.engine.aged_until)
         if learned is None or self.store.failing:
             return
         if self._snapshot_at is None:
@@ -134,6 +136,7 @@ class Unit:
             else:
                 self.problems.clear("snapshot")
                 self.store.put({"snapshot_at": str(learned).encode()})
+                self.store.forget_journal(self.engine.serial)
 
     def swap_model(self, path: Path | None, now: Moment) -> None:
         if model := self._load_model(path, f"{self.model.name} stays in use"):
@@ -149,27 +152,14 @@ class Unit:
         self.store.put(self.feeds.changes(), "feed_state")
 
     def _add(self, reading: Reading, message: Message, now: Moment) -> None:
-        # A retained message comes again with every subscription, and must not undo a later correction.
-        if message.retained and self._is_logged(reading, now):
-            return
         try:
-            self.engine.add(reading, now)
+            self.engine.add(reading, now, message.retained)
         except Rejected as error:
             self.problems.reject(message.topic, error)
         else:
             self.accepted += 1
             self.last_reading = self.last_arrival = now.steady
             self.schedule.note_reading(now)
-
-    def _is_logged(self, reading: Reading, now: Moment) -> bool:
-        self.collect(now)
-        start = reading.start - (reading.start - self.settings.phase) % self.settings.interval
-        logged = self.store.bin(reading.detector, start)
-        if logged is None:
-            return False
-        stored: dict[int, Values] = {part.start: part[2:6] for part in logged.parts} or {start: logged.values}
-        pairs = zip(reading[2:6], stored.get(reading.start, NO_VALUES), strict=True)
-        return all(new is None or old is not None for new, old in pairs)
 
     def _load_model(self, path: Path | None, otherwise: str) -> Model | None:
         try:
@@ -180,7 +170,7 @@ class Unit:
         self.problems.clear("model")
         return model
 
-    def _resume(self, now: Moment) -> Engine:
+    def _resume(self, now: Moment, progress: Callable[[], None]) -> Engine:
         state = self.store.state()
         snapshot = load_snapshot(self.config.state_path)
         saved_at = state.get("snapshot_at", b"")
@@ -188,6 +178,5 @@ class Unit:
         try:
             cursor = zlib.decompress(state["cursor"]) if "cursor" in state else None
         except zlib.error:
-            log.warning("the record of the open interval is damaged; going on without it")
             cursor = None
-        return Engine.resume(self.settings, self.model, self.store, cursor, snapshot, now)
+        return Engine.resume(self.settings, self.model, self.store, cursor, snapshot, now, progress)

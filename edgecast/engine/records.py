@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -18,10 +18,11 @@ OK = "ok"
 # One entry per quantity, in the order of QUANTITIES; None where there is none.
 Values = tuple[float | None, ...]
 NO_VALUES: Values = (None,) * len(QUANTITIES)
+ValuesByStart = dict[int, dict[str, Values]]  # and then by detector
 
 
 class Reading(NamedTuple):
-    """What one detector measured from `start` on. Values are finite and not negative."""
+    """What one detector measured from `start` on."""
 
     detector: str
     start: int
@@ -31,6 +32,7 @@ class Reading(NamedTuple):
     occupancy: float | None = None
     period: int | None = None  # seconds covered; None leaves it to the spacing of the stamps
     partial: bool = False  # only part of the period was counted, so the count is a lower bound
+    on_arrival: bool = False  # stamped by the unit, whose clock may have gone back; it replaces nothing
 
 
 class Moment(NamedTuple):
@@ -55,19 +57,22 @@ class Bin(msgspec.Struct, array_like=True):
     # `ok`, or why the value was not learned from: partial, late, future, out_of_service, impossible,
     # wrong_period, stuck_at_zero, stuck. Entries without a value mean nothing.
     qualities: tuple[str, ...]
-    # What the forecaster was given, which recovery gives it again. Nearly always equal to `values`.
+    # The values that the models are given, to be judged. Nearly always equal to `values`.
     fed: Values
     # The readings summed, kept so that a repeat counts once. Empty if one reading covers the interval.
     parts: tuple[Reading, ...] = ()
 
 
 class History(Protocol):
-    """The bins that the engine has handed out, latest version of each."""
+    """What the engine has handed out: the latest version of each bin, and the journal."""
 
     def bin(self, detector: str, start: int) -> Bin | None: ...
 
     def bins(self, after: int, until: int) -> Iterable[Bin]:
         """Those with after < start <= until, in order of start."""
+
+    def journal(self) -> Mapping[int, bytes]:
+        """At least the entries since the last snapshot, by serial number."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,9 +96,18 @@ class Round:
     weights: Floats  # the blend's; a third axis follows MEMBERS
 
 
+class Notice(NamedTuple):
+    """Something that happened and that the operator should hear of."""
+
+    kind: str  # relearned or time_jump
+    text: str
+
+
 class Output(NamedTuple):
     bins: list[Bin]
     rounds: list[Round]
+    journal: Mapping[int, bytes] = {}
+    notices: Sequence[Notice] = ()
 
 
 class Score(msgspec.Struct, frozen=True):
@@ -118,6 +132,7 @@ class Score(msgspec.Struct, frozen=True):
 
 
 class DetectorHealth(NamedTuple):
-    # ok, silent, wrong_clock, wrong_period, partial, out_of_service, impossible, stuck_at_zero or stuck
+    # ok, silent, lagging, wrong_clock, or a bin's quality
     state: str
     last_start: int | None  # of its latest accepted reading
+    lag: float | None = None  # seconds by which a lagging detector's readings come after the site's

@@ -13,21 +13,24 @@ from edgecast.engine.forecast.forecaster import Teach
 from edgecast.engine.forecast.scores import score_of
 from edgecast.engine.intake.feeds import SHORTEST_SILENCE, silence_allowed
 from edgecast.engine.model import Model
+from edgecast.engine.observe.health import VERDICTS
+from edgecast.engine.observe.late import Recent
 from edgecast.engine.observe.observer import Observer, Sighting
-from edgecast.engine.records import NO_VALUES, OK, QUANTITIES, Bin, Score, Series
+from edgecast.engine.records import NO_VALUES, OK, QUANTITIES, Score, Series, Values, ValuesByStart
 from edgecast.engine.settings import Settings
-from edgecast.models.bank import Bools, Floats, State
+from edgecast.models.bank import Bools, Floats, Ints, State
 
-STATE_VERSION = 1  # raise it when an array changes its meaning but not its shape
+STATE_VERSION = 2  # raise it when an array changes its meaning but not its shape
 # In these, NaN means that nothing is known.
-MAY_HOLD_NAN = {
+MAY_HOLD_NAN = (
     "profile.history",
     "profile.earlier",
     "sides.means",
     "baselines.weekly",
     "pending.records",
     "batch",
-}
+    "measured",
+)
 WARMUP = 2 * DAY  # of readings
 _WINTER_AND_SUMMER = (1768478400, 1784116800)
 
@@ -40,16 +43,36 @@ class Roster:
         self._scores_of_departed: dict[Series, Floats] = {}
         self.series: list[Series] = []
         self.observer = Observer([], settings)
+        self._recent = Recent([], settings, self.observer.profile.block)
         self.agenda = Agenda(settings, model, teach)
 
-    def look(self, origin: int, bins: Mapping[str, Bin]) -> Sighting | None:
+    @property
+    def learned_until(self) -> int:
+        return int(self.observer.origin)
+
+    def active(self) -> Bools:
+        """The series that are forecast even without a reading."""
+        reported, silent = self.observer.reported, self.observer.silent
+        active: Bools = reported > 0
+        for row in (silent > SHORTEST_SILENCE).nonzero()[0].tolist():
+            active[row] &= silent[row] <= silence_allowed(reported[row], self._settings.interval)
+        return active
+
+    def verdicts(self, codes: Ints) -> dict[str, dict[str, str]]:
+        """Those other than ok, by detector and quantity."""
+        found: dict[str, dict[str, str]] = {}
+        for row in codes.nonzero()[0].tolist():
+            detector, quantity = self.series[row]
+            found.setdefault(detector, {})[quantity] = VERDICTS[codes[row]]
+        return found
+
+    def look(self, origin: int, values: Mapping[str, Values]) -> Sighting | None:
         """None if there is no series. A new one gets its row here, but counts only once it is learned."""
-        if new := self._newcomers(bins.values()):
+        if new := self._newcomers(values):
             self._rearrange(self.series, new)
         if not self.series:
             return None
-        fed = [bins[detector].fed if detector in bins else NO_VALUES for detector, _ in self.series]
-        measured = np.array(fed, float)
+        measured = self._measured(values)
         sighting = self.observer.look(origin, measured)
         if (broken := sighting.broken()) is not None:
             self._restart(broken)
@@ -71,26 +94,38 @@ class Roster:
             order = Order(rows, [self.series[row] for row in rows], [quality[row] for row in rows])
         self.agenda.issue(sighting, order)
 
-    def learn(self, sighting: Sighting) -> None:
-        if not np.count_nonzero(sighting.raw == sighting.raw):
+    def learn(self, sighting: Sighting | None, forecast: bool = True) -> None:
+        """Without `forecast`, the models do not see it."""
+        if sighting is None or not np.count_nonzero(sighting.raw == sighting.raw):
             return
-        observer = self.observer
-        observer.learn(sighting)
-        self.agenda.learn(sighting)
-        reported, silent = observer.reported.tolist(), observer.silent.tolist()
-        if all(reported) and max(silent) <= SHORTEST_SILENCE:
-            return
-        interval = self._settings.interval
-        kept = [
-            one
-            for one, readings, silence in zip(self.series, reported, silent, strict=True)
-            if readings and silence <= silence_allowed(readings, interval)
-        ]
-        if len(kept) < len(self.series):
-            if self._settings.score_half_life is None:  # a whole run's scorecard keeps them
-                totals = self._score_totals()
-                self._scores_of_departed |= {one: totals[one] for one in totals.keys() - set(kept)}
-            self._rearrange(kept, [])
+        self._recent.learn(self.observer, sighting)
+        if forecast:
+            self.agenda.learn(sighting)
+        reported, silent = self.observer.reported.tolist(), self.observer.silent.tolist()
+        if not all(reported) or max(silent) > SHORTEST_SILENCE:
+            self._drop_departed()
+
+    def learn_late(self, late: ValuesByStart) -> dict[tuple[int, str], dict[str, str]]:
+        """Values for intervals that have passed. Returns the verdicts, by start and detector."""
+        if new := {series for values in late.values() for series in self._newcomers(values)}:
+            self._rearrange(self.series, new)
+        if not self.series or not late:
+            return {}
+        self.agenda.catch_up()  # what waits there shares arrays with the observer
+        readings = {
+            start: (self._measured(values), np.array([detector in values for detector, _ in self.series]))
+            for start, values in late.items()
+        }
+        judged = self._recent.learn_late(self.observer, readings)
+        return {
+            (start, detector): verdicts
+            for start, values in late.items()
+            for detector, verdicts in self.verdicts(judged[start]).items()
+            if detector in values
+        }
+
+    def clear(self) -> None:
+        self._rearrange([], [])
 
     def scores(self) -> list[Score]:
         return [
@@ -103,7 +138,7 @@ class Roster:
         size = len(self.series)
         broken = np.zeros(size, bool)
         for name, array in self._state().items():
-            if size and array.ndim and array.dtype.kind == "f" and name not in MAY_HOLD_NAN:
+            if size and array.ndim and array.dtype.kind == "f" and not name.endswith(MAY_HOLD_NAN):
                 broken |= np.isnan(array).reshape(size, -1).any(1)
         if broken.any():
             self._restart(broken)
@@ -113,34 +148,55 @@ class Roster:
         }
 
     def restore(self, snapshot: Mapping[str, NDArray[Any]]) -> bool:
-        """False if it was saved by another version or under other settings. The roster is then of no use."""
+        """False if it was saved by another version or under other settings."""
         if "layout" not in snapshot or "series" not in snapshot or str(snapshot["layout"]) != self._layout():
             return False
         self._rearrange([], [Series(*pair) for pair in snapshot["series"].tolist()])
         try:
             self.observer.restore(snapshot)
+            self._recent.restore(snapshot)
             self.agenda.catch_up().restore(snapshot)
         except ValueError:
+            self.clear()
             return False
         return True
 
     def _state(self) -> State:
-        return self.observer.state() | self.agenda.catch_up().state()
+        return self.observer.state() | self._recent.state() | self.agenda.catch_up().state()
 
-    def _newcomers(self, bins: Iterable[Bin]) -> list[Series]:
+    def _newcomers(self, values: Mapping[str, Values]) -> list[Series]:
         return [
-            Series(bin_.detector, name)
+            Series(detector, name)
             for index, name in self._forecast
-            for bin_ in bins
-            if bin_.fed[index] is not None and (bin_.detector, name) not in self._known
+            for detector, own in values.items()
+            if own[index] is not None and (detector, name) not in self._known
         ]
+
+    def _measured(self, values: Mapping[str, Values]) -> Floats:
+        return np.array([values.get(detector, NO_VALUES) for detector, _ in self.series], float)
+
+    def _drop_departed(self) -> None:
+        """A series with a day of history keeps it for as long as the profile does, in case it returns."""
+        settings, observer, kept = self._settings, self.observer, self.active()
+        worth_keeping = (observer.reported >= settings.slots) & (
+            observer.silent < settings.days_kept * settings.slots
+        )
+        (dormant,) = (worth_keeping & ~kept).nonzero()
+        kept[dormant[observer.silent[dormant].argsort(stable=True)[: settings.max_detectors]]] = True
+        if kept.all():
+            return
+        staying = [self.series[row] for row in kept.nonzero()[0]]
+        if settings.score_half_life is None:  # a whole run's scorecard keeps them
+            totals = self._score_totals()
+            self._scores_of_departed |= {one: totals[one] for one in totals.keys() - set(staying)}
+        self._rearrange(staying, [])
 
     def _score_totals(self) -> dict[Series, Floats]:
         totals = dict(self._scores_of_departed)
-        for series, reported, sums in zip(
-            self.series, self.observer.reported, self.agenda.catch_up().totals(), strict=True
-        ):
-            if reported:
+        # Recent scores are those of the series that are still forecast.
+        listed = self.observer.reported > 0 if self._settings.score_half_life is None else self.active()
+        for series, wanted, sums in zip(self.series, listed, self.agenda.catch_up().totals(), strict=True):
+            if wanted:
                 totals[series] = sums + totals.get(series, 0)
         return totals
 
@@ -157,7 +213,8 @@ class Roster:
             [one for one, bad in zip(self.series, broken, strict=True) if not bad],
             [one for one, bad in zip(self.series, broken, strict=True) if bad],
         )
-        self.observer.reported[...] = old.reported
+        for running in self.observer, self._recent.older, self._recent.newer:
+            running.reported[...] = old.reported
         self.observer.profile.history[...] = np.where(
             np.isfinite(old.profile.history), old.profile.history, np.nan
         )
@@ -172,5 +229,6 @@ class Roster:
         self.agenda.rearrange(series, old_rows)
         observer = Observer(series, self._settings)
         observer.carry_over(self.observer, len(self.series), old_rows)
-        observer.trace.neighbours.line_up(self.observer.trace.neighbours, old_rows)
-        self.series, self.observer, self._known = series, observer, set(series)
+        recent = Recent(series, self._settings, observer.profile.block)
+        recent.carry_over(self._recent, len(self.series), old_rows)
+        self.series, self.observer, self._recent, self._known = series, observer, recent, set(series)

@@ -54,3 +54,8 @@ class Settings:
     def slots(self) -> int:
         """Intervals in a day."""
         return -(-DAY // self.interval)
+
+    @property
+    def days_kept(self) -> int:
+        """By the profile."""
+        return 7 * (6 if self.interval < 600 else 8 if self.interval < 1800 else 12)

@@ -1,18 +1,26 @@
 """The engine of one site. `run`, `replay` and `train` all drive this class."""
 
 from collections.abc import Callable, Iterator, Mapping
-from itertools import groupby
+from math import inf
 from typing import Any, Self
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from edgecast.engine import journal
+from edgecast.engine.cursor import OFFLINE, Cursor, Cursor1, decode_cursor
 from edgecast.engine.durations import DAY
 from edgecast.engine.forecast.forecaster import Teach
-from edgecast.engine.intake.intervals import SETTLE, Intake, IntakeState, Interval
+from edgecast.engine.intake.health import health_of
+from edgecast.engine.intake.intervals import SETTLE, Intervals
+from edgecast.engine.intake.log import Log
+from edgecast.engine.intake.readings import Intake
+from edgecast.engine.intake.resume import resume_from_log
+from edgecast.engine.intake.state import Interval
+from edgecast.engine.intake.strays import Strays
+from edgecast.engine.intake.timeline import BEFORE_ALL
 from edgecast.engine.model import Model
-from edgecast.engine.observe.health import VERDICTS
 from edgecast.engine.observe.observer import Sighting
 from edgecast.engine.records import (
     OK,
@@ -21,34 +29,20 @@ from edgecast.engine.records import (
     DetectorHealth,
     History,
     Moment,
+    Notice,
     Output,
     Reading,
     Score,
-    Series,
+    Values,
 )
+from edgecast.engine.recovery import learn_from_log, replay_journal
 from edgecast.engine.roster import Roster
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import State
 
-OFFLINE = Moment(0, 0)
-REBUILT_FROM = 28 * DAY
-SPANS_KEPT = 8
-
-
-class Cursor(msgspec.Struct, array_like=True):
-    """All that the engine holds besides what it has learned."""
-
-    grid: tuple[int, int]
-    intake: IntakeState = msgspec.field(default_factory=IntakeState)
-    saved_at: Moment = OFFLINE
-    # Spans of origins that were forecast with no reading at all, and must not be forecast again.
-    silent_spans: list[tuple[int, int]] = []
-    last_silent: int | None = None
-    # Series that are new in the closed interval and have had their forecast.
-    greeted: set[Series] = set()
-
-    def was_forecast_in_silence(self, origin: int) -> bool:
-        return any(first <= origin <= last for first, last in self.silent_spans)
+MOST_LATE_INTERVALS = 300  # that wait for the next forecast; they are in the cursor meanwhile
+JUMP_DOUBTED = 7 * DAY
+SAME_BOOT = 5  # seconds by which the two clocks may have parted while the engine was stopped
 
 
 class Engine:
@@ -59,21 +53,27 @@ class Engine:
         history: History | None = None,
         teach: Teach | None = None,
     ) -> None:
-        """`history` lets a very late reading join its logged bin; `teach` sees what the models learn from."""
+        """`history` is where the caller stores the output; `teach` sees what the models learn from."""
         self.settings = settings
         self.needs_snapshot = False
+        self._log = Log(history)
         self._roster = Roster(settings, model, teach)
-        self._cursor = Cursor((settings.interval, settings.phase))
-        self._intake = Intake(settings, self._cursor.intake, history, self._note_rewind)
+        self._journal: dict[int, bytes] = {}
+        self._notices: list[Notice] = []
         self._sighting: Sighting | None = None  # of the closed interval
-        self._patient_until = -np.inf
+        self._patient_until = -inf
+        self._use_cursor(Cursor((settings.interval, settings.phase)))
 
-    def add(self, reading: Reading, now: Moment | None = None) -> None:
-        """A repeat changes nothing, and a new value is a correction. Raises `Rejected` past a limit."""
-        intake = self._intake
-        if intake.add(reading, now or OFFLINE):
-            while (interval := intake.ready()) is not None:
-                self._close(interval)
+    def add(self, reading: Reading, now: Moment = OFFLINE, retained: bool = False) -> None:
+        """A repeat changes nothing, and a new value is a correction, unless it is a retained message.
+
+        Raises `Rejected` for a value that is no measurement, and past a limit.
+        """
+        if self._intake.add(reading, now, retained):
+            while (interval := self._intervals.ready()) is not None:
+                self._close(interval, now)
+        if len(self._state.late) > MOST_LATE_INTERVALS and self._state.sealed is not None:
+            self._learn_late(self._state.sealed + 1)
 
     def advance(self, now: Moment) -> None:
         """Do what has waited long enough."""
@@ -83,61 +83,73 @@ class Engine:
 
     def wait(self, now: Moment) -> float | None:
         """Seconds until `advance` has something to do; None if only a reading can change that."""
-        return min((max(due - now.steady, 0) for due, _ in self._tasks(now)), default=None)
+        return min((max(due - now.steady, 0) for due, _ in self._tasks(now) if due < inf), default=None)
 
     def finish(self) -> None:
         """The input has ended: close and score everything."""
-        state = self._intake.state
-        for start in sorted(state.open):
-            self._close(state.open[start])
+        while self._state.open:
+            self._close(self._state.open[min(self._state.open)], OFFLINE)
         self._seal()
 
     def drain(self) -> Output:
         """What is to be logged and published since the last call. The rarer the calls, the less work."""
-        output = Output(list(self._intake.changed.values()), self._roster.agenda.drain())
-        self._intake.changed = {}
+        output = Output(self._log.drain(), self._roster.agenda.drain(), self._journal, self._notices.copy())
+        self._journal = {}
+        self._notices.clear()
         return output
 
     @property
     def time(self) -> int | None:
         """The origin of the last closed interval that had readings."""
-        state = self._intake.state
-        return state.sealed if state.closed is None else state.closed.start
+        return self._state.time
+
+    @property
+    def origin(self) -> int | None:
+        """Of the latest forecasts, which are later than `time` while all detectors are silent."""
+        return self._state.last_silent or self._state.time
 
     @property
     def learned_until(self) -> int | None:
-        return self._intake.state.sealed
+        return self._state.sealed
+
+    @property
+    def aged_until(self) -> int | None:
+        """The site's time for deleting old rows. A jump ahead does not count until it has lasted."""
+        sealed, gap = self._state.sealed, self._state.timeline.gap
+        if sealed is None or gap is None or not 0 <= sealed - gap.after < JUMP_DOUBTED:
+            return sealed
+        return sealed - (gap.after - gap.before) if gap.after - gap.before > DAY else sealed
+
+    @property
+    def serial(self) -> int:
+        """Of the journal's last entry. A snapshot taken now makes it and all before it needless."""
+        return self._cursor.serial
+
+    @property
+    def delay(self) -> float | None:
+        """Seconds from the end of the last interval to its forecasts, if the system clock is in use."""
+        return self._cursor.delay
+
+    @property
+    def usual_silence(self) -> float:
+        """Seconds beyond an interval for which even the most frequent detector sends nothing."""
+        interval = self.settings.interval
+        return min((feed.usual_silence(interval) for feed in self._state.feeds.values()), default=0)
 
     @property
     def clock_offset(self) -> float | None:
-        """How far the wall clock was past the end of the newest reading when that arrived."""
-        return self._intake.state.timeline.clock_offset
+        """How far the wall clock is past the end of an interval when most of its readings arrive."""
+        return self._state.timeline.clock_offset
 
     @property
     def clock_trusted(self) -> bool:
-        return self._intake.state.timeline.clock_trusted(self.settings.interval)
+        return self._state.timeline.clock_trusted(self.settings.interval)
 
     def health(self) -> dict[str, DetectorHealth]:
-        state = self._intake.state
-        latest = {} if state.closed is None else state.closed.bins
-        report = {}
-        for detector, feed in sorted(state.feeds.items()):
-            if detector in self.settings.out_of_service:
-                verdict = "out_of_service"
-            elif feed.has_wrong_clock(state.closes, self.settings.interval):
-                verdict = "wrong_clock"
-            elif bin_ := latest.get(detector):
-                judged = zip(bin_.values, bin_.qualities, strict=True)
-                verdict = next(
-                    (quality for value, quality in judged if value is not None and quality != OK), OK
-                )
-            else:
-                # One missed interval is a lost message; `seen` is a close behind when all is well.
-                verdict = (
-                    OK if state.closes - feed.seen <= 2 and self._cursor.last_silent is None else "silent"
-                )
-            report[detector] = DetectorHealth(verdict, feed.last_start)
-        return report
+        state = self._state
+        return {
+            name: health_of(name, feed, state, self.settings) for name, feed in sorted(state.feeds.items())
+        }
 
     def scores(self) -> list[Score]:
         return self._roster.scores()
@@ -149,7 +161,7 @@ class Engine:
     def cursor(self, now: Moment) -> bytes:
         """To be committed together with the drained output."""
         self._cursor.saved_at = now
-        return msgspec.msgpack.encode(self._cursor)
+        return msgspec.msgpack.encode(self._cursor, enc_hook=float)
 
     def snapshot(self) -> State:
         """What has been learned, as live arrays. The log can rebuild it, so it need be saved only rarely."""
@@ -158,90 +170,118 @@ class Engine:
         if self._roster.observer is not observer:
             self._sighting = None
         self.needs_snapshot = False
-        return state
+        return state | {"serial": np.array(self.serial)}
 
     @classmethod
     def resume(
         cls,
         settings: Settings,
         model: Model,
-        history: History,
+        history: History | None,
         cursor: bytes | None,
         snapshot: Mapping[str, NDArray[Any]] | None,
         now: Moment,
+        progress: Callable[[], None] = lambda: None,
     ) -> Self:
-        """Continue exactly where the cursor was taken: the snapshot, and then the log since."""
+        """Continue exactly where the cursor was taken. What is lost or does not fit comes from the log."""
         engine = cls(settings, model, history)
-        if cursor is not None:
-            engine._resume_cursor(cursor, history, now)
-        state, roster = engine._intake.state, engine._roster
-        restored = snapshot is not None and roster.restore(snapshot)
-        learned = int(roster.observer.origin)
-        # A database set aside as damaged has nothing sealed, and leaves a snapshot that is still good.
-        if not restored or (state.sealed is not None and learned > state.sealed):
-            engine._roster = roster = Roster(settings, model, None)
-            engine.needs_snapshot = state.sealed is not None
-            learned = (state.sealed or 0) - REBUILT_FROM
-        if state.sealed is None:
-            return engine
-        for start, group in groupby(history.bins(learned, state.sealed), lambda bin_: bin_.start):
-            bins = {bin_.detector: bin_ for bin_ in group if bin_.interval == settings.interval}
-            if any(map(_was_fed, bins.values())) and (sighting := roster.look(start, bins)):
-                roster.learn(sighting)
+        cause = engine._resume_cursor(cursor, now)
+        roster, stored = engine._roster, history.journal() if history else {}
+        restored = snapshot is not None and "serial" in snapshot and roster.restore(snapshot)
+        serial = int(snapshot["serial"]) if snapshot and restored else 0
+        entries = list(journal.entries_after(serial, stored))[
+            : None if cause else max(engine.serial - serial, 0)
+        ]
+        exact = not cause and serial + len(entries) == engine.serial
+        if exact or restored:
+            replay_journal(roster, entries, progress)
+        if not exact:
+            engine._cursor.serial = max(serial, engine.serial, *stored)
+            # A database set aside as damaged has nothing sealed, and leaves a snapshot that is still good.
+            if (sealed := engine._state.sealed) is not None:
+                lost = "what had been learned was lost, or does not fit this version or config"
+                engine._relearn(cause or lost, afresh=roster.learned_until > sealed)
         return engine
 
-    def _resume_cursor(self, saved: bytes, history: History, now: Moment) -> None:
-        try:
-            cursor = msgspec.msgpack.decode(saved, type=Cursor)
-        except (msgspec.MsgspecError, UnicodeDecodeError):
-            cursor = None
-        if cursor is None or cursor.grid != self._cursor.grid:
-            bins = (bin_ for bin_ in history.bins(-1, 2**62) if bin_.interval == self.settings.interval)
-            fed = (bin_.start for bin_ in bins if _was_fed(bin_))
-            self._intake.state.sealed = max(fed, default=None)
-            return
-        # Only the wall clock can say how long we were away, and it may have gone back.
-        away = max(now.wall - cursor.saved_at.wall, 0)
-        shift = now.steady - away - cursor.saved_at.steady
-        cursor.intake.shift_steady_clock(shift)
-        self._cursor, self._intake.state = cursor, cursor.intake
-        self._intake.closed_changed = True
+    def _use_cursor(self, cursor: Cursor) -> None:
+        self._cursor, self._state = cursor, cursor.intake
+        self._intervals = Intervals(self.settings, self._state, self._log)
+        self._strays = Strays(self._intervals, self._relearn, self._notices)
+        self._intake = Intake(self._intervals, self._strays)
+
+    def _resume_cursor(self, saved: bytes | None, now: Moment) -> str | None:
+        """Says why it could not be used, if it could not."""
+        cursor = None if saved is None else decode_cursor(saved)
+        fits = cursor is not None and cursor.grid == self._cursor.grid
         # The broker may be holding the very readings that seem overdue.
         self._patient_until = now.steady + self.settings.grace
+        if isinstance(cursor, Cursor) and fits:
+            # Only the wall clock can say how long we were away, and it may have gone back.
+            away = max(now.wall - cursor.saved_at.wall, 0)
+            shift = now.steady - away - cursor.saved_at.steady
+            if abs(shift) <= SAME_BOOT:
+                shift = 0
+            elif not cursor.intake.held:
+                cursor.intake.timeline.rebooted, cursor.intake.timeline.paced = True, 0
+            cursor.intake.shift_steady_clock(shift)
+            self._use_cursor(cursor)
+            return None
+        if isinstance(cursor, Cursor1) and fits:
+            self._state.silent_spans = cursor.silent_spans
+            resume_from_log(self._intervals, cursor.closed, now)
+            return "edgecast was upgraded"
+        resume_from_log(self._intervals, None, now)
+        if grid := self._state.earlier_grid:
+            return f"the log has intervals of {grid.interval} s, and the config {self.settings.interval} s"
+        return "the record of the open intervals was damaged"
+
+    def _relearn(self, cause: str, afresh: bool = True) -> None:
+        """Bring the models up to the log."""
+        if afresh and self._log.history is not None:
+            self._roster.clear()
+        learn_from_log(self._roster, self._log, self.settings, self._state.sealed or 0)
+        self._cursor.serial += 1  # without an entry, so that the journal is not read across it
+        self._sighting, self.needs_snapshot = None, True
+        self._notices.append(Notice("relearned", f"the models have learned again from the log: {cause}"))
 
     def _tasks(self, now: Moment) -> Iterator[tuple[float, Callable[[], None]]]:
-        intake, state = self._intake, self._intake.state
-        if state.closed is not None and intake.closed_changed:
+        intervals, state, step = self._intervals, self._state, self.settings.interval
+        if state.closed is not None and intervals.closed_changed:
             yield state.closed.joined_at + SETTLE, self._revise
         if state.open:
             interval = state.open[min(state.open)]
-            yield intake.deadline(interval, self._patient_until), lambda: self._close(interval)
-        elif self.settings.clock == "system" and self.time is not None and state.timeline.newest is not None:
-            step = self.settings.interval
-            start = max(self.time, self._cursor.last_silent or 0) + step
-            due = intake.deadline(Interval(start), self._patient_until)
+            yield intervals.deadline(interval, now, self._patient_until), lambda: self._close(interval, now)
+        if self.settings.clock == "system" and self.origin is not None:
+            due = intervals.due(self.origin + step, now)
             # After a long absence only the current interval is worth a forecast.
-            overdue = now.steady - intake.deadline(Interval(start), -np.inf)
-            yield due, lambda: self._close_silent(start + int(max(overdue, 0) // step) * step)
+            start = self.origin + step + int(max(now.steady - due, 0) // step) * step
+            if start < min(state.open, default=inf):
+                yield max(due, self._patient_until), lambda: self._close_silent(start, now)
 
-    def _close(self, interval: Interval) -> None:
+    def _close(self, interval: Interval, now: Moment) -> None:
+        if self._state.held:
+            self._strays.admit_early(interval.start, now)
+            interval = self._state.open[min(self._state.open)]
         self._seal()
-        self._intake.close(interval)
-        self._cursor.last_silent = None
+        self._strays.restore(interval.start, now)
+        self._learn_late(interval.start)
+        self._intervals.close(interval, now)
         self._revise(everyone=True)
+        if not self._state.was_forecast_in_silence(interval.start):
+            self._note_delay(interval.start, now)
 
     def _revise(self, everyone: bool = False) -> None:
         """Look at the closed interval, and issue the forecasts that have not been issued."""
-        roster, closed, greeted = self._roster, self._intake.state.closed, self._cursor.greeted
+        roster, closed, greeted = self._roster, self._state.closed, self._cursor.greeted
         assert closed is not None
-        self._intake.closed_changed = False
-        self._sighting = sighting = roster.look(closed.start, closed.bins)
+        self._intervals.closed_changed = False
+        self._sighting = sighting = roster.look(closed.start, _fed(closed))
         if sighting is None:
             return
         self._log_verdicts(closed, sighting)
-        chosen = roster.observer.reported.astype(bool)
+        chosen = roster.active()
         newcomers = (~(chosen | np.isnan(sighting.values))).nonzero()[0].tolist()
-        if not everyone or self._cursor.was_forecast_in_silence(closed.start):
+        if not everyone or self._state.was_forecast_in_silence(closed.start):
             chosen[:] = False
         if everyone:
             greeted.clear()
@@ -251,48 +291,73 @@ class Engine:
         roster.issue(sighting, chosen)
 
     def _seal(self) -> None:
-        state = self._intake.state
+        state = self._state
         if state.closed is None:
             return
-        if self._sighting is None or self._intake.closed_changed:
+        if self._sighting is None or self._intervals.closed_changed:
             self._revise()
-        if self._sighting is not None:
-            self._roster.learn(self._sighting)
+        self._roster.learn(self._sighting)
+        self._record(journal.Sealed(state.closed.start, _fed(state.closed)))
+        if state.timeline.gap and state.timeline.gap.before == BEFORE_ALL:
+            state.timeline.gap = None
+        if state.left_at is not None and state.closed.start >= state.left_at:
+            state.left_at = None
         state.sealed, state.closed, self._sighting = state.closed.start, None, None
 
-    def _close_silent(self, start: int) -> None:
-        self._seal()
-        cursor = self._cursor
-        cursor.last_silent = start
-        spans = cursor.silent_spans
-        if cursor.was_forecast_in_silence(start):
+    def _close_silent(self, start: int, now: Moment) -> None:
+        state = self._state
+        self._strays.admit_early(start, now)
+        if start >= min(state.open, default=inf):
             return
-        continued = spans and spans[-1][1] == start - self.settings.interval
-        spans.append((spans.pop()[0] if continued else start, start))
-        del spans[:-SPANS_KEPT]
+        self._seal()
+        state.last_silent = start
+        if state.was_forecast_in_silence(start):
+            return
+        self._learn_late((state.sealed or 0) + 1)
+        state.note_silence(start, self.settings.interval)
         if sighting := self._roster.look(start, {}):
-            self._roster.issue(sighting, self._roster.observer.reported > 0)
+            self._roster.issue(sighting, self._roster.active())
+        self._note_delay(start, now)
+
+    def _learn_late(self, before: int) -> None:
+        state = self._state
+        if not state.late:
+            return
+        if values := {start: state.late.pop(start) for start in sorted(state.late) if start < before}:
+            self._sighting = None
+            self._record(journal.Late(values))
+            for (start, detector), verdicts in self._roster.learn_late(values).items():
+                if (bin_ := self._log.bin(detector, start)) is not None:
+                    self._log.put(_judged(bin_, verdicts))
+                if (feed := state.feeds.get(detector)) and start + feed.period > (feed.last_start or 0):
+                    feed.fault = next(iter(verdicts.values()))
+
+    def _record(self, entry: journal.Entry) -> None:
+        self._cursor.serial += 1
+        if self._log.history is not None:
+            self._journal[self.serial] = journal.encoded(entry)
+
+    def _note_delay(self, origin: int, now: Moment) -> None:
+        if self.settings.clock == "system":
+            self._cursor.delay = now.wall - origin - self.settings.interval
 
     def _log_verdicts(self, closed: Interval, sighting: Sighting) -> None:
-        verdicts, series = sighting.judgement.verdicts, self._roster.series
-        judged: dict[str, list[str]] = {}
-        for bin_ in closed.bins.values():
-            if bin_.qualities.count(OK) < len(QUANTITIES):  # an earlier verdict may no longer hold
-                pairs = zip(bin_.qualities, bin_.fed, strict=True)
-                judged[bin_.detector] = [quality if fed is None else OK for quality, fed in pairs]
-        for row in verdicts.nonzero()[0].tolist():
-            detector, quantity = series[row]
-            qualities = judged.setdefault(detector, list(closed.bins[detector].qualities))
-            qualities[QUANTITIES.index(quantity)] = VERDICTS[verdicts[row]]
-        for detector, qualities in judged.items():
-            if tuple(qualities) != closed.bins[detector].qualities:
-                bin_ = msgspec.structs.replace(closed.bins[detector], qualities=tuple(qualities))
-                closed.bins[detector] = bin_
-                self._intake.log(bin_)
-
-    def _note_rewind(self) -> None:
-        self.needs_snapshot = True
+        verdicts = self._roster.verdicts(sighting.judgement.verdicts)
+        for detector, bin_ in closed.bins.items():
+            # An earlier verdict may no longer hold.
+            if detector in verdicts or bin_.qualities.count(OK) < len(QUANTITIES):
+                judged = _judged(bin_, verdicts.get(detector, {}))
+                if judged != bin_:
+                    closed.bins[detector] = judged
+                    self._log.put(judged)
 
 
-def _was_fed(bin_: Bin) -> bool:
-    return any(value is not None for value in bin_.fed)
+def _fed(interval: Interval) -> dict[str, Values]:
+    return {detector: bin_.fed for detector, bin_ in interval.bins.items()}
+
+
+def _judged(bin_: Bin, verdicts: Mapping[str, str]) -> Bin:
+    """With these verdicts, by quantity, on the values that the models were given."""
+    given = zip(QUANTITIES, bin_.qualities, bin_.fed, strict=True)
+    qualities = tuple(quality if fed is None else verdicts.get(name, OK) for name, quality, fed in given)
+    return msgspec.structs.replace(bin_, qualities=qualities)

@@ -26,6 +26,7 @@ class Detector(msgspec.Struct, omit_defaults=True):
     last: Annotated[Instant, Meta(description="start of its latest reading")] | None = None
     mae: float | None = None
     skill: Annotated[float, Meta(description="1 - MAE / the last value's MAE")] | None = None
+    lag: Annotated[int, Meta(description="seconds by which a lagging one's readings are late")] | None = None
 
 
 class Accuracy(msgspec.Struct):
@@ -68,6 +69,7 @@ class Status(msgspec.Struct, omit_defaults=True):
     interval: int | None = None
     origin: Annotated[Instant, Meta(description="start of the last closed interval with data")] | None = None
     data_age: Annotated[int, Meta(description="seconds since data last arrived")] | None = None
+    delay: Annotated[int, Meta(description="seconds from an interval's end to its forecasts")] | None = None
     clock: Clock | None = None
     problems: Annotated[dict[str, str], Meta(description="what needs a person, by kind")] | None = None
     detector_count: int | None = None

@@ -17,7 +17,7 @@ def test_junk_is_counted_logged_sparingly_and_blocks_nothing(daemon, client):
         reading("a", T0, -1),
         reading("a", T0, 2**63),
         reading("a", T0, 5, speed="fast"),
-        reading("a", T0, 5, period=7),
+        reading("a", T0, 5, period=7200),
         reading("x" * 129, T0, 5),
         reading("a/b", T0, 5),
     ]

@@ -29,7 +29,15 @@ values = st.tuples(number, number, number, number)
 def bins(draw):
     detector, start = draw(st.text(st.characters(codec="utf-8"), min_size=1)), draw(st.integers(-300, 2**33))
     periods = st.none() | st.integers(1, 300)
-    part = st.builds(Reading, st.just(detector), st.integers(0, 2**33), *[number] * 4, periods, st.booleans())
+    part = st.builds(
+        Reading,
+        st.just(detector),
+        st.integers(0, 2**33),
+        *[number] * 4,
+        periods,
+        st.booleans(),
+        st.just(False),
+    )
     qualities = st.tuples(*[st.sampled_from(["ok", "late", "stuck", ""])] * 4)
     measured = draw(values)
     fed = draw(st.just(measured) | values)

@@ -60,7 +60,10 @@ def test_a_clock_step_or_an_absurd_stamp_disturbs_nothing(tmp_path, broker, clie
 
 def test_silence_is_estimated_after_the_grace_and_never_zero(tmp_path, broker, client):
     with Daemon(tmp_path, broker.url, clock="system", wall=T0 + 905) as daemon:
-        client.publish_all([*traffic(3), reading("a", T0 + 900, 30)])
+        client.publish_all(traffic(3))
+        daemon.wait_readings(6)
+        daemon.pass_time(300)
+        client.publish_all([reading("a", T0 + 900, 30)])
         daemon.wait_readings(7)
         daemon.pass_time(70)
         missing = forecast_of(client, T0 + 900, "b")
@@ -78,11 +81,10 @@ def test_late_corrected_and_absurd_readings_and_a_gap_of_days(daemon, client):
     client.publish_all(traffic(4, start=after))
     forecast_of(client, after + 900, "b")
     assert daemon.query("SELECT detector, start, value, quality FROM readings WHERE quality != 'ok'") == [
-        ("a", stamp(T0), 99, "late"),
-        ("b", late[1]["start"], late[1]["count"], "late"),
         ("a", stamp(T0 + 9000 * DAY), 5, "future"),
     ]
     assert daemon.count("readings") == 33
+    assert daemon.query("SELECT value FROM readings WHERE detector = 'a' AND start = ?", stamp(T0)) == [(99,)]
     assert len({forecast["origin"] for forecast in client.received(LIVE)}) == 16
 
 

@@ -62,7 +62,7 @@ def test_stamps_a_few_seconds_off_the_grid_land_in_their_interval(jitter, period
 
 def test_a_very_late_part_joins_its_logged_bin_once():
     site = Site(300).send(*minutes([0, 1, 2, 4, *range(5, 60)])).send(*minutes([3, 3]))
-    assert site.logged("a", MONDAY) == (50, "late")
+    assert site.logged("a", MONDAY) == (50, "ok")
 
 
 def test_means_are_weighted_by_vehicles_and_occupancy_by_time():
@@ -86,8 +86,8 @@ def test_quantities_in_separate_messages_are_joined_and_waited_for():
     assert {quality for quality, *_ in site.forecasts().values()} == {"warmup"}
 
 
-@pytest.mark.parametrize("period", [120, 600, 0])
-def test_a_period_that_does_not_divide_the_interval_is_rejected(period):
+@pytest.mark.parametrize("period", [3601, 0])
+def test_a_period_that_cannot_be_is_rejected(period):
     site = Site(300)
     with pytest.raises(Rejected, match=f"period of {period} s"):
         site.send(Reading("a", MONDAY, 5, period=period))
@@ -112,4 +112,4 @@ def test_counts_that_cover_several_intervals_are_not_taken_for_one(spacing):
 def test_a_detector_that_loses_every_other_reading_is_believed_until_that_must_be_its_period():
     steps = [*range(12), *range(13, 113, 2)]
     site = Site(300).send(*(Reading("a", MONDAY + 300 * step, 40 + step % 7) for step in steps)).wait(1)
-    assert [site.logged("a", MONDAY + 300 * step)[1] for step in steps] == ["ok"] * 59 + ["wrong_period"] * 3
+    assert [site.logged("a", MONDAY + 300 * step)[1] for step in steps] == ["ok"] * 51 + ["wrong_period"] * 11

@@ -70,7 +70,7 @@ def test_a_fault_is_flagged_not_learned_and_cleared(thursday, value, verdict, wi
 
 def test_the_faulty_detector_is_named(thursday):
     health = thursday(lambda count: 0, hours=9, until=12).engine.health()
-    assert {name: state for name, (state, _) in health.items()} == {
+    assert {name: one.state for name, one in health.items()} == {
         "d0": "stuck_at_zero",
         "d1": "ok",
         "d2": "ok",

@@ -84,7 +84,7 @@ def test_the_order_within_an_interval_does_not_matter(random):
 def test_a_snapshot_that_does_not_fit_is_rebuilt_from_the_log(damage):
     readings = counts(3, HOUR)
     site = Site(HOUR).send(*readings[:100])
-    snapshot = site.snapshot()
+    snapshot, site.entries = site.snapshot(), {}
     if damage == "missing":
         del snapshot["series"]
     else:
@@ -132,7 +132,7 @@ def test_a_detector_that_vanishes_is_estimated_and_then_forgotten():
     assert site.forecasts()["d1", "count", MONDAY + 4 * DAY][0] == "estimated"
     assert [series.detector for series in site.rounds[-1].series] == list(site.engine.health()) == ["d0"]
     site.send(*counts(1, HOUR, first=MONDAY + 8 * DAY)).finish()
-    assert [score.points for score in site.engine.scores() if score.detector == "d1"] == [23 + 23, 22 + 22]
+    assert [score.points for score in site.engine.scores() if score.detector == "d1"] == [23 + 24, 22 + 24]
 
 
 def test_made_up_ids_do_not_push_out_real_detectors():

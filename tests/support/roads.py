@@ -39,7 +39,7 @@ class Site:
     def __init__(self, interval=900, horizons=(1, 2), model=None, wall=MONDAY, **settings):
         self.settings = Settings(interval, horizons, **settings)
         self.model = model or shipped()
-        self.log, self.rounds = {}, []
+        self.log, self.rounds, self.entries, self.notices = {}, [], {}, []
         self.now = Moment(wall, 1000.0)
         self.engine = Engine(self.settings, self.model, self)
 
@@ -48,6 +48,9 @@ class Site:
 
     def bins(self, after, until):
         return [bin_ for (start, _), bin_ in sorted(self.log.items()) if after < start <= until]
+
+    def journal(self):
+        return self.entries
 
     def send(self, *readings):
         for reading in readings:
@@ -114,3 +117,5 @@ class Site:
         output = self.engine.drain()
         self.log |= {(bin_.start, bin_.detector): bin_ for bin_ in output.bins}
         self.rounds += output.rounds
+        self.entries |= output.journal
+        self.notices += output.notices

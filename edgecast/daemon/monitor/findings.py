@@ -43,6 +43,11 @@ PROBLEMS: dict[str, tuple[Level, str]] = {
         "warning",
         "Raise `max_backlog_mb`, or the broker's size limit. The notice ends after a day.",
     ),
+    "relearned": (
+        "warning",
+        "If the cause is damage and it comes again, replace the card. It ends after a day.",
+    ),
+    "time_jump": ("warning", "Check where the detectors get their time. The notice ends after a day."),
     "model": ("warning", "Copy the model file again, then `sudo systemctl reload edgecast`."),
     "config": ("warning", f"Run `{_CHECK}`, then `sudo systemctl restart edgecast`."),
 }
@@ -52,7 +57,10 @@ FAULTS = {
     "stuck_at_zero": f"Check the loop, or whether the lane is closed. {_MEND}",
     "stuck": f"Reset the detector. {_MEND}",
     "impossible": f"Check its sensitivity, and the unit of what it sends. {_MEND}",
-    "wrong_period": "Its counts come less often than `interval`. Set `interval` to their period.",
+    "wrong_period": "Its readings' period does not divide `interval`, so it is only estimated. Set "
+    "`interval` to that period or a multiple of it.",
+    "lagging": "Its readings come after the forecasts have left, so it is only estimated. Check its clock "
+    "and how often it uploads, or raise `grace`.",
     "wrong_clock": "Set the detector's clock and time zone.",
     "partial": "Some of its messages are missing: check its link, and that it publishes at QoS 1.",
 }
@@ -122,7 +130,9 @@ def _detectors(status: Status) -> Iterator[Finding]:
         by_fault.pop("silent", None)  # they all are, and not by their own fault
     for fault, names in by_fault.items():
         more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-        text = f"{fault.replace('_', ' ')}: {', '.join(names[:_NAMED])}{more}"
+        lags = {name: one.lag for name, one in (status.detectors or {}).items() if one.lag}
+        named = [f"{name} ({duration(lags[name])} late)" if name in lags else name for name in names[:_NAMED]]
+        text = f"{fault.replace('_', ' ')}: {', '.join(named)}{more}"
         yield Finding("warning", f"detector_{fault}", text, FAULTS.get(fault, "Check the detector."))
 
 

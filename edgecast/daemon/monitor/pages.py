@@ -92,6 +92,9 @@ def _facts(view: UnitView) -> Iterator[tuple[str, str]]:
     last = "none yet" if view.data_age is None else f"the last {_age(view)} ago"
     rejected = sum((status.rejected or {}).values())
     yield "readings", f"{last}; {status.accepted} taken and {rejected} rejected since the start"
+    if status.delay is not None:
+        side = "after" if status.delay >= 0 else "before"
+        yield "forecasts", f"the last left {duration(abs(status.delay))} {side} the end of their interval"
     if view.state in ("online", "starting"):
         for name, link in (status.links or {}).items():
             yield name, f"{link.url}, {'connected' if link.connected else 'not connected'}"

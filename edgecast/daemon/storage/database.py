@@ -76,7 +76,7 @@ def salvage(damaged: Path, db: Database) -> None:
     ):
         old.execute("PRAGMA writable_schema = ON")  # lets SQLite read a truncated file
         old.execute("SELECT * FROM name").fetchall()  # without all of these, no row can be understood
-        tables = {"name": "id", "state": "key", "feed_state": "key", "outbox": "id"}
+        tables = {"name": "id", "state": "key", "feed_state": "key", "journal": "key", "outbox": "id"}
         for table, key in (tables | {"bin": "start", "forecast": "origin"}).items():
             for direction in ("DESC", "ASC"):  # from both ends, up to the damage
                 with suppress(sqlite3.DatabaseError):

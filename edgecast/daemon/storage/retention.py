@@ -16,21 +16,21 @@ _STEPS_A_CALL = 20
 
 
 class Retention:
-    def __init__(self, config: Config, store: Store, problems: Problems, site_time: int | None) -> None:
+    def __init__(self, config: Config, store: Store, problems: Problems, aged_until: int | None) -> None:
         self._config, self._store, self._problems = config, store, problems
-        self._last_pass = site_time
+        self._last_pass = aged_until
         cap = config.max_database_mb * 1e6
         self._limit = cap - min(cap / 5, 4e6)  # the margin is for the write-ahead log and the next commit
         folder.keep_reserve(config.state_path)
 
-    def run(self, site_time: int | None) -> None:
-        """To be called after each commit, whether or not it worked."""
+    def run(self, site_time: int | None, aged_until: int | None) -> None:
+        """To be called after each commit, whether or not it worked. Rows grow old by `aged_until`."""
         config, before = self._config, self._last_pass
-        if site_time is not None and (before is None or site_time // HOUR != before // HOUR):
-            self._last_pass = site_time
+        if aged_until is not None and (before is None or aged_until // HOUR != before // HOUR):
+            self._last_pass = aged_until
             folder.keep_reserve(config.state_path)
             if before is not None:
-                cutoff = min(before, site_time) - config.retention_days * DAY
+                cutoff = min(before, aged_until) - config.retention_days * DAY
                 self._store.maintain(lambda connection: _prune_by_age(connection, cutoff, config.interval))
         if short := folder.free_bytes(config.state_path) < 2 * folder.RESERVE_BYTES:
             self._problems.report(
@@ -58,7 +58,7 @@ def _used_bytes(connection: sqlite3.Connection) -> int:
 
 
 def _prune_by_age(connection: sqlite3.Connection, before: int, interval: int) -> None:
-    """At most a day's intervals a call, so that a site that jumps ahead for a while keeps its history."""
+    """At most a day's intervals a call, so that no call holds up the daemon."""
     for table, time in _TIMES.items():
         step = f"SELECT DISTINCT {time} FROM {table} WHERE {time} < ?1 ORDER BY 1 LIMIT 1 OFFSET ?2"
         connection.execute(

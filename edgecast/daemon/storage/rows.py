@@ -58,7 +58,7 @@ def bin_row(bin_: Bin, names: Names) -> tuple[Any, ...]:
     qualities = _NO_NAMES if bin_.qualities == _ALL_OK else map(names.quality, bin_.qualities)
     detail = None
     if bin_.parts or bin_.fed != bin_.values:
-        parts = [(part.start - bin_.start, *part[2:]) for part in bin_.parts]
+        parts = [(part.start - bin_.start, *part[2:8]) for part in bin_.parts]
         detail = msgspec.msgpack.encode((_compact(bin_.fed), [_compact(part) for part in parts]))
     return bin_.start, names[bin_.detector], bin_.interval, *bin_.values, *qualities, detail
 

@@ -71,3 +71,9 @@ def first_layout(db: Database) -> None:
     """
     for statement in statements.split(";"):
         db.execute(statement)
+
+
+@migrations()
+def journal(db: Database) -> None:
+    """What the models were given since the last snapshot. The key is a serial number of fixed width."""
+    db.execute("CREATE TABLE journal (key TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID")

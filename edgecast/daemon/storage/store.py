@@ -66,7 +66,7 @@ class Store:
         self._rounds: deque[Round] = deque()
         self._parcels: dict[int, Parcel] = {}
         self._delivered: set[int] = set()
-        self._state: State = {"state": {}, "feed_state": {}}
+        self._state: State = {"state": {}, "feed_state": {}, "journal": {}}
         self._stash = Stash(state_dir)
         self._mark: bytes | None = None  # of this run's last transaction in the open file
         self._opens_late = False
@@ -97,6 +97,9 @@ class Store:
     def state(self, table: str = "state") -> dict[str, bytes]:
         found = dict(self._select(f"SELECT key, value FROM {table}")) | self._state[table]
         return {key: value for key, value in found.items() if isinstance(value, bytes)}
+
+    def journal(self) -> dict[int, bytes]:
+        return {int(key): entry for key, entry in self.state("journal").items() if str(key).isdecimal()}
 
     def parcel_after(self, after: int) -> Parcel | None:
         fresh = min((parcel for parcel in self._parcels.values() if parcel.id > after), default=None)
@@ -146,6 +149,10 @@ class Store:
         for bin_ in output.bins:
             self._bins[bin_.start, bin_.detector] = bin_
         self._rounds += output.rounds
+        self.put({_journal_key(serial): entry for serial, entry in output.journal.items()}, "journal")
+
+    def forget_journal(self, until: int) -> None:
+        self.maintain(lambda db: db.execute("DELETE FROM journal WHERE key <= ?", (_journal_key(until),)))
 
     def put(self, changes: Mapping[str, bytes | None], table: str = "state") -> None:
         """None deletes."""
@@ -232,7 +239,7 @@ class Store:
         for (mark,) in connection.execute("SELECT value FROM state WHERE key = 'mark'").fetchall():
             if record := self._stash.read(mark):
                 self._bins = {(bin_.start, bin_.detector): bin_ for bin_ in record.bins} | self._bins
-                self._state = {table: record.state[table] | own for table, own in self._state.items()}
+                self._state = {table: record.state.get(table, {}) | own for table, own in self._state.items()}
 
     # Faults
 
@@ -300,6 +307,10 @@ class Store:
             yield from page
             after = page[-1].start
             self._progress()
+
+
+def _journal_key(serial: int) -> str:
+    return f"{serial:010}"
 
 
 def _write_state(connection: sqlite3.Connection, table: str, changes: Mapping[str, bytes | None]) -> None:

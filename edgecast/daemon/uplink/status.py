@@ -36,6 +36,7 @@ def status_of(
         interval=unit.settings.interval,
         origin=None if engine.time is None else as_time(engine.time),
         data_age=None if unit.last_arrival is None else int(now.steady - unit.last_arrival),
+        delay=None if engine.delay is None else round(engine.delay),
         clock=status.Clock(
             unit.config.clock, bool(engine.clock_trusted), None if offset is None else round(offset)
         ),
@@ -65,7 +66,9 @@ def _detectors(unit: Unit, scores: list[Score]) -> dict[str, status.Detector]:
     main = {s.detector: s for s in sorted(scores, key=lambda score: -QUANTITIES.index(score.quantity))}
     detectors = {}
     for name, health in sorted(unit.engine.health().items(), key=lambda item: (item[1].state == OK, item[0])):
-        detector = detectors[name] = status.Detector(health.state)
+        detector = detectors[name] = status.Detector(
+            health.state, lag=(health.lag and round(health.lag)) or None
+        )
         if health.last_start is not None:
             detector.last = as_time(health.last_start)
         if score := main.get(name):

@@ -1,23 +1,28 @@
 """How each detector reports: how often, how late, and whether it is worth waiting for."""
 
+from itertools import pairwise
+from statistics import fmean
+
 import msgspec
 
 from edgecast.engine.durations import DAY
-from edgecast.engine.intake.binning import STAMPS_KEPT, covers, infer_period, is_too_coarse
+from edgecast.engine.intake.binning import covers
+from edgecast.engine.intake.periods import JITTER, STAMPS_KEPT, common_step, infer_period
 from edgecast.engine.records import Bin, Reading
 from edgecast.engine.settings import Settings
 
 LIVE_INTERVALS = 3
-STRAYS_KEPT = 4
-LAG_DECAY = 0.95
 LONGEST_SILENCE = 14 * DAY
 SHORTEST_SILENCE = 48  # intervals
 SILENCE_PER_READING = 4
 STEADY_RUN = 48  # this many equal steps are a detector's new period, not readings that went missing
+SHORT_RUN = 3  # or this many, if its counts have grown in step
+LAGGING_AFTER, WRONG_CLOCK_AFTER = 2, 3  # deliveries in a row
+PUNCTUAL_AFTER = 2  # intervals in a row
 
 
 def silence_allowed(reported: int, interval: int) -> int:
-    """Intervals in which only others report before a detector is forgotten; few for a mistyped id."""
+    """Intervals in which only others report before a detector's forecasts end; few for a mistyped id."""
     return min(max(SILENCE_PER_READING * reported, SHORTEST_SILENCE), LONGEST_SILENCE // interval)
 
 
@@ -25,8 +30,23 @@ class Stray(msgspec.Struct, array_like=True):
     """An interval that a detector gave and that did not follow on from the site's time."""
 
     start: int
+    lead: int  # seconds by which it was ahead of the site's newest interval
     moves: int  # of the site's time, when it came
     steady: float
+
+
+class Deliveries(msgspec.Struct, array_like=True):
+    """Counts readings that come at different times. A backlog, however long, is one delivery."""
+
+    count: int = 0
+    moves: int = 0  # the site's time, and the steady clock, at the latest
+    steady: float = 0
+
+    def note(self, moves: int | None, steady: float, interval: int) -> bool:
+        """Says whether it is a new one. `moves` is None if the reading itself may have moved the time."""
+        if new := not self.count or moves not in (None, self.moves) or steady - self.steady >= interval / 2:
+            self.count, self.moves, self.steady = self.count + 1, moves or self.moves, steady
+        return new
 
 
 class Feed(msgspec.Struct, array_like=True):
@@ -34,48 +54,91 @@ class Feed(msgspec.Struct, array_like=True):
 
     period: int
     seen: int  # closes when anything last came
-    stamps: list[int] = []
+    stamps: list[int] = []  # the latest, if it declares no period
+    counts: list[int] = []  # that came with them
+    step_run: int = 0  # stamps in a row that were the same number of intervals apart
+    unsure: bool = False  # of the period of its only reading
     last_start: int | None = None
     reported: int = 0  # intervals
     # The first quantity of a message stands for all in it. By quantity: closes when it last did.
     leads: dict[int, int] = {}
-    lag: float = 0  # seconds behind the site's time, at worst lately
+    # Its own time: the end of its newest reading, and the steady clock and the closes when that came.
+    reach: int | None = None
+    reached_at: float = 0
+    reached_closes: int = 0
+    early: bool = False  # that came while the interval before it was open
+    late: Deliveries = msgspec.field(default_factory=Deliveries)  # that missed their forecast
+    lag: float = 0  # seconds behind the site's time, at worst in the latest of those
+    punctual: int = 0  # intervals since then
+    astray: Deliveries = msgspec.field(default_factory=Deliveries)  # that did not follow on
     strays: list[Stray] = []
-    kept_interval: bool = False  # its stamps have at some time followed one another
-    coarse_run: int = 0  # readings for which its latest stamps have come like clockwork at a multiple
+    fault: str | None = None  # the verdict on its newest reading, if that came late
 
     @property
-    def too_coarse(self) -> bool:
-        """Whether its counts seem to cover several intervals each."""
-        return self.coarse_run > (STEADY_RUN - STAMPS_KEPT + 1 if self.kept_interval else 0)
+    def lagging(self) -> bool:
+        return self.late.count >= LAGGING_AFTER
 
-    def period_of(self, reading: Reading, settings: Settings) -> int:
+    @property
+    def wrong_clock(self) -> bool:
+        return self.astray.count >= WRONG_CLOCK_AFTER
+
+    def fits(self, interval: int) -> bool:
+        return interval % self.period == 0
+
+    def usual_silence(self, interval: int) -> float:
+        """Seconds beyond an interval that its newest reading may be old, as it sends late or in batches."""
+        return max(self.lag + interval if self.lagging else 0, self.period if self.period > interval else 0)
+
+    def note_period(self, reading: Reading, settings: Settings) -> list[int]:
+        """Update `period`. Returns the earlier stamps whose readings turn out to have that period."""
         stamps, interval = self.stamps, settings.interval
         if reading.period is not None:
-            self.period, self.coarse_run = reading.period, 0
-        elif reading.start not in stamps:
-            regular = len(stamps) > 2 and self.period == interval == reading.start - stamps[-1]
-            stamps.append(reading.start)
-            del stamps[:-STAMPS_KEPT]
-            if regular:
-                self.kept_interval, self.coarse_run = True, 0
-            else:
-                self.coarse_run = (self.coarse_run + 1) * is_too_coarse(stamps, interval)
-                self.period = infer_period(stamps, interval, settings.phase)
-        return self.period
+            self.period, self.unsure = reading.period, False
+            return []
+        young = len(stamps) < STAMPS_KEPT
+        # Corrections come at any spacing.
+        if reading.start in stamps or (not young and self.reach and reading.start + self.period < self.reach):
+            return []
+        step = reading.start - stamps[-1] if stamps else 0
+        stamps.append(reading.start)
+        self.counts.append(round(reading.count or 0))
+        del stamps[:-STAMPS_KEPT], self.counts[:-STAMPS_KEPT]
+        if step == self.period and not young and (step != interval or not self.step_run):
+            return []
+        before, self.period = self.period, infer_period(stamps, interval, settings.phase)
+        if self.period == interval:
+            self.period *= self._intervals_covered(young, before, interval)
+        if self.period == before and not self.unsure:
+            return []
+        self.unsure = False
+        fitting = [abs(b - a - self.period) <= JITTER * self.period for a, b in pairwise(stamps)]
+        # A detector that has changed its period had the old one before; a wrong guess never held.
+        if young or (before > interval and fitting[0]) or all(fitting):
+            return stamps[:-1]
+        return stamps[len(fitting) - fitting[::-1].index(False) : -1]
 
-    def heard(self, bin_: Bin, reading: Reading | None, lag: float, closes: int) -> None:
-        """Note an accepted reading. Repeats and corrections say nothing about the feed."""
-        if self.last_start is not None and bin_.start < self.last_start:
-            return
-        if bin_.start != self.last_start:
-            self.last_start = bin_.start
-            self.reported += 1
-            self.lag = max(lag, self.lag * LAG_DECAY)
-        for quantity, value in enumerate(bin_.values if reading is None else reading[2:6]):
-            if value is not None:
-                self.leads[quantity] = closes
-                break
+    def heard(self, bin_: Bin, reading: Reading | None, closes: int) -> None:
+        """Note a reading that came in time to be waited for. Corrections say nothing about the feed."""
+        if self.last_start is None or bin_.start >= self.last_start:
+            for quantity, value in enumerate(bin_.values if reading is None else reading[2:6]):
+                if value is not None:
+                    self.leads[quantity] = closes
+                    break
+
+    def note_interval(self, start: int) -> bool:
+        """Says whether it is the detector's newest so far."""
+        if newest := self.last_start is None or start > self.last_start:
+            self.last_start, self.reported, self.fault = start, self.reported + 1, None
+        return newest
+
+    def note_late(self, lag: float, moves: int | None, steady: float, interval: int) -> None:
+        self.punctual = 0
+        self.lag = lag if self.late.note(moves, steady, interval) else max(self.lag, lag)
+
+    def note_punctual(self) -> None:
+        self.punctual += 1
+        if self.punctual >= PUNCTUAL_AFTER:
+            self.late.count = 0
 
     def awaited(self, closes: int) -> list[int]:
         """The quantities to wait for; none if the detector is not live."""
@@ -85,10 +148,17 @@ class Feed(msgspec.Struct, array_like=True):
     def has_reported(self, bin_: Bin, closes: int) -> bool:
         if len(self.leads) == 1 and not bin_.parts:
             return True
-        return all(covers(bin_, quantity, self.period) for quantity in self.awaited(closes))
+        return all(covers(bin_, quantity) for quantity in self.awaited(closes))
 
-    def has_wrong_clock(self, closes: int, interval: int) -> bool:
-        """Old readings sent again in a burst, by a detector that is otherwise current, are no such sign."""
-        if len(self.strays) < 3:
-            return False
-        return self.strays[-1].steady - self.strays[0].steady >= interval or not self.awaited(closes)
+    def _intervals_covered(self, young: bool, before: int, interval: int) -> int:
+        """Stamps that are always several intervals apart are a longer period, or lost readings."""
+        if young:
+            return common_step(self.stamps, interval) if len(self.stamps) > 2 or self.unsure else 1
+        step = common_step(self.stamps[-SHORT_RUN - 1 :], interval)
+        if before > interval:
+            self.step_run = 0
+            return step
+        self.step_run = self.step_run + 1 if step > 1 else 0
+        earlier, later = fmean(self.counts[: -SHORT_RUN - 1]), fmean(self.counts[-SHORT_RUN - 1 :])
+        grown = self.step_run == 1 and later > (1 + step) / 2 * earlier + 3 * earlier**0.5
+        return step if grown or self.step_run > STEADY_RUN - SHORT_RUN else 1

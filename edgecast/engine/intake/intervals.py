@@ -1,296 +1,209 @@
 """Where each reading goes, and when an interval closes.
 
 An interval is open, then closed (its forecasts are out, but a straggler is still taken), then sealed
-(learned from) when the next one closes. Only sealed intervals change the models, so the log of their
-bins is all that recovery needs.
+(learned from) when the next one closes. What comes for it after that is late, and is learned before the
+next forecast.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
+from math import inf
 
 import msgspec
 
-from edgecast.engine.intake.binning import interval_of, merged, reopened, unlearned
-from edgecast.engine.intake.feeds import STRAYS_KEPT, Feed, Stray, silence_allowed
-from edgecast.engine.intake.timeline import LONGEST_PLAIN_GAP, Evidence, Timeline, longest_lag
-from edgecast.engine.records import NO_VALUES, QUANTITIES, Bin, History, Moment, Reading
+from edgecast.engine.durations import DAY
+from edgecast.engine.intake.binning import unlearned
+from edgecast.engine.intake.feeds import LIVE_INTERVALS, Feed, silence_allowed
+from edgecast.engine.intake.log import Log
+from edgecast.engine.intake.regrid import late_values
+from edgecast.engine.intake.state import IntakeState, Interval
+from edgecast.engine.intake.timeline import LONGEST_PLAIN_GAP, Pace
+from edgecast.engine.records import NO_VALUES, Bin, Moment, Values
 from edgecast.engine.settings import Settings
-from edgecast.errors import Rejected
 
 # Messages sent together arrive apart. Waiting this long for detectors that are not known to be live
 # keeps the forecasts independent of their order.
 SETTLE = 0.25
 
 
-class Interval(msgspec.Struct, array_like=True):
-    start: int
-    bins: dict[str, Bin] = {}
-    reported: set[str] = set()
-    joined_at: float = 0  # steady clock, when a detector last completed it
+class Intervals:
+    def __init__(self, settings: Settings, state: IntakeState, log: Log) -> None:
+        self.settings, self.state, self.log = settings, state, log
+        self.closed_changed = state.closed is not None
+        self._pace: Pace | None = None
 
+    # The site's time
 
-class IntakeState(msgspec.Struct, array_like=True):
-    timeline: Timeline = msgspec.field(default_factory=Timeline)
-    feeds: dict[str, Feed] = {}
-    open: dict[int, Interval] = {}
-    closed: Interval | None = None
-    sealed: int | None = None
-    held: dict[int, dict[str, Bin]] = {}  # strays, until they are believed or pushed out
-    closes: int = 0
-    live: int = 0  # detectors, at the last close
+    def sets_time(self, detector: str, feed: Feed) -> bool:
+        return feed.fits(self.settings.interval) and detector not in self.settings.out_of_service
 
-    def shift_steady_clock(self, seconds: float) -> None:
-        self.timeline.reached_at += seconds
-        for interval in [*self.open.values(), *filter(None, [self.closed])]:
-            interval.joined_at += seconds
-        for feed in self.feeds.values():
-            for stray in feed.strays:
-                stray.steady += seconds
-
-
-class Intake:
-    def __init__(
-        self, settings: Settings, state: IntakeState, history: History | None, rewound: Callable[[], None]
-    ) -> None:
-        self.settings = settings
-        self.state = state
-        self.changed: dict[tuple[int, str], Bin] = {}
-        self.closed_changed = False
-        self._history = history
-        self._rewound = rewound
-        self._longest_lag = longest_lag(settings.interval)
-
-    def add(self, reading: Reading, now: Moment) -> bool:
-        """File the reading, and say whether an interval may now be ready to close."""
-        settings, state = self.settings, self.state
-        feed = self._feed_of(reading)
-        period = feed.period_of(reading, settings)
-        start = interval_of(reading.start, period, settings.interval, settings.phase)
-        timeline = state.timeline
-        if start not in state.open and not timeline.follows_on(start, now, settings):
-            return self._add_stray(feed, reading, start, now)
-
-        if state.held and (timeline.newest is None or start > timeline.newest):
-            self._admit_held(timeline.newest, start, now)
-        if feed.strays:
-            self._drop_strays(reading.detector, feed, keep_near=True)
-        end = start + ((reading.start - start + period // 2) // period + 1) * period
-        lag = 0 if timeline.newest is None else min(timeline.site_time(now) - end, self._longest_lag)
-        moved = end > timeline.reach or timeline.newest is None
-        if moved:
-            self._move_to(start, end, now)
-
-        interval = self._interval_at(start)
-        if interval is None:
-            feed.heard(self._log_only(reading, start, period, "late"), reading, lag, state.closes)
-            return moved
-        old = interval.bins.get(reading.detector)
-        bin_ = merged(old, reading, start, period, settings.interval)
-        if old is None or bin_.values != old.values or bin_.parts != old.parts:
-            feed.heard(bin_, reading, lag, state.closes)
-            self._put(interval, feed, bin_, now)
-        return moved or len(interval.reported) == len(state.feeds)
-
-    def ready(self) -> Interval | None:
-        """The oldest open interval, if all have reported it or later readings show that it is over."""
+    def live(self) -> dict[str, Feed]:
+        """The detectors that have lately sent anything, and have a say in the site's time."""
         state = self.state
-        if not state.open:
-            return None
-        interval = state.open[min(state.open)]
-        if state.closes and len(interval.reported) == len(state.feeds):
-            return interval
-        past = state.timeline.reach - interval.start - self.settings.interval
-        return interval if past > 0 and all(past > feed.lag for feed in self._missing(interval)) else None
+        heard = {
+            name: feed for name, feed in state.feeds.items() if state.closes - feed.seen <= LIVE_INTERVALS
+        }
+        return {name: feed for name, feed in heard.items() if self.sets_time(name, feed)} or heard
 
-    def deadline(self, interval: Interval, not_before: float) -> float:
-        """When, on the steady clock, to stop waiting for an interval's readings."""
-        lags = [feed.lag for feed in self._missing(interval)]
-        if not lags and interval.reported:
-            return interval.joined_at + SETTLE
-        timeline = self.state.timeline
-        end = interval.start + self.settings.interval
-        expected = timeline.reached_at + end - timeline.reach + max(lags, default=0)
-        return max(expected + self.settings.grace, not_before)
+    def pace(self, now: Moment) -> Pace | None:
+        """None until a reading has been accepted."""
+        if self._pace is None:
+            feeds = {name: feed for name, feed in self.state.feeds.items() if feed.reach is not None}
+            newest = max((feed.reached_closes for feed in feeds.values()), default=0)
+            feeds = {
+                name: feed for name, feed in feeds.items() if newest - feed.reached_closes <= LIVE_INTERVALS
+            }
+            chosen = [feed for name, feed in feeds.items() if self.sets_time(name, feed)] or feeds.values()
+            if offsets := [feed.reached_at - (feed.reach or 0) for feed in chosen]:
+                self._pace = Pace.of(offsets, now, self.settings)
+        return self._pace
 
-    def close(self, interval: Interval) -> None:
-        """The interval before it must have been sealed."""
-        state = self.state
-        state.closed = state.open.pop(interval.start)
-        state.closes += 1
-        self.closed_changed = False
-        state.live = 0
-        for detector, feed in list(state.feeds.items()):
-            if detector in interval.bins or feed.awaited(state.closes):
-                state.live += 1
-            elif state.closes - feed.seen > silence_allowed(feed.reported, self.settings.interval):
-                self._drop_strays(detector, feed, keep_near=False)
-                del state.feeds[detector]
-                for other in state.open.values():
-                    other.reported.discard(detector)
+    def site_time(self, now: Moment) -> float | None:
+        pace = self.pace(now)
+        return None if pace is None else now.steady - pace.offset
 
-    def log(self, bin_: Bin) -> None:
-        self.changed[bin_.start, bin_.detector] = bin_
+    def reach(self, feed: Feed, end: int, steady: float) -> None:
+        """Move a detector's own time on."""
+        feed.reach, feed.reached_at, feed.reached_closes = end, steady, self.state.closes
+        self._pace = None
 
-    def _feed_of(self, reading: Reading) -> Feed:
-        settings, state = self.settings, self.state
-        if reading.period is not None and (reading.period <= 0 or settings.interval % reading.period):
-            raise Rejected(
-                "period",
-                f"detector {reading.detector!r}: a period of {reading.period} s does not divide "
-                f"the interval of {settings.interval} s",
-            )
-        feed = state.feeds.get(reading.detector)
-        if feed is None:
-            if len(state.feeds) >= settings.max_detectors:
-                raise Rejected(
-                    "too_many_detectors",
-                    f"detector {reading.detector!r} is past the limit of {settings.max_detectors} detectors",
-                )
-            feed = state.feeds[reading.detector] = Feed(settings.interval, state.closes)
-        feed.seen = state.closes
-        return feed
+    def forget_pace(self) -> None:
+        for feed in self.state.feeds.values():
+            feed.reach = feed.last_start = None
+        self._pace = None
 
-    def _missing(self, interval: Interval) -> Iterator[Feed]:
-        state = self.state
-        for detector, feed in state.feeds.items():
-            awaited = detector not in interval.reported and feed.awaited(state.closes)
-            if awaited and detector not in self.settings.out_of_service:
-                yield feed
+    def move_to(self, start: int, now: Moment, explained: bool = True) -> None:
+        state, interval = self.state, self.settings.interval
+        if state.sealed is None:
+            # A lone first interval long before this one came from a clock that was not set.
+            for bin_ in self.abandon(before=start - LONGEST_PLAIN_GAP):
+                self.log.put(unlearned(bin_, "late"))
+        state.timeline.move_to(start, explained, interval)
+        if now.wall and (pace := self.pace(now)):
+            state.timeline.note_pace(pace.arrival, now, interval)
 
-    def _interval_at(self, start: int) -> Interval | None:
+    # Bins
+
+    def interval_at(self, start: int) -> Interval | None:
         """The open or closed interval to put a bin in; None if it is too late for that."""
         state = self.state
         if (interval := state.open.get(start)) is not None:
             return interval
-        if state.closed is not None and start <= state.closed.start:
-            return state.closed if start == state.closed.start else None
-        if state.sealed is not None and start <= state.sealed:
-            return None
+        if state.time is not None and start <= state.time:
+            return state.closed if state.closed and start == state.closed.start else None
         return state.open.setdefault(start, Interval(start))
 
-    def _put(self, interval: Interval, feed: Feed, bin_: Bin, now: Moment) -> None:
-        if bin_.detector in self.settings.out_of_service:
-            bin_ = unlearned(bin_, None, "out_of_service")
-        elif feed.too_coarse and bin_.values[0] is not None:
-            bin_ = unlearned(bin_, None, "wrong_period")
-        interval.bins[bin_.detector] = bin_
-        self.changed[bin_.start, bin_.detector] = bin_
-        self.closed_changed |= interval is self.state.closed
-        if feed.has_reported(bin_, self.state.closes):
-            interval.reported.add(bin_.detector)
-            interval.joined_at = now.steady
-        else:
-            interval.reported.discard(bin_.detector)
+    def find(self, detector: str, start: int) -> Bin | None:
+        """The bin that a further reading joins. What the log has for time still to come is misdated."""
+        state = self.state
+        interval = state.open.get(start)
+        if interval is not None and detector in interval.bins:
+            return interval.bins[detector]
+        if state.time is None or start > state.time:
+            return state.held[start].get(detector) if start in state.held else None
+        if state.closed and start == state.closed.start:
+            return state.closed.bins.get(detector)
+        return self.log.bin(detector, start)
 
-    def _log_only(self, reading: Reading, start: int, period: int, reason: str) -> Bin:
-        detector, length = reading.detector, self.settings.interval
-        old = self.state.held.get(start, {}).get(detector) or self.changed.get((start, detector))
-        if old is None and self._history is not None:
-            old = self._history.bin(detector, start)
-        if old is not None and old.interval != length:
-            old = None
-        bin_ = unlearned(merged(old, reading, start, period, length), old, reason)
-        if old is None or bin_.values != old.values or set(bin_.parts) != set(old.parts):
-            self.log(bin_)
+    def file(self, bin_: Bin, feed: Feed, now: Moment) -> Interval | None:
+        """Log a bin whose time is believed, and see that it is learned. None if its interval is sealed."""
+        state, settings, detector = self.state, self.settings, bin_.detector
+        if state.held:
+            self.release(detector, bin_.start)
+        interval = self.interval_at(bin_.start)
+        if detector in settings.out_of_service:
+            bin_ = unlearned(bin_, "out_of_service")
+        elif feed.unsure:
+            bin_ = msgspec.structs.replace(bin_, fed=NO_VALUES)
+        elif interval is None and bin_.start <= (state.time or 0) - settings.days_kept * DAY:
+            bin_ = unlearned(bin_, "late")
+        elif interval is None or bin_.qualities[0] == "wrong_period" or self._is_late(bin_):
+            self.learn_late(detector, late_values(bin_))
+        self.log.put(bin_)
+        if interval is None:
+            return None
+        if detector not in interval.bins:
+            interval.witnesses += self.sets_time(detector, feed)
+            interval.joined_at = now.steady
+        interval.bins[detector] = bin_
+        self.closed_changed |= interval is state.closed
+        if not feed.has_reported(bin_, state.closes):
+            interval.reported.discard(detector)
+        elif detector not in interval.reported:
+            interval.reported.add(detector)
+            interval.joined_at = now.steady
+        return interval
+
+    def learn_late(self, detector: str, values: Iterable[tuple[int, Values]]) -> None:
+        for start, own in values:
+            self.state.late.setdefault(start, {})[detector] = own
+
+    def release(self, detector: str, start: int) -> Bin | None:
+        """Stop holding a bin. It stays in the log."""
+        held = self.state.held
+        bin_ = held.get(start, {}).pop(detector, None)
+        if bin_ is not None and not held[start]:
+            del held[start]
         return bin_
 
-    def _add_stray(self, feed: Feed, reading: Reading, start: int, now: Moment) -> bool:
-        state, timeline = self.state, self.state.timeline
-        newest = timeline.newest
-        behind = newest is not None and start < newest
-        if state.closed is not None and start == state.closed.start:  # a long wait made it look old
-            old = state.closed.bins.get(reading.detector)
-            self._put(
-                state.closed, feed, merged(old, reading, start, feed.period, self.settings.interval), now
-            )
-            return False
-        bin_ = self._log_only(reading, start, feed.period, "late" if behind else "future")
-        state.held.setdefault(start, {})[reading.detector] = bin_
-        if all(stray.start != start for stray in feed.strays):
-            feed.strays.append(Stray(start, timeline.moves, now.steady))
-            if len(feed.strays) > STRAYS_KEPT:
-                self._release(feed.strays.pop(0).start, reading.detector)
-
-        run = [stray for stray in feed.strays if 0 <= start - stray.start <= LONGEST_PLAIN_GAP]
-        if newest is not None and not behind:
-            run = [stray for stray in run if stray.start > newest]
-        live = max(state.live, newest is not None)
-        evidence = Evidence(
-            witnesses=len(state.held[start]),
-            others=live - bool(feed.awaited(state.closes)),
-            live=live,
-            run=len(run),
-            unopposed=sum(stray.moves == timeline.moves for stray in run),
-            seconds=now.steady - run[0].steady,
-        )
-        learned = state.sealed is not None and start <= state.sealed
-        if not timeline.is_believed(start, learned, evidence, now, self.settings):
-            return False
-
-        first = min(stray.start for stray in run)
-        if behind:
-            self._rewind(first, learned)
-        elif (
-            newest is not None
-            and start - newest <= self._longest_lag
-            and len(state.held[start]) < live / 2 + 1
-        ):
-            for detector, other in state.feeds.items():
-                if detector not in state.held[start] and evidence.run > 1:
-                    other.lag = max(other.lag, start - newest)
-        self._admit_held(first - 1 if behind or newest is None else newest, start, now)
-        self._move_to(start, start + feed.period, now)
-        return True
-
-    def _move_to(self, start: int, end: int, now: Moment) -> None:
+    def abandon(self, before: float = inf) -> list[Bin]:
+        """Give up intervals that are not sealed. Their bins stay in the log."""
         state = self.state
-        if state.sealed is None:
-            # A lone first interval long before this one came from a clock that was not set.
-            self._abandon("late", lambda interval: start - interval > LONGEST_PLAIN_GAP)
-        state.timeline.move_to(start, end, now)
-
-    def _abandon(self, reason: str, is_wrong: Callable[[int], bool]) -> None:
-        """Give up the unsealed intervals whose start turned out to be wrong. They stay in the log."""
-        state, qualities = self.state, (reason,) * len(QUANTITIES)
-        wrong = [state.open.pop(start) for start in list(state.open) if is_wrong(start)]
-        if state.closed is not None and is_wrong(state.closed.start):
+        wrong = [state.open.pop(start) for start in list(state.open) if start < before]
+        if state.closed is not None and state.closed.start < before:
             wrong.append(state.closed)
             state.closed = None
-        for interval in wrong:
-            for bin_ in interval.bins.values():
-                self.log(msgspec.structs.replace(bin_, qualities=qualities, fed=NO_VALUES))
+        return [bin_ for interval in wrong for bin_ in interval.bins.values()]
 
-    def _rewind(self, to: int, learned: bool) -> None:
+    # Closing
+
+    def ready(self) -> Interval | None:
+        """The oldest open interval, if all have reported it or the site's time has passed it."""
         state = self.state
-        self._abandon("future", lambda start: True)
-        for feed in state.feeds.values():
-            feed.last_start = None
-        if learned:
-            state.sealed = to - self.settings.interval
-            self._rewound()
+        if not state.open:
+            return None
+        interval = state.open[min(state.open)]
+        complete = state.closes and len(interval.reported) == len(state.feeds)
+        newest = state.timeline.newest or 0
+        passed = interval.start < newest or (interval.over and interval.start == newest)
+        return interval if complete or passed else None
 
-    def _admit_held(self, after: int | None, until: int, now: Moment) -> None:
+    def due(self, start: int, now: Moment) -> float:
+        """When, on the steady clock, the wait for an interval's readings ends."""
+        pace = self.pace(now)
+        return inf if pace is None else start + self.settings.interval + pace.offset + pace.patience
+
+    def deadline(self, interval: Interval, now: Moment, not_before: float) -> float:
+        """When to close an open interval, unless a reading does."""
+        settled = interval.joined_at + SETTLE
+        reached = interval.start <= (self.state.timeline.newest or 0)
+        if reached and interval.reported and not any(self._missing(interval)):
+            return settled
+        return max(self.due(interval.start, now), settled, not_before)
+
+    def close(self, interval: Interval, now: Moment) -> None:
+        """The interval before it must have been sealed."""
         state = self.state
-        oldest = until - self._longest_lag if after is None else after
-        for start in sorted(start for start in state.held if oldest < start <= until):
-            for detector, held in state.held.pop(start).items():
-                feed = state.feeds[detector]
-                feed.strays = [stray for stray in feed.strays if stray.start != start]
-                if (interval := self._interval_at(start)) is not None:
-                    bin_ = reopened(held, feed.period)
-                    feed.heard(bin_, None, 0, state.closes)
-                    self._put(interval, feed, bin_, now)
+        state.closed = state.open.pop(interval.start)
+        state.closes += 1
+        state.last_silent, self.closed_changed = None, False
+        if interval.start > (state.timeline.newest or 0):
+            self.move_to(interval.start, now)
+        for detector, feed in list(state.feeds.items()):
+            silence = state.closes - feed.seen
+            if silence > LIVE_INTERVALS and silence > silence_allowed(feed.reported, self.settings.interval):
+                for stray in state.feeds.pop(detector).strays:
+                    self.release(detector, stray.start)
+                for other in state.open.values():
+                    other.reported.discard(detector)
+        state.live = len(self.live())
 
-    def _drop_strays(self, detector: str, feed: Feed, keep_near: bool) -> None:
-        """Strays stay in the log. One that merely came early is kept until its time comes."""
-        newest = self.state.timeline.newest or 0
-        strays, feed.strays = feed.strays, []
-        for stray in strays:
-            if keep_near and 0 < stray.start - newest <= self._longest_lag:
-                feed.strays.append(stray)
-            else:
-                self._release(stray.start, detector)
+    def _is_late(self, bin_: Bin) -> bool:
+        """Whether an earlier version waits to be learned, and so must be replaced."""
+        return bin_.detector in self.state.late.get(bin_.start, ())
 
-    def _release(self, start: int, detector: str) -> None:
-        del self.state.held[start][detector]
-        if not self.state.held[start]:
-            del self.state.held[start]
+    def _missing(self, interval: Interval) -> Iterator[str]:
+        state = self.state
+        for detector, feed in state.feeds.items():
+            waited_for = not (feed.lagging or feed.wrong_clock) and self.sets_time(detector, feed)
+            if detector not in interval.reported and waited_for and feed.awaited(state.closes):
+                yield detector

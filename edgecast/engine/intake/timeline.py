@@ -1,96 +1,166 @@
-"""The site's time. It follows the readings, and the clocks only vouch for them or measure silence."""
+"""The site's time. It follows most of the detectors; the clocks only vouch for them or measure silence."""
+
+from collections.abc import Callable, Sequence
+from statistics import median_high, median_low
+from typing import NamedTuple
 
 import msgspec
 
-from edgecast.engine.durations import DAY
+from edgecast.engine.durations import DAY, HOUR
 from edgecast.engine.records import Moment
 from edgecast.engine.settings import Settings
 
-LONGEST_LAG = 1800  # a feed this far behind the others is still waited for
+LONGEST_LAG = 1800  # a stamp further than this from the site's time is on another clock
 LONGEST_PLAIN_GAP = 31 * DAY  # a longer jump needs more than one interval's word
+BEFORE_ALL = -1
+PACED_AFTER = 2  # intervals in which the readings came at the pace of the clock
+SPREADS_AWAITED = 3  # median deviations of the detectors' lags, at a site that runs late
 
 
 def longest_lag(interval: int) -> int:
     return max(LONGEST_LAG, interval)
 
 
-class Evidence(msgspec.Struct):
-    """What speaks for a stamp that does not follow on from the site's time."""
+def lasting_run(interval: int) -> int:
+    """Intervals after which a jump is no longer brief."""
+    return max(HOUR // interval, 6)
 
-    witnesses: int  # detectors that give this interval
-    others: int  # live detectors besides the one that gave it last
+
+class Pace(NamedTuple):
+    """When the readings of an interval come, and how long they are waited for."""
+
+    offset: float  # the steady clock less the site's time
+    patience: float
+    arrival: float  # the offset at which most readings come
+
+    @classmethod
+    def of(cls, offsets: Sequence[float], now: Moment, settings: Settings) -> "Pace":
+        """Each offset is the steady clock at a detector's newest reading, less that reading's end."""
+        by_clock, grace = now.steady - now.wall, settings.grace
+        on_time = sum(-grace <= offset - by_clock <= grace for offset in offsets)
+        if settings.clock == "system" and 2 * on_time >= len(offsets):
+            usual = median_high(offsets)
+            return cls(min(by_clock, usual), grace, usual)
+        usual = median_low(offsets)
+        spread = median_low([abs(offset - usual) for offset in offsets])
+        return cls(usual, max(grace, min(SPREADS_AWAITED * spread, LONGEST_LAG)), usual)
+
+
+class Evidence(NamedTuple):
+    """What speaks for and against an interval that does not follow on from the site's time."""
+
+    jump: int  # seconds from the site's newest interval; negative if back
+    near: bool  # within the longest lag
+    short: bool  # within three intervals
+    witnesses: int  # live detectors that give about that time
     live: int
-    run: int  # intervals that this detector has given in a row around that time
+    run: int  # intervals that this detector has given there
     unopposed: int  # those of them since the site's time last moved on
-    seconds: float  # real time that the run has taken
+    lasting: bool  # the run is no longer brief
+    live_pace: bool  # it has come at the pace of traffic, not in a burst
+    clock_for_jump: bool  # the system clock agrees with it, and better than with the site's time
+    clock_for_site: bool  # or else, it agrees or has kept pace with the site's time
+    skipped: bool  # it lies in time that the site has jumped over
+
+    @property
+    def half(self) -> bool:
+        return 2 * self.witnesses >= self.live
+
+    @property
+    def most(self) -> bool:
+        return 2 * self.witnesses > self.live
+
+
+class Rule(NamedTuple):
+    reason: str
+    holds: Callable[[Evidence], bool]
+    despite_clock: bool = False  # also when the system clock is for the site's time
+
+
+AHEAD = (
+    Rule("The clock and half of the detectors agree.", lambda e: e.clock_for_jump and e.half),
+    Rule("The only detector lost a reading or two.", lambda e: e.live == 1 and e.short),
+    Rule("The site was off.", lambda e: e.most and e.witnesses > 1 and e.jump <= LONGEST_PLAIN_GAP),
+    Rule("It was off for long, or a clock was set.", lambda e: e.most and e.run >= 2),
+    Rule("Half of the detectors are ahead of slower ones.", lambda e: e.half and e.near and e.run >= 2),
+    Rule("The other detectors have stopped.", lambda e: e.unopposed >= 3),
+    Rule(
+        "It has lasted, so the clock is wrong.",
+        lambda e: e.lasting and (e.most or e.unopposed == e.run),
+        despite_clock=True,
+    ),
+)
+# Old readings that are sent again look like these, but come in a burst, and beside current ones.
+BACK = (
+    Rule("A jump ahead is undone.", lambda e: e.skipped and e.most and e.unopposed >= 2),
+    Rule(
+        "The clock and half of the detectors agree.",
+        lambda e: e.clock_for_jump and e.half and e.live_pace and e.run >= 2,
+    ),
+    Rule("The detectors' clocks were set back.", lambda e: e.live_pace and e.run >= 3 and e.most),
+    Rule("The other detectors have stopped.", lambda e: e.live_pace and e.unopposed >= 3),
+    Rule(
+        "It has lasted, so the clock is wrong.",
+        lambda e: e.lasting and e.live_pace and e.unopposed == e.run,
+        despite_clock=True,
+    ),
+)
+
+
+def is_believed(evidence: Evidence) -> bool:
+    """Whether to move the site's time there."""
+    rules = AHEAD if evidence.jump > 0 else BACK
+    return any(rule.holds(evidence) for rule in rules if rule.despite_clock or not evidence.clock_for_site)
+
+
+class Gap(msgspec.Struct, array_like=True):
+    """Time that the site has passed over."""
+
+    before: int  # the intervals on either side
+    after: int
+    explained: bool  # by the time that went by, or by a power cut
 
 
 class Timeline(msgspec.Struct, array_like=True):
-    newest: int | None = None  # start of the newest interval with an accepted reading
-    reach: int = 0  # end of the newest accepted reading
-    reached_at: float = 0  # steady clock
+    newest: int | None = None  # the newest interval that has closed, or that half of the detectors have given
     moves: int = 0
-    clock_offset: float | None = None
+    offset: float = 0  # of the pace, at the last move
+    clock_offset: float | None = None  # the wall clock less the site's time, then
+    paced: int = 0  # moves in a row that left the offset as it was
+    rebooted: bool = False  # and the clock has not kept pace since: it may have stood still
+    gap: Gap | None = None  # the latest
 
-    def site_time(self, now: Moment) -> float:
-        return self.reach + now.steady - self.reached_at
+    def move_to(self, start: int, explained: bool, interval: int) -> None:
+        if self.newest is None:
+            self.gap = Gap(BEFORE_ALL, start, False)  # until it is learned, a first interval may be wrong
+        elif start - self.newest > longest_lag(interval):
+            self.gap = Gap(self.newest, start, explained or self.rebooted)
+        self.newest, self.moves = start, self.moves + 1
 
-    def move_to(self, start: int, end: int, now: Moment) -> None:
-        self.moves += start != self.newest
-        self.newest, self.reach, self.reached_at = start, end, now.steady
-        if now.wall:
-            self.clock_offset = now.wall - end
+    def note_pace(self, offset: float, now: Moment, interval: int) -> None:
+        self.paced = self.paced + 1 if abs(offset - self.offset) < interval / 2 else 0
+        self.rebooted &= self.paced < PACED_AFTER
+        self.offset, self.clock_offset = offset, now.wall - now.steady + offset
 
     def clock_trusted(self, interval: int) -> bool:
-        return self.clock_offset is not None and _agrees(self.clock_offset, interval)
+        return (
+            self.clock_offset is not None
+            and -interval <= self.clock_offset <= longest_lag(interval) + interval
+        )
 
-    def follows_on(self, start: int, now: Moment, settings: Settings) -> bool:
-        """Whether an interval is where the site's time, or the clock, leads us to expect one."""
-        interval = settings.interval
-        system = settings.clock == "system"
-        if self.newest is None:
-            return not system or start <= now.wall + interval
-        if start <= self.newest + interval:
-            return start >= self.newest - longest_lag(interval)
-        return start <= self.site_time(now) or (system and _agrees(now.wall - start - interval, interval))
+    def clock_is_for(self, jump_error: float, site_error: float, settings: Settings) -> tuple[bool, bool]:
+        """For a jump, and for the site's time. The errors are by how much it differs from each."""
+        if settings.clock != "system":
+            return False, False
+        tolerance = longest_lag(settings.interval) + settings.interval
+        if abs(jump_error) <= tolerance and abs(jump_error) < abs(site_error):
+            return True, False
+        return False, not self.rebooted and (self.paced >= PACED_AFTER or abs(site_error) <= tolerance)
 
-    def is_believed(
-        self, start: int, learned: bool, evidence: Evidence, now: Moment, settings: Settings
-    ) -> bool:
-        """Whether to move the site's time to an interval that does not follow on.
-
-        `learned` says that the site has already learned from that time or a later one.
-        """
-        interval = settings.interval
-        system = settings.clock == "system"
-        jump = 0 if self.newest is None else start - self.newest
-        alone = evidence.others == 0
-        majority = evidence.witnesses >= 2 and 2 * evidence.witnesses > evidence.live
-        clock_for_site = system and self.newest is not None and self._clock_agrees_now(now, interval)
-        if 0 < jump <= max(longest_lag(interval), 3 * interval):
-            if alone and jump <= 3 * interval and not clock_for_site:
-                return True
-            if jump <= longest_lag(interval) and evidence.run >= 2:
-                return True  # a feed that runs ahead of slower ones
-
-        if jump < 0 and clock_for_site:
+    def was_skipped(self, start: int, interval: int) -> bool:
+        """Whether readings that went on from before an unexplained jump would be here by now."""
+        gap = self.gap
+        if gap is None or gap.explained or self.newest is None or not gap.before < start < gap.after:
             return False
-        if learned:
-            # Old data sent again looks the same, but comes in a burst and not at the pace of traffic.
-            live_pace = evidence.run >= 3 and evidence.seconds >= interval
-            if not live_pace or (system and not _agrees(now.wall - start - interval, interval)):
-                return False
-            return system or majority or evidence.unopposed >= 3
-        if (majority and evidence.run >= 2) or (alone and evidence.unopposed >= 2):
-            return True
-        if clock_for_site or (system and self.newest is None):
-            return False
-        return (majority and jump <= LONGEST_PLAIN_GAP) or evidence.unopposed >= 3
-
-    def _clock_agrees_now(self, now: Moment, interval: int) -> bool:
-        return _agrees(now.wall - self.site_time(now), interval)
-
-
-def _agrees(lateness: float, interval: int) -> bool:
-    """Whether a reading that ended this long ago by the clock can be a current one."""
-    return -interval <= lateness <= longest_lag(interval) + interval
+        spent = self.newest - gap.after
+        return spent <= DAY or abs(start - gap.before - spent) <= 2 * longest_lag(interval)

@@ -6,7 +6,7 @@ is sealed. Each interval depends on the one before, so they are taken one at a t
 
 from collections.abc import Sequence
 from math import isfinite
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -45,6 +45,7 @@ class Sighting(NamedTuple):
     judgement: Judgement
     outlook: Outlook
     side_updates: dict[str, Floats]
+    measured: Floats  # what it was made from
 
     def broken(self) -> Bools | None:
         """The series whose numbers are no longer finite, if there are any."""
@@ -55,28 +56,54 @@ class Sighting(NamedTuple):
         return broken
 
 
-class Observer(Bank):
+class Running(Bank):
+    """The small part of an observer that depends on the order of the intervals."""
+
     def __init__(self, series: Sequence[Series], settings: Settings) -> None:
         size = len(series)
-        self._interval = settings.interval
-        self._steps = np.array([0, *settings.horizons])
-        quantities = np.array([QUANTITIES.index(one.quantity) for one in series], int)
-        self._own = np.arange(size) * len(QUANTITIES) + quantities  # in a flat (series, quantity) array
-        self._is_count = quantities == 0
-        self._ceilings = ceilings(settings.interval)
+        self._quantities = quantities = np.array([QUANTITIES.index(one.quantity) for one in series], int)
         self.origin = np.array(-1)
         self.reported = np.zeros(size, int)
         self.silent = np.zeros(size, int)
         self.health = Health(quantities, settings.interval)
-        self.profile = Profile(size, settings)
-        self.trace = Trace(self._is_count, settings.interval)
+        self.trace = Trace(quantities == 0, settings.interval)
         self.sides = Sides(size)
+
+    def step(self, sighting: Sighting) -> None:
+        missing = np.isnan(sighting.raw)
+        self.reported += ~missing
+        self.silent = (self.silent + 1) * missing
+        self.health.adopt(sighting.judgement.updates)
+        self.trace.learn(sighting.glance)
+        self.sides.adopt(sighting.side_updates)
+        self.origin[...] = sighting.origin
+
+    def restore_running(self, checkpoint: "Running") -> None:
+        state = self.state()
+        for name, array in checkpoint.state().items():
+            state[name][...] = array
+
+    def carry_over(self, old: Self, old_size: int, old_rows: Sequence[int]) -> None:
+        super().carry_over(old, old_size, old_rows)
+        self.trace.neighbours.line_up(old.trace.neighbours, old_rows)
+
+
+class Observer(Running):
+    def __init__(self, series: Sequence[Series], settings: Settings) -> None:
+        super().__init__(series, settings)
+        size, quantities = len(series), self._quantities
+        self._interval = settings.interval
+        self._steps = np.array([0, *settings.horizons])
+        self._own = np.arange(size) * len(QUANTITIES) + quantities  # in a flat (series, quantity) array
+        self._is_count = quantities == 0
+        self._ceilings = ceilings(settings.interval)
+        self.profile = Profile(size, settings)
         self.baselines = Baselines(size, settings)
 
-    def look(self, origin: int, measured: Floats) -> Sighting:
+    def look(self, origin: int, measured: Floats, at_hand: Outlook | None = None) -> Sighting:
         """`measured` has a row per series, with all of its detector's QUANTITIES; NaN where missing."""
-        slot = self.profile.slot_of(origin)
-        outlook = self.profile.outlook(slot)
+        slot, given = self.profile.slot_of(origin), measured
+        outlook = self.profile.outlook(slot, at_hand)
         places = self._steps + (slot - outlook.first)
         rows = outlook.rows.take(places, 1)
         now = Rows(*rows[:, 0].T)
@@ -111,18 +138,19 @@ class Observer(Bank):
             judgement,
             outlook,
             side_updates,
+            given,
         )
 
     def learn(self, sighting: Sighting) -> None:
-        missing = np.isnan(sighting.raw)
-        self.reported += ~missing
-        self.silent = (self.silent + 1) * missing
+        self.step(sighting)
         self.baselines.learn(sighting.slot, sighting.values, sighting.last)
-        self.health.adopt(sighting.judgement.updates)
-        self.trace.learn(sighting.glance)
-        self.sides.adopt(sighting.side_updates)
         self.profile.learn(sighting.slot, sighting.scaled, sighting.outlook)
-        self.origin[...] = sighting.origin
+
+    def learn_again(self, sighting: Sighting, chosen: Bools) -> None:
+        """An interval that the profile has passed. For the chosen series, its values replace those there."""
+        self.step(sighting)
+        first_time = self.profile.put(sighting.slot, sighting.scaled, chosen)
+        self.baselines.learn(sighting.slot, np.where(first_time, sighting.values, np.nan), sighting.last)
 
     def _low_count(self, raw: Floats, now: Rows) -> Floats:
         """A low but ordinary count, less in step with the site's other detectors."""

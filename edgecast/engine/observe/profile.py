@@ -58,9 +58,9 @@ class Profile(Bank):
         self._settings = settings
         self._slots = slots = settings.slots
         self.days = days_kept(interval)
-        self._block = slots // BLOCKS_A_DAY
+        self.block = slots // BLOCKS_A_DAY
         self._margin = 2 * BROAD // interval + 1
-        span = self._block + max(settings.horizons) + 1
+        span = self.block + max(settings.horizons) + 1
         seconds = interval * np.subtract.outer(
             np.arange(span + 2 * self._margin), np.arange(span + 2 * self._margin)
         )
@@ -80,9 +80,11 @@ class Profile(Bank):
         day, second = divmod(instant + self._settings.utc_offset(instant), DAY)
         return day * self._slots + second // self._settings.interval
 
-    def outlook(self, slot: int) -> Outlook:
+    def outlook(self, slot: int, at_hand: Outlook | None = None) -> Outlook:
         """For this slot and the horizons beyond it. Changes nothing."""
-        first = slot - slot % self._block
+        first = slot - slot % self.block
+        if at_hand is not None and at_hand.first == first:
+            return at_hand
         if first == self.first:
             return Outlook(first, self.rows, self.earlier)
         outlook = Outlook(first, np.empty_like(self.rows), np.empty_like(self.earlier))
@@ -100,6 +102,18 @@ class Profile(Bank):
         self.newest[...] = slot
         if outlook.first != self.first:
             self.first[...], self.rows, self.earlier = outlook
+
+    def put(self, slot: int, values: Floats, chosen: Bools) -> Bools:
+        """Replace the chosen series' values in a past slot. Returns those that had none."""
+        length = self.history.shape[1]
+        column = self.history[:, slot % length]
+        chosen = chosen & (0 <= self.newest - slot < length)
+        first_time: Bools = chosen & np.isnan(column)
+        column[chosen] = values[chosen]
+        return first_time
+
+    def forget_outlook(self) -> None:
+        self.first[...] = -1
 
     def is_rest_day(self, slot: int) -> bool:
         day = slot // self._slots

@@ -9,6 +9,7 @@ import msgspec
 from edgecast.engine.durations import DAY
 from edgecast.engine.records import Moment, Reading
 from edgecast.engine.settings import Settings
+from edgecast.engine.tallies.arrival import ArrivalClock
 from edgecast.engine.tallies.ledger import Sums
 from edgecast.engine.tallies.presence import NEVER, Presence
 from edgecast.engine.tallies.sample import Sample
@@ -20,7 +21,7 @@ from edgecast.errors import Rejected
 FORGET_AFTER = 7 * DAY
 
 # Rows sort by these prefixes, so the two that change with every vehicle share a page.
-_FINISHED, _LINK, _SLOT, _IDS, _TALLY = "f", "l", "p", "s", "t"
+_FINISHED, _LINK, _SLOT, _IDS, _TALLY, _ARRIVAL = "f", "l", "p", "s", "t", "u"
 
 
 class Book:
@@ -30,6 +31,7 @@ class Book:
         self._presence = Presence(4 * settings.max_detectors)
         self._tallies: dict[str, Tally] = {}
         self._slots: dict[str, Placed] = {}
+        self._arrival = ArrivalClock()
         self._changed: set[str] = set()
         self._due = inf
         self.unlinked_at: float | None = None  # by the wall clock; None if linked, or after a crash
@@ -40,6 +42,7 @@ class Book:
             except (ValueError, KeyError, TypeError, msgspec.DecodeError):
                 self._changed.add(key)  # damaged, or from another interval: it is deleted
         self._seen = SeenIds(ids)
+        self._arrival.resume(now)
 
     def link_up(self, now: Moment) -> None:
         self.link_down(now)
@@ -92,6 +95,11 @@ class Book:
         self._due = min(self._due, now.steady + tally.wait(self._patience))
         return result
 
+    def stamp(self, now: Moment, period: int) -> float:
+        """The time of a message that has none."""
+        self._changed.add(_ARRIVAL)
+        return self._arrival.stamp(now, period)
+
     def place(self, detector: str, stamp: float, period: int, sliding: bool) -> int | None:
         """The start of the period that a total ending at `stamp` stands for; None if another does."""
         last = self._slots.get(detector)
@@ -104,7 +112,8 @@ class Book:
                 oldest = next(iter(self._slots))
                 del self._slots[oldest]
                 self._changed.add(_SLOT + oldest)
-        return None if slot is None else slot.end - period
+        # A second total in one period gets a start of its own there, so that it is added to the first.
+        return None if slot is None else slot.end - period + slot.second * period // 3
 
     def wait(self, now: Moment) -> float | None:
         if self._due == inf or self._presence.linked_since == NEVER:
@@ -151,6 +160,8 @@ class Book:
         value: object = None
         if kind == _LINK:
             value = self.unlinked_at
+        elif kind == _ARRIVAL:
+            value = self._arrival
         elif kind == _SLOT:
             value = self._slots.get(name)
         elif kind == _FINISHED and name in self._tallies:
@@ -173,6 +184,8 @@ class Book:
             ids[int(name)] = row
         elif kind == _SLOT:
             self._slots[name] = msgspec.msgpack.decode(row, type=Placed)
+        elif kind == _ARRIVAL:
+            self._arrival = msgspec.msgpack.decode(row, type=ArrivalClock)
         elif kind == _LINK:
             self.unlinked_at = msgspec.msgpack.decode(row, type=float)
 

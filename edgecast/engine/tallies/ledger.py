@@ -69,15 +69,15 @@ class Ledger(msgspec.Struct, array_like=True):
         self.heard = clipped(self.heard, -1, start) + clipped(self.heard, end)
         self.alive = clipped(self.alive, -1, start) + clipped(self.alive, end)
 
-    def finish(self, detector: str, until: float, beyond: float) -> list[Reading]:
+    def finish(self, detector: str, until: float, beyond: float, on_arrival: bool) -> list[Reading]:
         """The intervals that end by `until`, and those from `beyond` on, which a wrong clock left behind."""
         current = self.start_of(until)
         over = {start for start in self.open if not current <= start < beyond}
         readings = []
         for start in sorted(over.union(self._empty_before(current))):
-            self.finished.pop(start, None)
+            is_new = self.finished.pop(start, None) is None  # only a revision may replace what is logged
             sums = self.finished[start] = self.open.pop(start, Sums())
-            readings.append(self._reading(detector, start, sums))
+            readings.append(self._reading(detector, start, sums)._replace(on_arrival=on_arrival and is_new))
         while len(self.finished) > KEPT:
             oldest = next(iter(self.finished))
             del self.finished[oldest]

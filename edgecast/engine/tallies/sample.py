@@ -22,3 +22,4 @@ class Sample(msgspec.Struct, array_like=True, frozen=True):
     counter: Counter | None = None
     alive_topic: str | None = None  # where the evidence that this detector is alive comes from
     delayed: bool = False  # retained or queued, so its stamp does not tell the time
+    on_arrival: bool = False  # stamped by the unit

@@ -6,6 +6,7 @@ import msgspec
 class Placed(msgspec.Struct, array_like=True, frozen=True):
     stamp: float
     end: int  # on the grid
+    second: bool = False  # a timer that runs fast has put two totals in this period
 
 
 def placed(stamp: float, period: int, phase: int, last: Placed | None) -> Placed:
@@ -18,8 +19,9 @@ def placed(stamp: float, period: int, phase: int, last: Placed | None) -> Placed
     if last is not None and (last.end - phase) % period == 0:
         end = last.end + round((stamp - last.stamp) / period) * period
         if -2 * slack <= stamp - end < period and abs(stamp - end - last.stamp + last.end) <= slack:
-            return Placed(stamp, end)
-    return Placed(stamp, int((stamp + slack - phase) // period) * period + phase)
+            return Placed(stamp, end, last.second and end == last.end)
+    end = int((stamp + slack - phase) // period) * period + phase
+    return Placed(stamp, end, last is not None and end == last.end and stamp - last.stamp >= period / 2)
 
 
 def sampled(stamp: float, period: int, phase: int, last: Placed | None) -> Placed | None:

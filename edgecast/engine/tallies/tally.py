@@ -12,7 +12,7 @@ from edgecast.engine.tallies.ledger import Ledger
 from edgecast.engine.tallies.presence import NEVER, Contact
 from edgecast.engine.tallies.register import Gain, Register
 from edgecast.engine.tallies.sample import Counter, Sample
-from edgecast.errors import Rejected
+from edgecast.errors import Rejected, clock_went_back
 
 OLDEST = 31 * DAY  # that a queue can have held a message
 # In intervals. Two samples this far apart still measure what lies between them,
@@ -35,6 +35,7 @@ class Tally(msgspec.Struct, array_like=True):
     last: tuple[float, float, bool] | None = None  # the last sample's stamp, steady time and delay
     messages: int = 0
     idle: float = 0  # seconds of running since the last sample
+    on_arrival: bool = False
 
     @classmethod
     def started(cls, sample: Sample, contact: Contact, now: Moment, settings: Settings) -> "Tally":
@@ -69,7 +70,9 @@ class Tally(msgspec.Struct, array_like=True):
         self.tick(contact, now, settings)
         if sample.counter is not None and self._is_repeat(sample):
             return "a counter sample already seen", None
-        self.idle = 0
+        if sample.on_arrival and self.ledger.start_of(sample.time) in self.ledger.finished:
+            return "", clock_went_back(sample.detector)
+        self.idle, self.on_arrival = 0, sample.on_arrival
         self.alive_topic = sample.alive_topic
         self.polled = sample.counter is not None and not sample.counter.on_change
         lead = sample.time - self.clock.time
@@ -92,7 +95,9 @@ class Tally(msgspec.Struct, array_like=True):
 
     def finish(self, detector: str, patience: float) -> list[Reading]:
         """The intervals that ended at least `patience` seconds ago."""
-        return self.ledger.finish(detector, self._over_until(patience), self.clock.time + 2 * HOUR)
+        return self.ledger.finish(
+            detector, self._over_until(patience), self.clock.time + 2 * HOUR, self.on_arrival
+        )
 
     def wait(self, patience: float) -> float:
         """Seconds from the last tick until `finish` may have something."""

@@ -150,15 +150,16 @@ class Feeds:
             raise Rejected(
                 "no_time", "it has no stamp and waited in the broker's queue, so its time is unknown"
             )
+        arrival = self._book.stamp(now, source.period or 0) if source.time is None else now.wall
         if source.kind == "interval":
-            readings = self._totals(mapping, records, now)
+            readings = self._totals(mapping, records, arrival)
             note = "" if readings else "filtered: another window stands for this period"
             return Outcome(mapping.name, readings, note, None, records, mapping)
 
         self._book.admit({record.detector for record in records})
         alive_topic = mapping.alive_topic.filled(captures) if mapping.alive_topic else None
         results = [
-            self._book.add(_sample(source, record, topic, alive_topic, retained or queued, now), now)
+            self._book.add(_sample(source, record, topic, alive_topic, retained or queued, arrival), now)
             for record in records
         ]
         note = "; ".join(
@@ -173,7 +174,7 @@ class Feeds:
         since = self._book.unlinked_at
         return since is not None and 0 <= now.wall - since <= min(60, (source.period or self._interval) / 4)
 
-    def _totals(self, mapping: Mapping, records: list[Record], now: Moment) -> list[Reading]:
+    def _totals(self, mapping: Mapping, records: list[Record], arrival: float) -> list[Reading]:
         source = mapping.source
         if len({(record.detector, record.time) for record in records}) < len(records):
             raise Rejected(
@@ -184,7 +185,7 @@ class Feeds:
         readings = []
         for record, period in zip(records, periods, strict=True):
             count, travel_time, speed, occupancy = record.values
-            time = now.wall if record.time is None else record.time
+            time = arrival if record.time is None else record.time
             start: int | None = round(time)
             at_end = mapping.stamped_at_end and record.end is None
             if period and (at_end or source.sliding):
@@ -194,7 +195,10 @@ class Feeds:
             if period and count is not None and source.unit == "veh/h":
                 count = min(count * period / 3600, MAX_VALUE)
             if start is not None and start >= 0:
-                readings.append(Reading(record.detector, start, count, travel_time, speed, occupancy, period))
+                values = count, travel_time, speed, occupancy
+                readings.append(
+                    Reading(record.detector, start, *values, period, on_arrival=record.time is None)
+                )
         return readings
 
     def _period_of(self, source: Source, record: Record) -> int | None:
@@ -216,7 +220,7 @@ class Feeds:
 
 
 def _sample(
-    source: Source, record: Record, topic: str, alive_topic: str | None, delayed: bool, now: Moment
+    source: Source, record: Record, topic: str, alive_topic: str | None, delayed: bool, arrival: float
 ) -> Sample:
     counter = None
     if source.kind == "counter":
@@ -228,7 +232,7 @@ def _sample(
     vehicle = None if record.id is None else digest(record.detector, record.id + (b"" if count else b"\0"))
     return Sample(
         record.detector,
-        max(now.wall, 0) if record.time is None else record.time,
+        arrival if record.time is None else record.time,
         count or 0,
         travel_time,
         speed,
@@ -236,4 +240,5 @@ def _sample(
         counter,
         alive_topic,
         delayed and record.time is not None,
+        record.time is None,
     )

@@ -13,9 +13,10 @@ from statistics import geometric_mean
 import numpy as np
 from joblib import Parallel, delayed
 
+from edgecast.engine.cursor import OFFLINE
 from edgecast.engine.model import Model
-from edgecast.engine.records import Bin, Reading
-from edgecast.engine.site import OFFLINE, Engine
+from edgecast.engine.records import Reading
+from edgecast.engine.site import Engine
 from edgecast.errors import EdgecastError
 from edgecast.formats.files import Recording
 from edgecast.lab.progress import Progress
@@ -95,9 +96,7 @@ def _tried(
 
     candidates = _candidates(*_divided(collector.examples()), shipped, settings)
     model = _best(candidates).model
-    rival = Engine.resume(
-        recording.settings, model, _NoHistory(), engine.cursor(OFFLINE), engine.snapshot(), OFFLINE
-    )
+    rival = Engine.resume(recording.settings, model, None, engine.cursor(OFFLINE), engine.snapshot(), OFFLINE)
     tried_from, before = engine.time or recording.first, [_errors(engine), _errors(rival)]
     with Progress("Trying both models", 2 * (len(recording) - early), "readings") as progress:
         rests: list[Iterable[Reading]] = [readings, islice(recording, early, None)]
@@ -149,13 +148,3 @@ def _errors(engine: Engine) -> dict[tuple[str, int], np.ndarray]:
         total = sums.setdefault((score.quantity, score.horizon), np.zeros(2))
         total += score.points, score.points * (score.mae or 0)
     return sums
-
-
-class _NoHistory:
-    """The snapshot is current, so there is nothing to catch up on."""
-
-    def bin(self, detector: str, start: int) -> None:
-        return None
-
-    def bins(self, after: int, until: int) -> Iterable[Bin]:
-        return ()

@@ -43,7 +43,7 @@ def test_whole_readings_are_replayed_and_the_folder_is_untouched(tmp_path, unit,
     assert folder() == before
 
 
-@pytest.mark.parametrize(("keys", "kept"), [({}, 4), ({"period": 300}, 20)])
+@pytest.mark.parametrize(("keys", "kept"), [({}, 0), ({"period": 300}, 20)])
 def test_a_detector_that_seldom_reports_does_not_change_the_interval(tmp_path, keys, kept):
     unit = OfflineUnit(tmp_path)
     for i in range(60):

@@ -1,0 +1,57 @@
+"""All that the engine holds besides what it has learned. It is committed with each batch."""
+
+from typing import Any
+
+import msgspec
+
+from edgecast.engine.intake.state import IntakeState
+from edgecast.engine.records import Moment, Series
+
+OFFLINE = Moment(0, 0)
+VERSION = 2
+
+
+class Cursor(msgspec.Struct, array_like=True, tag=VERSION):
+    grid: tuple[int, int]
+    intake: IntakeState = msgspec.field(default_factory=IntakeState)
+    saved_at: Moment = OFFLINE
+    serial: int = 0  # of the journal's last entry
+    # Series that are new in the closed interval and have had their forecast.
+    greeted: set[Series] = set()
+    delay: float | None = None  # by the wall clock, from the end of the last interval to its forecasts
+
+
+class _Interval1(msgspec.Struct, array_like=True):
+    start: int
+
+
+class _Intake1(msgspec.Struct, array_like=True):
+    timeline: Any
+    feeds: Any
+    open: Any
+    closed: _Interval1 | None
+    sealed: int | None
+
+
+class Cursor1(msgspec.Struct, array_like=True):
+    """Of release 0.1.0. The rest of what it holds is in the log."""
+
+    grid: tuple[int, int]
+    intake: _Intake1
+    saved_at: Moment
+    silent_spans: list[tuple[int, int]]
+
+    @property
+    def closed(self) -> int | None:
+        return self.intake.closed.start if self.intake.closed else self.intake.sealed
+
+
+def decode_cursor(saved: bytes) -> Cursor | Cursor1 | None:
+    """None if it is damaged."""
+    versions: tuple[type[Cursor | Cursor1], ...] = Cursor, Cursor1
+    for version in versions:
+        try:
+            return msgspec.msgpack.decode(saved, type=version)
+        except (msgspec.MsgspecError, UnicodeDecodeError):
+            continue
+    return None

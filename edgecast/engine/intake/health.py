@@ -1,0 +1,32 @@
+"""Each detector's state, as the status shows it."""
+
+from edgecast.engine.intake.feeds import Feed
+from edgecast.engine.intake.state import IntakeState
+from edgecast.engine.records import OK, DetectorHealth
+from edgecast.engine.settings import Settings
+
+SILENT_AFTER = 2  # intervals; one is a lost message
+
+
+def health_of(detector: str, feed: Feed, state: IntakeState, settings: Settings) -> DetectorHealth:
+    interval = settings.interval
+    habit = feed.usual_silence(interval)
+    allowed = SILENT_AFTER + habit / interval
+    present = max(state.time or 0, state.last_silent or 0)
+    overdue = feed.last_start is None or present - feed.last_start >= allowed * interval
+    all_silent = state.last_silent is not None
+    bin_ = None if state.closed is None else state.closed.bins.get(detector)
+    judged = zip(bin_.values, bin_.qualities, strict=True) if bin_ else ()
+    fault = next((quality for value, quality in judged if value is not None and quality != OK), None)
+    if detector in settings.out_of_service:
+        verdict = "out_of_service"
+    elif feed.wrong_clock and state.closes - feed.seen <= allowed:
+        verdict = "wrong_clock"
+    elif (overdue and (all_silent or state.closes > feed.seen)) or (all_silent and not habit):
+        verdict = "silent"
+    elif not feed.fits(interval):
+        verdict = "wrong_period"
+    else:
+        verdict = feed.fault or fault or ("lagging" if feed.lagging else OK)
+    lag = feed.lag if feed.lagging and verdict in ("lagging", "wrong_clock") else None
+    return DetectorHealth(verdict, feed.last_start, lag)

@@ -1,0 +1,242 @@
+"""A reading's way in: it is checked, placed in its bin, and filed as current, late or stray."""
+
+from math import inf
+
+from edgecast.engine.intake.binning import (
+    covers,
+    earlier_version,
+    interval_of,
+    intervals_of,
+    merged,
+    parts_of,
+    reopened,
+    summed,
+    unlearned,
+)
+from edgecast.engine.intake.feeds import Feed
+from edgecast.engine.intake.intervals import Intervals
+from edgecast.engine.intake.periods import suggests_another_period
+from edgecast.engine.intake.regrid import late_values, regridded
+from edgecast.engine.intake.state import Grid, Interval
+from edgecast.engine.intake.strays import Strays
+from edgecast.engine.records import NO_VALUES, QUANTITIES, Bin, Moment, Reading
+from edgecast.engine.settings import MAX_INTERVAL, Settings
+from edgecast.errors import Rejected, clock_went_back
+
+
+class Intake:
+    def __init__(self, intervals: Intervals, strays: Strays) -> None:
+        self._intervals, self._strays = intervals, strays
+        self._state, self._settings, self._log = intervals.state, intervals.settings, intervals.log
+
+    def add(self, reading: Reading, now: Moment, retained: bool) -> bool:
+        """File the reading, and say whether an interval may now be ready to close."""
+        state, settings, intervals, strays = self._state, self._settings, self._intervals, self._strays
+        detector, length = reading.detector, settings.interval
+        feed = self._feed_of(reading, now)
+        period = feed.period
+        if (grid := state.earlier_grid) and reading.start + min(period, grid.interval) // 2 < grid.until:
+            self._add_on_grid(grid, reading, period, retained)
+            return False
+        start = self._place(reading, period)
+        old = intervals.find(detector, start)
+        if old is not None:
+            if "future" not in old.qualities:
+                if _keeps(old, reading, period, retained):
+                    return False
+            elif earlier_version(old, reading, period) and not strays.is_ahead(start, now):
+                old = None  # the detector has come to this time again, so that one was misdated
+        bin_ = merged(old, reading, start, period, length if old is None else old.interval)
+        if old is not None and bin_.values == old.values and bin_.parts == old.parts:
+            return False
+        if start not in state.open and strays.is_ahead(start, now):
+            strays.hold(bin_)
+            feed.early = True
+            return strays.note(detector, feed, start, now)
+        last, end = _extent(reading, start, period, settings)
+        if not strays.is_behind(last):
+            return self._add_current(bin_, reading, feed, last, end, now)
+        self._add_old(bin_, feed, old is not None, now)
+        if feed.note_interval(last):
+            self._note_late(feed, last, end, now)
+        return strays.note(detector, feed, start, now)
+
+    def _add_current(self, bin_: Bin, reading: Reading, feed: Feed, last: int, end: int, now: Moment) -> bool:
+        state, intervals, detector = self._state, self._intervals, bin_.detector
+        if feed.strays:
+            self._strays.end_run(detector, feed)
+        if bin_.start >= (state.time or 0):
+            feed.heard(bin_, reading, state.closes)
+        feed.note_interval(last)
+        interval = intervals.file(bin_, feed, now)
+        if last > bin_.start and detector in intervals.live():  # so all detectors have such a period
+            for covered in range(bin_.start, last + 1, self._settings.interval):
+                if (interval := intervals.interval_at(covered)) is not None:
+                    interval.reported.add(detector)
+                    interval.joined_at = now.steady
+        advances = feed.reach is None or end > feed.reach
+        if self._missed(interval, last, now):
+            if advances:
+                self._note_late(feed, last, end, now)
+        elif feed.late.count and interval and detector in interval.reported:
+            feed.note_punctual()
+        if advances:
+            intervals.reach(feed, end, now.steady)
+        if interval is None:
+            return False
+        was_early, feed.early = feed.early, len(state.open) > 1 and last > min(state.open)
+        if last > (state.timeline.newest or -1) and self._is_reached(interval, end, now):
+            intervals.move_to(last, now)
+            return True
+        if feed.early and not was_early and self._settings.clock == "data":
+            # Played data has no grace period: one detector's moving on shows that the interval is over.
+            state.open[min(state.open)].over = True
+            return True
+        return len(interval.reported) == len(state.feeds)
+
+    def _add_old(self, bin_: Bin, feed: Feed, was_logged: bool, now: Moment) -> None:
+        """A lone reading far from the detector's others may be misdated, and waits for a second beside it."""
+        step = max(feed.period - feed.period % bin_.interval, bin_.interval)
+        beside = [self._log.bin(bin_.detector, bin_.start + shift) for shift in (-step, step)]
+        if not was_logged and not any(beside) and self._log.history is not None:
+            self._log.put(unlearned(bin_, "late"))
+            return
+        for other in beside:
+            if other is not None and "late" in other.qualities and other.interval == bin_.interval:
+                self._intervals.file(reopened(other), feed, now)
+        self._intervals.file(bin_, feed, now)
+
+    def _feed_of(self, reading: Reading, now: Moment) -> Feed:
+        settings, state, detector = self._settings, self._state, reading.detector
+        for value in reading[2:6]:
+            if value is not None and not 0 <= value < inf:
+                quantity = QUANTITIES[reading[2:6].index(value)]
+                raise Rejected(
+                    "invalid", f"detector {detector!r}: {quantity} is {value}; leave out what is missing"
+                )
+        if reading.period is not None and not 0 < reading.period <= MAX_INTERVAL:
+            raise Rejected(
+                "period", f"detector {detector!r}: a period of {reading.period} s is not from 1 s to an hour"
+            )
+        feed = state.feeds.get(detector)
+        if feed is None:
+            if len(state.feeds) >= settings.max_detectors:
+                raise Rejected(
+                    "too_many_detectors",
+                    f"detector {detector!r} is past the limit of {settings.max_detectors} detectors",
+                )
+            feed = state.feeds[detector] = Feed(settings.interval, state.closes)
+            feed.note_period(reading, settings)
+            if reading.period is None and settings.clock == "system" and feed.period == settings.interval:
+                feed.unsure = suggests_another_period(now.wall - reading.start, settings.interval)
+            return feed
+        feed.seen, before = state.closes, feed.period
+        if stamps := feed.note_period(reading, settings):
+            self._retime(detector, feed, stamps, before, now)
+        return feed
+
+    def _retime(self, detector: str, feed: Feed, stamps: list[int], before: int, now: Moment) -> None:
+        """File the readings of these stamps again, now that their period is known."""
+        intervals, length, phase = self._intervals, self._settings.interval, self._settings.phase
+        taken: list[Reading] = []
+        for start in sorted(
+            {start for stamp in stamps for start in intervals_of(stamp, before, length, phase)}
+        ):
+            old = intervals.find(detector, start)
+            if old is None or "future" in old.qualities or old.interval != length:
+                continue
+            parts = parts_of(old)
+            if any(part.start in stamps and part.period == before for part in parts):
+                taken += [part._replace(period=None) for part in parts if part.period == before]
+                intervals.learn_late(detector, [(at, NO_VALUES) for at, _ in late_values(old)][1:])
+                intervals.file(
+                    summed(detector, [p for p in parts if p.period != before], start, length), feed, now
+                )
+        for reading in sorted(taken, key=lambda reading: reading.start):
+            start = self._place(reading, feed.period)
+            intervals.file(
+                merged(intervals.find(detector, start), reading, start, feed.period, length), feed, now
+            )
+
+    def _place(self, reading: Reading, period: int) -> int:
+        """The interval that holds the reading's middle.
+
+        A timer can put that middle on the edge of an interval, to one side or the other as it jitters. Such
+        a reading goes to the earlier interval if that has begun and lacks it, and so keeps in step.
+        """
+        length, phase = self._settings.interval, self._settings.phase
+        if period == length and (reading.start - phase) % length == 0:
+            return reading.start
+        earlier, later = intervals_of(reading.start, period, length, phase)
+        if earlier == later:
+            return earlier
+        before, after = (self._intervals.find(reading.detector, start) for start in (earlier, later))
+        for start, bin_ in (earlier, before), (later, after):
+            if earlier_version(bin_, reading, period):
+                return start
+        if before is not None and parts_of(before) and length % period == 0:
+            quantity = next((at for at, value in enumerate(reading[2:6]) if value is not None), 0)
+            return later if covers(before, quantity) else earlier
+        if period == length and (after or self._intervals.find(reading.detector, earlier - length)):
+            return earlier
+        return interval_of(reading.start, period, length, phase)
+
+    def _is_reached(self, interval: Interval, end: int, now: Moment) -> bool:
+        """Whether half of the detectors have begun it. Between two halves, the clock decides."""
+        state, settings = self._state, self._settings
+        margin = 2 * interval.witnesses - state.live
+        if not interval.witnesses:  # unless there is no detector that sets the time
+            return not any(self._intervals.sets_time(*item) for item in self._intervals.live().items())
+        if margin or settings.clock != "system":
+            return margin >= 0
+        return end <= (self._intervals.site_time(now) or inf) + settings.grace
+
+    def _missed(self, interval: Interval | None, last: int, now: Moment) -> bool:
+        """Whether the reading comes after the wait for it has ended."""
+        state = self._state
+        if interval is None or (state.silent_spans and state.was_forecast_in_silence(last)):
+            return True
+        if interval is not state.closed:
+            return False
+        return last < (state.timeline.newest or 0) or now.steady > self._intervals.due(last, now)
+
+    def _note_late(self, feed: Feed, last: int, end: int, now: Moment) -> None:
+        timeline = self._state.timeline
+        moves = timeline.moves if last < (timeline.newest or 0) else None
+        lag = (self._intervals.site_time(now) or end) - end
+        feed.note_late(lag, moves, now.steady, self._settings.interval)
+
+    def _add_on_grid(self, grid: Grid, reading: Reading, period: int, retained: bool) -> None:
+        """Time that was logged at another interval stays so, or its vehicles would be in two bins."""
+        settings, detector = self._settings, reading.detector
+        start = interval_of(reading.start, period, grid.interval, grid.phase)
+        old = self._log.bin(detector, start)
+        if old is not None and _keeps(old, reading, period, retained):
+            return
+        self._log.put(merged(old, reading, start, period, grid.interval if old is None else old.interval))
+        start = interval_of(start, grid.interval, settings.interval, settings.phase)
+        around = self._log.bins(start - MAX_INTERVAL, start + settings.interval)
+        for at, bins in regridded((bin_ for bin_ in around if bin_.detector == detector), settings):
+            if at == start and bins and detector not in settings.out_of_service:
+                self._intervals.learn_late(detector, late_values(bins[0]))
+
+
+def _extent(reading: Reading, start: int, period: int, settings: Settings) -> tuple[int, int]:
+    """The last interval that a reading covers, and the instant to which it brings its detector."""
+    length, end = settings.interval, reading.start + period
+    if period > length:
+        return interval_of(end - length, period, length, settings.phase), end
+    return start, start + length if period == length else min(end, start + length)
+
+
+def _keeps(old: Bin, reading: Reading, period: int, retained: bool) -> bool:
+    """Whether the reading would replace a logged value, and may not."""
+    if not (retained or reading.on_arrival) or (before := earlier_version(old, reading, period)) is None:
+        return False
+    pairs = [(new, was) for new, was in zip(reading[2:6], before[2:6], strict=True) if new is not None]
+    if all(was in (None, new) for new, was in pairs):
+        return False
+    # A retained message comes again with every subscription, and must not undo a later correction.
+    if retained:
+        return True
+    raise clock_went_back(reading.detector)

@@ -1,0 +1,58 @@
+"""What the models may learn from logged bins, whichever interval those were logged at."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from edgecast.engine.intake.binning import ALL_OK, interval_of, parts_of, shares_of, summed
+from edgecast.engine.records import Bin, Reading, Values
+from edgecast.engine.settings import Settings
+
+# Only the operator, or the site's time at that moment, knew that these were not to be learned.
+NOT_VOUCHED_FOR = ("future", "out_of_service")
+
+
+def is_vouched_for(bin_: Bin) -> bool:
+    if bin_.qualities == ALL_OK:
+        return True
+    qualities = {
+        quality for quality, value in zip(bin_.qualities, bin_.values, strict=True) if value is not None
+    }
+    # Release 0.1.0 did not log which period a wrong one was.
+    unknown_period = "wrong_period" in qualities and not any(part.period for part in bin_.parts)
+    return qualities.isdisjoint(NOT_VOUCHED_FOR) and not unknown_period
+
+
+def regridded(bins: Iterable[Bin], settings: Settings) -> Iterator[tuple[int, list[Bin]]]:
+    """Bins in order of start, as they would be logged now and before they are judged, by interval."""
+    interval, phase = settings.interval, settings.phase
+    vouched = filter(is_vouched_for, bins)
+    for start, group in groupby(
+        vouched, lambda bin_: interval_of(bin_.start, bin_.interval, interval, phase)
+    ):
+        by_detector = defaultdict(list)
+        for bin_ in group:
+            by_detector[bin_.detector].append(bin_)
+        yield start, [new for own in by_detector.values() if (new := _joined(own, start, interval))]
+
+
+def late_values(bin_: Bin) -> Iterable[tuple[int, Values]]:
+    """What the bin says of each interval that it covers."""
+    return shares_of(bin_) if bin_.qualities[0] == "wrong_period" else [(bin_.start, bin_.fed)]
+
+
+def _joined(bins: list[Bin], start: int, interval: int) -> Bin | None:
+    first = bins[0]
+    if (len(bins), first.start, first.interval, first.qualities) == (1, start, interval, ALL_OK):
+        return first
+    parts = [part for bin_ in bins for part in _timed_parts(bin_)]
+    return summed(first.detector, parts, start, interval) if parts else None
+
+
+def _timed_parts(bin_: Bin) -> Iterable[Reading]:
+    parts = parts_of(bin_)
+    if all(part.period for part in parts):
+        return parts
+    # Release 0.1.0 did not log an inferred period either, but its total stands.
+    partial = bin_.values[0] is not None and bin_.fed[0] is None
+    return [Reading(bin_.detector, bin_.start, *bin_.values, bin_.interval, partial)]  # type: ignore[arg-type, call-arg]

@@ -1,0 +1,79 @@
+"""All that the intake holds between two readings. It is saved in the cursor."""
+
+import msgspec
+
+from edgecast.engine.intake.feeds import Feed
+from edgecast.engine.intake.timeline import Timeline
+from edgecast.engine.records import Bin, ValuesByStart
+
+SPANS_KEPT = 8
+
+
+class Interval(msgspec.Struct, array_like=True):
+    start: int
+    bins: dict[str, Bin] = {}
+    reported: set[str] = set()  # detectors that have completed it
+    witnesses: int = 0  # detectors that have begun it, of those that set the site's time
+    over: bool = False  # for a detector that is not usually early
+    joined_at: float = 0  # steady clock, when a detector last began or completed it
+
+
+class Grid(msgspec.Struct, array_like=True):
+    """The intervals that the log had before a change of config."""
+
+    interval: int
+    phase: int
+    until: int
+
+
+class Undone(msgspec.Struct, array_like=True):
+    """Intervals that were marked `future` when the site's time went back."""
+
+    first: int
+    last: int
+    steady: float
+
+
+class IntakeState(msgspec.Struct, array_like=True):
+    timeline: Timeline = msgspec.field(default_factory=Timeline)
+    feeds: dict[str, Feed] = {}
+    open: dict[int, Interval] = {}
+    closed: Interval | None = None
+    sealed: int | None = None
+    held: dict[int, dict[str, Bin]] = {}  # ahead of the site's time, until they are believed or pushed out
+    late: ValuesByStart = {}  # logged, and still to be learned
+    closes: int = 0
+    live: int = 0  # detectors that set the site's time, at the last close
+    # Spans of origins that were forecast with no reading at all, and must not be forecast again.
+    silent_spans: list[tuple[int, int]] = []
+    last_silent: int | None = None
+    left_at: int | None = None  # the site's time before it went back over time that it had learned
+    undone: Undone | None = None
+    earlier_grid: Grid | None = None
+
+    @property
+    def time(self) -> int | None:
+        """The last closed interval that had readings."""
+        return self.sealed if self.closed is None else self.closed.start
+
+    def was_forecast_in_silence(self, origin: int) -> bool:
+        return any(first <= origin <= last for first, last in self.silent_spans)
+
+    def note_silence(self, origin: int, interval: int) -> None:
+        spans = self.silent_spans
+        continued = spans and spans[-1][1] == origin - interval
+        spans.append((spans.pop()[0] if continued else origin, origin))
+        del spans[:-SPANS_KEPT]
+
+    def shift_steady_clock(self, seconds: float) -> None:
+        self.timeline.offset += seconds
+        for interval in [*self.open.values(), *filter(None, [self.closed])]:
+            interval.joined_at += seconds
+        for feed in self.feeds.values():
+            feed.reached_at += seconds
+            feed.late.steady += seconds
+            feed.astray.steady += seconds
+            for stray in feed.strays:
+                stray.steady += seconds
+        if self.undone:
+            self.undone.steady += seconds

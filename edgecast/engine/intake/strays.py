@@ -1,0 +1,198 @@
+"""Stamps that do not follow on from the site's time: they are held, until they are believed."""
+
+from collections.abc import Callable
+
+from edgecast.engine.intake.binning import reopened, unlearned
+from edgecast.engine.intake.feeds import Feed, Stray
+from edgecast.engine.intake.intervals import Intervals
+from edgecast.engine.intake.state import Undone
+from edgecast.engine.intake.timeline import (
+    LONGEST_PLAIN_GAP,
+    Evidence,
+    is_believed,
+    lasting_run,
+    longest_lag,
+)
+from edgecast.engine.records import Bin, Moment, Notice
+
+JUMP_REFUSED = Notice(
+    "time_jump",
+    "most detectors' stamps jumped ahead of the unit's clock; they are logged as `future`, and are believed "
+    "only if that lasts",
+)
+
+
+class Strays:
+    def __init__(self, intervals: Intervals, relearn: Callable[[str], None], notices: list[Notice]) -> None:
+        """`relearn` is called, with the cause, when the models hold time that the site has left."""
+        self._intervals, self._relearn, self._notices = intervals, relearn, notices
+        self._state, self._settings, self._log = intervals.state, intervals.settings, intervals.log
+        self._near = longest_lag(self._settings.interval)
+        self._lasting = lasting_run(self._settings.interval)
+
+    def is_ahead(self, start: int, now: Moment) -> bool:
+        """Whether neither the site's newest interval nor the time since explains this one."""
+        settings, newest = self._settings, self._state.timeline.newest
+        if newest is not None and start <= newest + settings.interval:
+            return False
+        if (site_time := self._intervals.site_time(now)) is not None:
+            return start > site_time
+        return settings.clock == "system" and start > now.wall + settings.interval
+
+    def is_behind(self, start: int) -> bool:
+        newest = self._state.timeline.newest
+        return newest is not None and start < newest - self._near
+
+    def hold(self, bin_: Bin) -> None:
+        bin_ = self._state.held.setdefault(bin_.start, {})[bin_.detector] = unlearned(bin_, "future")
+        self._log.put(bin_)
+
+    def note(self, detector: str, feed: Feed, start: int, now: Moment) -> bool:
+        """Weigh a stray, and say whether the site's time has moved to it."""
+        timeline, interval = self._state.timeline, self._settings.interval
+        newest = int(now.wall) if timeline.newest is None else timeline.newest
+        feed.astray.note(timeline.moves, now.steady, interval)
+        if all(stray.start != start for stray in feed.strays):
+            feed.strays.append(Stray(start, start - newest, timeline.moves, now.steady))
+            if len(feed.strays) > self._lasting + 2:
+                self._intervals.release(detector, feed.strays.pop(0).start)
+        run = self._run(feed, start, start > newest)
+        if start < newest and len(run) < 2:
+            return False
+        witnesses = self._witnesses(start, start > newest) | {detector: feed}
+        evidence = self._evidence(start, start - newest, run, len(witnesses), now)
+        if not is_believed(evidence):
+            if evidence.jump > 0 and evidence.most and evidence.clock_for_site and evidence.run == 2:
+                self._notices.append(JUMP_REFUSED)
+            return False
+        runs = [stray for one in witnesses.values() for stray in self._run(one, start, start > newest)]
+        first = min(stray.start for stray in runs)
+        if start > newest:
+            self._jump_ahead(first, start, witnesses, now)
+        else:
+            self._go_back(first, start, now)
+        for one in witnesses.values():
+            one.astray.count, one.strays = 0, [stray for stray in one.strays if stray.start > start]
+        return True
+
+    def end_run(self, detector: str, feed: Feed) -> None:
+        """The detector follows on again. What merely came early is kept until its time comes."""
+        newest = self._state.timeline.newest or 0
+        strays, feed.strays, feed.astray.count = feed.strays, [], 0
+        for stray in strays:
+            if stray.start >= newest and 0 < stray.lead <= self._near:
+                feed.strays.append(stray)
+            else:
+                self._intervals.release(detector, stray.start)
+
+    def admit_early(self, until: int, now: Moment) -> None:
+        """Their time has come: take the bins that came a little early, and were not given again."""
+        state = self._state
+        for start in sorted(start for start in state.held if start <= until):
+            for detector, bin_ in list(state.held[start].items()):
+                feed = state.feeds[detector]
+                if any(stray.start == start and stray.lead <= self._near for stray in feed.strays):
+                    feed.note_interval(start)
+                    self._intervals.file(reopened(bin_), feed, now)
+                else:
+                    self._intervals.release(detector, start)
+
+    def restore(self, until: int, now: Moment) -> None:
+        """If the site is at once back where it was, what it took for a jump was a gap with its backlog."""
+        state, undone = self._state, self._state.undone
+        if undone is None or until <= undone.first:
+            return
+        state.undone = None
+        if now.steady - undone.steady <= self._near:
+            state.undone = Undone(until, undone.last, undone.steady) if until <= undone.last else None
+            for bin_ in list(self._log.bins(undone.first - 1, min(undone.last, until - 1))):
+                if "future" in bin_.qualities and (feed := state.feeds.get(bin_.detector)):
+                    self._intervals.file(reopened(bin_), feed, now)
+
+    def _run(self, feed: Feed, start: int, ahead: bool) -> list[Stray]:
+        """The strays that lead up to this one, from the same side."""
+        return [s for s in feed.strays if 0 <= start - s.start <= LONGEST_PLAIN_GAP and (s.lead > 0) == ahead]
+
+    def _witnesses(self, start: int, ahead: bool) -> dict[str, Feed]:
+        return {
+            detector: feed
+            for detector, feed in self._intervals.live().items()
+            if feed.astray.count
+            and any(abs(s.start - start) <= self._near and (s.lead > 0) == ahead for s in feed.strays)
+        }
+
+    def _evidence(self, start: int, jump: int, run: list[Stray], witnesses: int, now: Moment) -> Evidence:
+        timeline, interval = self._state.timeline, self._settings.interval
+        site_time = self._intervals.site_time(now)
+        for_jump, for_site = timeline.clock_is_for(
+            now.wall - start - interval,
+            float("inf") if site_time is None else now.wall - site_time,
+            self._settings,
+        )
+        return Evidence(
+            jump=jump,
+            near=abs(jump) <= self._near,
+            short=timeline.newest is not None and jump <= 3 * interval,
+            witnesses=witnesses,
+            live=max(len(self._intervals.live()), witnesses),
+            run=len(run),
+            unopposed=sum(stray.moves == timeline.moves for stray in run),
+            lasting=len(run) >= self._lasting,
+            live_pace=now.steady - run[0].steady >= (len(run) - 1) * interval / 2,
+            clock_for_jump=for_jump,
+            clock_for_site=for_site,
+            skipped=timeline.was_skipped(start, interval),
+        )
+
+    def _jump_ahead(self, first: int, start: int, witnesses: dict[str, Feed], now: Moment) -> None:
+        state, intervals = self._state, self._intervals
+        moves = state.timeline.moves
+        if state.left_at is not None and first - (state.time or 0) > self._near:
+            self._leave(first, "the site's time went back and has returned")
+            state.left_at = None
+        if first > (state.timeline.newest or 0) and first < start:
+            intervals.move_to(first, now, explained=False)
+        for detector, feed in state.feeds.items():
+            for stray in feed.strays:
+                credible = stray.moves == moves or (detector in witnesses and stray.start >= first)
+                if credible and stray.start <= start and (bin_ := intervals.release(detector, stray.start)):
+                    self._admit(bin_, feed, stray.steady, now)
+        intervals.move_to(start, now, explained=False)
+
+    def _go_back(self, first: int, start: int, now: Moment) -> None:
+        state, timeline = self._state, self._state.timeline
+        gap, newest = timeline.gap, timeline.newest or 0
+        if gap is not None and gap.before < first < gap.after:
+            last = max([newest, *state.open])
+            for bin_ in list(self._log.bins(gap.after - 1, last)):
+                self._log.put(unlearned(bin_, "future"))
+            state.undone = Undone(gap.after, last, now.steady)
+            self._leave(first, "a jump in time was undone")
+        else:
+            state.left_at = max(newest, state.left_at or 0)
+            self._leave(first, "the detectors' time went back")
+        self._intervals.forget_pace()
+        timeline.gap, state.last_silent = None, None
+        steady = {(name, s.start): s.steady for name, feed in state.feeds.items() for s in feed.strays}
+        for bin_ in list(self._log.bins(first - 1, start)):
+            if (came := steady.get((bin_.detector, bin_.start))) is not None:
+                self._admit(bin_, state.feeds[bin_.detector], came, now)
+        self._intervals.move_to(start, now)
+
+    def _leave(self, first: int, cause: str) -> None:
+        """Go on from `first`, with the models as the log has it before then."""
+        state = self._state
+        spoilt = state.sealed is not None and (state.sealed >= first or state.left_at is not None)
+        self._intervals.abandon()
+        state.late = {start: own for start, own in state.late.items() if start < first and not spoilt}
+        if spoilt:
+            state.sealed = first - self._settings.interval
+            self._relearn(cause)
+
+    def _admit(self, bin_: Bin, feed: Feed, came: float, now: Moment) -> None:
+        bin_ = reopened(bin_)
+        feed.heard(bin_, None, self._state.closes)
+        if feed.note_interval(bin_.start):
+            end = max(part.start + (part.period or 0) for part in bin_.parts) if bin_.parts else 0
+            self._intervals.reach(feed, end or bin_.start + bin_.interval, came)
+        self._intervals.file(bin_, feed, now)
