@@ -154,7 +154,7 @@ class Service:
     def _lost(self, name: str, link: Link, down: Down, now: Moment) -> None:
         self._problems.report(name, f"{name} {link.endpoint.address}: {down.reason}")
         if link is self._broker:
-            self._unit.feeds.link_down(now)
+            self._unit.feeds.link_down(now, down.unnoticed)
         if link is self._uplink:
             self._courier.link_lost()
             self._reporter.link_lost()

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 QUANTITIES = ("count", "travel_time", "speed", "occupancy")
 MEMBERS = ("linear", "kernel", "trees")
 OK = "ok"
+SAME_BOOT = 5  # seconds by which the two clocks of a `Moment` may part across a mere restart
 
 # One entry per quantity, in the order of QUANTITIES; None where there is none.
 Values = tuple[float | None, ...]

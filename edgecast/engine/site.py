@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from edgecast.engine import journal
 from edgecast.engine.cursor import OFFLINE, Cursor, Cursor1, decode_cursor
-from edgecast.engine.durations import DAY
 from edgecast.engine.forecast.forecaster import Teach
+from edgecast.engine.intake.binning import ALL_OK
 from edgecast.engine.intake.health import health_of
 from edgecast.engine.intake.intervals import SETTLE, Intervals
 from edgecast.engine.intake.log import Log
@@ -25,6 +25,7 @@ from edgecast.engine.observe.observer import Sighting
 from edgecast.engine.records import (
     OK,
     QUANTITIES,
+    SAME_BOOT,
     Bin,
     DetectorHealth,
     History,
@@ -41,8 +42,6 @@ from edgecast.engine.settings import Settings
 from edgecast.models.bank import State
 
 MOST_LATE_INTERVALS = 300  # that wait for the next forecast; they are in the cursor meanwhile
-JUMP_DOUBTED = 7 * DAY
-SAME_BOOT = 5  # seconds by which the two clocks may have parted while the engine was stopped
 
 
 class Engine:
@@ -115,10 +114,15 @@ class Engine:
     @property
     def aged_until(self) -> int | None:
         """The site's time for deleting old rows. A jump ahead does not count until it has lasted."""
-        sealed, gap = self._state.sealed, self._state.timeline.gap
-        if sealed is None or gap is None or not 0 <= sealed - gap.after < JUMP_DOUBTED:
+        sealed, timeline = self._state.sealed, self._state.timeline
+        if (
+            sealed is None
+            or timeline.gap is None
+            or sealed < timeline.gap.after
+            or not timeline.is_doubted(sealed)
+        ):
             return sealed
-        return sealed - (gap.after - gap.before) if gap.after - gap.before > DAY else sealed
+        return sealed - (timeline.gap.after - timeline.gap.before)
 
     @property
     def serial(self) -> int:
@@ -263,9 +267,9 @@ class Engine:
             self._strays.admit_early(interval.start, now)
             interval = self._state.open[min(self._state.open)]
         self._seal()
+        self._intervals.close(interval, now)
         self._strays.restore(interval.start, now)
         self._learn_late(interval.start)
-        self._intervals.close(interval, now)
         self._revise(everyone=True)
         if not self._state.was_forecast_in_silence(interval.start):
             self._note_delay(interval.start, now)
@@ -326,11 +330,14 @@ class Engine:
         if values := {start: state.late.pop(start) for start in sorted(state.late) if start < before}:
             self._sighting = None
             self._record(journal.Late(values))
-            for (start, detector), verdicts in self._roster.learn_late(values).items():
-                if (bin_ := self._log.bin(detector, start)) is not None:
-                    self._log.put(_judged(bin_, verdicts))
-                if (feed := state.feeds.get(detector)) and start + feed.period > (feed.last_start or 0):
-                    feed.fault = next(iter(verdicts.values()))
+            verdicts = self._roster.learn_late(values)
+            for start, detectors in values.items():
+                for detector in detectors:
+                    own = verdicts.get((start, detector), {})
+                    if own and (bin_ := self._log.bin(detector, start)) is not None:
+                        self._log.put(_judged(bin_, own))
+                    if feed := state.feeds.get(detector):
+                        feed.note_verdict(start, next(iter(own.values()), None))
 
     def _record(self, entry: journal.Entry) -> None:
         self._cursor.serial += 1
@@ -344,12 +351,18 @@ class Engine:
     def _log_verdicts(self, closed: Interval, sighting: Sighting) -> None:
         verdicts = self._roster.verdicts(sighting.judgement.verdicts)
         for detector, bin_ in closed.bins.items():
+            fault = None
             # An earlier verdict may no longer hold.
-            if detector in verdicts or bin_.qualities.count(OK) < len(QUANTITIES):
-                judged = _judged(bin_, verdicts.get(detector, {}))
+            if detector in verdicts or bin_.qualities != ALL_OK:
+                judged = closed.bins[detector] = _judged(bin_, verdicts.get(detector, {}))
                 if judged != bin_:
-                    closed.bins[detector] = judged
                     self._log.put(judged)
+                given = zip(judged.values, judged.qualities, strict=True)
+                fault = next(
+                    (quality for value, quality in given if value is not None and quality != OK), None
+                )
+            if feed := self._state.feeds.get(detector):
+                feed.note_verdict(closed.start, fault)
 
 
 def _fed(interval: Interval) -> dict[str, Values]:

@@ -66,6 +66,21 @@ def test_silence_is_zero_only_while_the_camera_says_that_it_is_alive():
     assert unit.counts() == {0: 1, 5: 0, 10: 0, 30: 0}
 
 
+@pytest.mark.parametrize("lost", ["camera", "link"])
+def test_a_zero_is_taken_back_if_contact_turns_out_to_have_been_lost(lost):
+    unit = camera()
+    drive(unit, 8)
+    unit.run_until(T0 + 930)
+    assert unit.counts() == {0: 1, 5: 0, 10: 0}
+    if lost == "camera":
+        unit.send(OFFLINE)
+    else:
+        unit.feeds.link_down(unit.now, 120)
+        unit.link_up()
+    unit.run_until(T0 + 960)
+    assert unit.counts() == {0: 1, 5: 0, 10: "0+"}
+
+
 def test_silence_without_a_sign_of_life_is_missing():
     unit = Unit(FRIGATE)
     drive(unit, 8, 1000)
@@ -226,7 +241,9 @@ def test_a_wrong_unit_clock_and_its_correction_change_no_count(wrong_by):
     assert unit.counts() == {0: 2, 5: 2, 10: 0}
 
 
-@pytest.mark.parametrize(("believed", "steps_after"), [(17 * 60, 90), (17 * 60, 4000), (3601, 90)])
+@pytest.mark.parametrize(
+    ("believed", "steps_after"), [(17 * 60, 90), (17 * 60, 4000), (3601, 90), (3601, 4000)]
+)
 def test_a_boot_with_an_old_clock_invents_no_zeros_for_the_outage(believed, steps_after):
     unit = camera()
     drive(unit, 8, 3590)

@@ -66,6 +66,9 @@ class Unit:
     def boot(self):
         """Start from what was committed, with the link not yet up."""
         self._booted = self.time - 17
+        self.start()
+
+    def start(self):
         self.feeds = Feeds(self.sources, self.settings, self.rows.items(), self.now)
 
     def link_up(self):
@@ -80,7 +83,7 @@ class Unit:
         if clean:
             self.link_down()
         self.time += down
-        self.boot()
+        self.start()
         for message in queued:
             self.send(message)
         self.link_up()

@@ -12,7 +12,7 @@ from edgecast.engine.records import QUANTITIES, Moment
 from edgecast.engine.site import Engine
 from edgecast.formats.files import FileOptions, read_files
 from tests.support.conditions import CONDITIONS, DAY, HOUR, Day, Message
-from tests.support.roads import Site, shipped
+from tests.support.roads import Site
 
 AGES = (0, 8, 16)  # days of history before the conditions begin
 DISTURBED, RECOVERY, SCORED = 30 * HOUR, DAY, DAY
@@ -29,8 +29,8 @@ class FieldSite(Site):
     """Is played through time as the daemon would be, but is drained seldom, which is quicker."""
 
     def __init__(self, settings, now):
-        self.settings, self.model, self.now = settings, shipped(), now
-        self.log, self.rounds, self.entries, self.notices = {}, [], {}, []
+        super().__init__(settings.interval)
+        self.settings, self.now = settings, now
         self.engine, self.saved = Engine(settings, self.model, self), None
         self.time, self.issued_at, self.off = now.wall, {}, None  # by the true time
 

@@ -40,6 +40,7 @@ class Site:
         self.settings = Settings(interval, horizons, **settings)
         self.model = model or shipped()
         self.log, self.rounds, self.entries, self.notices = {}, [], {}, []
+        self.delays = {}  # by origin: the wall clock past its end when it was forecast
         self.now = Moment(wall, 1000.0)
         self.engine = Engine(self.settings, self.model, self)
 
@@ -117,5 +118,7 @@ class Site:
         output = self.engine.drain()
         self.log |= {(bin_.start, bin_.detector): bin_ for bin_ in output.bins}
         self.rounds += output.rounds
+        for round_ in output.rounds:
+            self.delays.setdefault(round_.origin, self.now.wall - round_.origin - self.settings.interval)
         self.entries |= output.journal
         self.notices += output.notices

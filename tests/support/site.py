@@ -14,6 +14,8 @@ from edgecast.engine.records import Moment
 from edgecast.formats.config import Config
 from tests.support.daemon import SITE, T0, reading
 
+START = Moment(T0, 0)
+
 
 def traffic(intervals, detectors=("a", "b"), start=T0, interval=300, seed=0):
     """Native messages, in order, with a daily wave and Poisson noise."""
@@ -25,9 +27,9 @@ def traffic(intervals, detectors=("a", "b"), start=T0, interval=300, seed=0):
 
 
 class OfflineUnit(Unit):
-    def __init__(self, folder, **keys):
+    def __init__(self, folder, now=START, **keys):
         folder.mkdir(exist_ok=True)
-        self.now = Moment(T0, 0)
+        self.now = now
         keys = {"site": SITE, "timezone": "Europe/Berlin", "clock": "data", **keys}
         super().__init__(Config(state_dir=str(folder), **keys), Problems(), self.now)
         weakref.finalize(self, self.store.close)
@@ -46,6 +48,16 @@ class OfflineUnit(Unit):
         saved = self.commit(self.now)
         self.tidy_up()
         return saved
+
+    def wait(self, seconds):
+        """Let time pass, waking when the unit asks to."""
+        while seconds > 0:
+            step = min(self.advance(self.now) + 1e-3, seconds)
+            self.now = Moment(self.now.wall + step, self.now.steady + step)
+            seconds -= step
+        self.advance(self.now)
+        if self.schedule.due <= self.now.steady:
+            self.commit(self.now)
 
     def deliver(self):
         """Empty the outbox, as a healthy link would."""

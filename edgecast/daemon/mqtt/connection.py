@@ -60,6 +60,7 @@ class Connection:
         self.wire: Wire | None = None  # once dialled
         self.reached = False  # whether bytes were exchanged
         self.accepted = False
+        self.heard_at = 0.0  # steady clock, at the broker's last packet
         self.refusal: str | None = None  # the broker's reason for not accepting, or for hanging up
         self.fault: str | None = None  # why it is over
         self.send_window = SEND_WINDOW
@@ -70,7 +71,7 @@ class Connection:
         self._client = self._new_client(endpoint)
         threading.Thread(target=self._dial, args=(endpoint, wake), daemon=True).start()
 
-    def read(self) -> list[Message | Up | Receipt]:
+    def read(self, now: float) -> list[Message | Up | Receipt]:
         """What has arrived. Afterwards `fault` says if the connection is over."""
         if self.wire is None or self.fault:
             return []
@@ -78,6 +79,7 @@ class Connection:
         packets = self.wire.read()
         try:
             for packet in packets:
+                self.heard_at = now
                 if isinstance(packet, bytes):
                     self.wire.offer_to_paho(packet)
                     client.loop_read()

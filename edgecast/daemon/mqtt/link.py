@@ -28,6 +28,7 @@ class Down(NamedTuple):
     """The connection ended, or an attempt failed."""
 
     reason: str
+    unnoticed: float = 0  # seconds for which it may have been dead already
 
 
 Event = Message | Up | Receipt | Down
@@ -146,7 +147,7 @@ class Link:
                 self._connection = Connection(self.endpoint, self.session, self._version5, self._poller.wake)
             return ()
         was_accepted = connection.accepted
-        events: list[Event] = [*connection.read()]
+        events: list[Event] = [*connection.read(now)]
         if connection.accepted and not was_accepted:
             self._connected_at, self._waiting_since = now, None
             self._slowness = now - self._dialled_at
@@ -212,7 +213,8 @@ class Link:
             )
         # The jitter keeps a fleet from returning all at once.
         self._next_attempt = now + max(pause, SHORTEST_PAUSE) * random.uniform(0.5, 1)
-        return [Down(fault)]
+        silence = now - connection.heard_at
+        return [Down(fault, silence if connection.accepted and silence > self.endpoint.keepalive else 0)]
 
 
 def listen(endpoint: Endpoint, filters: Sequence[str]) -> Iterator[Message | Up | Down | None]:

@@ -31,7 +31,7 @@ class Stray(msgspec.Struct, array_like=True):
 
     start: int
     lead: int  # seconds by which it was ahead of the site's newest interval
-    moves: int  # of the site's time, when it came
+    advances: int  # of the timeline, when it came
     steady: float
 
 
@@ -72,7 +72,8 @@ class Feed(msgspec.Struct, array_like=True):
     punctual: int = 0  # intervals since then
     astray: Deliveries = msgspec.field(default_factory=Deliveries)  # that did not follow on
     strays: list[Stray] = []
-    fault: str | None = None  # the verdict on its newest reading, if that came late
+    judged: int = 0  # the newest interval with a verdict
+    fault: str | None = None
 
     @property
     def lagging(self) -> bool:
@@ -128,8 +129,12 @@ class Feed(msgspec.Struct, array_like=True):
     def note_interval(self, start: int) -> bool:
         """Says whether it is the detector's newest so far."""
         if newest := self.last_start is None or start > self.last_start:
-            self.last_start, self.reported, self.fault = start, self.reported + 1, None
+            self.last_start, self.reported = start, self.reported + 1
         return newest
+
+    def note_verdict(self, start: int, fault: str | None) -> None:
+        if start >= self.judged:
+            self.judged, self.fault = start, fault
 
     def note_late(self, lag: float, moves: int | None, steady: float, interval: int) -> None:
         self.punctual = 0

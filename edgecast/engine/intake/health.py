@@ -15,9 +15,6 @@ def health_of(detector: str, feed: Feed, state: IntakeState, settings: Settings)
     present = max(state.time or 0, state.last_silent or 0)
     overdue = feed.last_start is None or present - feed.last_start >= allowed * interval
     all_silent = state.last_silent is not None
-    bin_ = None if state.closed is None else state.closed.bins.get(detector)
-    judged = zip(bin_.values, bin_.qualities, strict=True) if bin_ else ()
-    fault = next((quality for value, quality in judged if value is not None and quality != OK), None)
     if detector in settings.out_of_service:
         verdict = "out_of_service"
     elif feed.wrong_clock and state.closes - feed.seen <= allowed:
@@ -26,7 +23,9 @@ def health_of(detector: str, feed: Feed, state: IntakeState, settings: Settings)
         verdict = "silent"
     elif not feed.fits(interval):
         verdict = "wrong_period"
+    elif feed.lagging and feed.fault in (None, "partial"):  # the rest of its interval is on its way
+        verdict = "lagging"
     else:
-        verdict = feed.fault or fault or ("lagging" if feed.lagging else OK)
+        verdict = feed.fault or OK
     lag = feed.lag if feed.lagging and verdict in ("lagging", "wrong_clock") else None
     return DetectorHealth(verdict, feed.last_start, lag)

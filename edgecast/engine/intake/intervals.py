@@ -64,11 +64,12 @@ class Intervals:
     def reach(self, feed: Feed, end: int, steady: float) -> None:
         """Move a detector's own time on."""
         feed.reach, feed.reached_at, feed.reached_closes = end, steady, self.state.closes
+        self.state.timeline.advances += 1
         self._pace = None
 
     def forget_pace(self) -> None:
         for feed in self.state.feeds.values():
-            feed.reach = feed.last_start = None
+            feed.reach, feed.last_start, feed.judged = None, None, 0
         self._pace = None
 
     def move_to(self, start: int, now: Moment, explained: bool = True) -> None:

@@ -78,7 +78,12 @@ class Intake:
         if self._missed(interval, last, now):
             if advances:
                 self._note_late(feed, last, end, now)
-        elif feed.late.count and interval and detector in interval.reported:
+        elif (
+            feed.late.count
+            and interval
+            and detector in interval.reported
+            and now.steady <= intervals.due(last, now)
+        ):
             feed.note_punctual()
         if advances:
             intervals.reach(feed, end, now.steady)

@@ -53,7 +53,7 @@ class Strays:
         newest = int(now.wall) if timeline.newest is None else timeline.newest
         feed.astray.note(timeline.moves, now.steady, interval)
         if all(stray.start != start for stray in feed.strays):
-            feed.strays.append(Stray(start, start - newest, timeline.moves, now.steady))
+            feed.strays.append(Stray(start, start - newest, timeline.advances, now.steady))
             if len(feed.strays) > self._lasting + 2:
                 self._intervals.release(detector, feed.strays.pop(0).start)
         run = self._run(feed, start, start > newest)
@@ -136,28 +136,30 @@ class Strays:
             witnesses=witnesses,
             live=max(len(self._intervals.live()), witnesses),
             run=len(run),
-            unopposed=sum(stray.moves == timeline.moves for stray in run),
+            unopposed=sum(stray.advances == timeline.advances for stray in run),
             lasting=len(run) >= self._lasting,
             live_pace=now.steady - run[0].steady >= (len(run) - 1) * interval / 2,
             clock_for_jump=for_jump,
             clock_for_site=for_site,
-            skipped=timeline.was_skipped(start, interval),
+            skipped=timeline.was_skipped(run[0].start, interval),
         )
 
     def _jump_ahead(self, first: int, start: int, witnesses: dict[str, Feed], now: Moment) -> None:
         state, intervals = self._state, self._intervals
-        moves = state.timeline.moves
+        advances = state.timeline.advances
         if state.left_at is not None and first - (state.time or 0) > self._near:
             self._leave(first, "the site's time went back and has returned")
             state.left_at = None
-        if first > (state.timeline.newest or 0) and first < start:
+        if first > (state.timeline.newest or 0):
             intervals.move_to(first, now, explained=False)
         for detector, feed in state.feeds.items():
             for stray in feed.strays:
-                credible = stray.moves == moves or (detector in witnesses and stray.start >= first)
+                credible = stray.advances == advances or (detector in witnesses and stray.start >= first)
                 if credible and stray.start <= start and (bin_ := intervals.release(detector, stray.start)):
                     self._admit(bin_, feed, stray.steady, now)
-        intervals.move_to(start, now, explained=False)
+        gap = state.timeline.gap
+        intervals.move_to(start, now)
+        state.timeline.gap = gap  # the run between has been admitted
 
     def _go_back(self, first: int, start: int, now: Moment) -> None:
         state, timeline = self._state, self._state.timeline

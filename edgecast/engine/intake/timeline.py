@@ -12,6 +12,7 @@ from edgecast.engine.settings import Settings
 
 LONGEST_LAG = 1800  # a stamp further than this from the site's time is on another clock
 LONGEST_PLAIN_GAP = 31 * DAY  # a longer jump needs more than one interval's word
+DOUBTED = 7 * DAY
 BEFORE_ALL = -1
 PACED_AFTER = 2  # intervals in which the readings came at the pace of the clock
 SPREADS_AWAITED = 3  # median deviations of the detectors' lags, at a site that runs late
@@ -55,7 +56,7 @@ class Evidence(NamedTuple):
     witnesses: int  # live detectors that give about that time
     live: int
     run: int  # intervals that this detector has given there
-    unopposed: int  # those of them since the site's time last moved on
+    unopposed: int  # those of them since any detector last followed on
     lasting: bool  # the run is no longer brief
     live_pace: bool  # it has come at the pace of traffic, not in a burst
     clock_for_jump: bool  # the system clock agrees with it, and better than with the site's time
@@ -124,6 +125,7 @@ class Gap(msgspec.Struct, array_like=True):
 class Timeline(msgspec.Struct, array_like=True):
     newest: int | None = None  # the newest interval that has closed, or that half of the detectors have given
     moves: int = 0
+    advances: int = 0  # readings that have moved a detector's own time on
     offset: float = 0  # of the pace, at the last move
     clock_offset: float | None = None  # the wall clock less the site's time, then
     paced: int = 0  # moves in a row that left the offset as it was
@@ -134,8 +136,19 @@ class Timeline(msgspec.Struct, array_like=True):
         if self.newest is None:
             self.gap = Gap(BEFORE_ALL, start, False)  # until it is learned, a first interval may be wrong
         elif start - self.newest > longest_lag(interval):
-            self.gap = Gap(self.newest, start, explained or self.rebooted)
+            # A pause in time that may itself be wrong must not make us forget where we came from.
+            if not (explained and self.is_doubted(start)):
+                self.gap = Gap(self.newest, start, explained or self.rebooted)
         self.newest, self.moves = start, self.moves + 1
+
+    def is_doubted(self, start: int) -> bool:
+        """Whether this interval comes soon after a long jump ahead, which may yet be undone."""
+        gap = self.gap
+        return (
+            gap is not None
+            and gap.before != BEFORE_ALL
+            and start - gap.after < min(gap.after - gap.before, DOUBTED)
+        )
 
     def note_pace(self, offset: float, now: Moment, interval: int) -> None:
         self.paced = self.paced + 1 if abs(offset - self.offset) < interval / 2 else 0
@@ -163,4 +176,4 @@ class Timeline(msgspec.Struct, array_like=True):
         if gap is None or gap.explained or self.newest is None or not gap.before < start < gap.after:
             return False
         spent = self.newest - gap.after
-        return spent <= DAY or abs(start - gap.before - spent) <= 2 * longest_lag(interval)
+        return spent <= DAY or abs(start - gap.before - spent - interval) <= 2 * longest_lag(interval)

@@ -19,6 +19,7 @@ from edgecast.engine.tallies.tally import Tally
 from edgecast.errors import Rejected
 
 FORGET_AFTER = 7 * DAY
+LAST_WILL_DELAY = 90  # seconds until a broker misses a device that has the usual keep-alive
 
 # Rows sort by these prefixes, so the two that change with every vehicle share a page.
 _FINISHED, _LINK, _SLOT, _IDS, _TALLY, _ARRIVAL = "f", "l", "p", "s", "t", "u"
@@ -50,18 +51,22 @@ class Book:
         self.unlinked_at = None
         self._due = now.steady if self._tallies else inf
 
-    def link_down(self, now: Moment) -> None:
+    def link_down(self, now: Moment, unnoticed: float = 0) -> None:
         if self._presence.linked_since == NEVER:
             self._changed.update([_LINK] if self.unlinked_at is not None else [])
             return
         self._tick(self._tallies, now)
-        self._changed.update([_LINK, *(_TALLY + detector for detector in self._tallies)])
+        self._retract(self._tallies, unnoticed, now)
+        self._changed.add(_LINK)
         self._presence.link_down()
         self.unlinked_at = now.wall
 
     def report(self, topic: str, alive: bool, lasts: float | None, now: Moment) -> None:
         """A device says that it is alive, for `lasts` seconds or until further notice, or that it is not."""
-        self._tick([name for name, tally in self._tallies.items() if tally.alive_topic == topic], now)
+        own = [name for name, tally in self._tallies.items() if tally.alive_topic == topic]
+        self._tick(own, now)
+        if not alive and self._presence.contact(topic).heard_since != NEVER:
+            self._retract(own, LAST_WILL_DELAY, now)
         self._presence.report(topic, alive, now.steady, lasts)
 
     def admit(self, detectors: set[str]) -> None:
@@ -151,6 +156,12 @@ class Book:
         for detector in detectors:
             tally = self._tallies[detector]
             tally.tick(self._presence.contact(tally.alive_topic), now, self._settings)
+
+    def _retract(self, detectors: Iterable[str], seconds: float, now: Moment) -> None:
+        for detector in detectors:
+            self._tallies[detector].retract(seconds)
+            self._changed.add(_TALLY + detector)
+            self._due = now.steady
 
     def _forget(self, detector: str) -> None:
         del self._tallies[detector]

@@ -6,7 +6,7 @@ vehicles belong together. Whether to believe a detector's time is for the engine
 
 import msgspec
 
-from edgecast.engine.records import Moment
+from edgecast.engine.records import SAME_BOOT, Moment
 from edgecast.engine.settings import Settings
 
 AGREEMENT = 30  # seconds within which two clocks tell the same time
@@ -31,7 +31,9 @@ class DetectorClock(msgspec.Struct, array_like=True):
     def resume(self, now: Moment, settings: Settings) -> None:
         elapsed = now.wall - self.wall
         self.time += elapsed if settings.clock == "system" else max(elapsed, 0)
-        self.trusted &= elapsed >= 0 and wall_vouches(self.time, now, settings)
+        # After a reboot, a clock that has stood still looks the same as a short stop.
+        same_boot = abs(now.steady - self.steady - elapsed) <= SAME_BOOT
+        self.trusted &= same_boot and wall_vouches(self.time, now, settings)
         self.wall, self.steady = now
         self.anchored, self.lead = False, 0
 

@@ -69,6 +69,13 @@ class Ledger(msgspec.Struct, array_like=True):
         self.heard = clipped(self.heard, -1, start) + clipped(self.heard, end)
         self.alive = clipped(self.alive, -1, start) + clipped(self.alive, end)
 
+    def retract(self, start: float, end: float) -> None:
+        """Disown this time, and hand over again the intervals that were finished in it."""
+        self.disown(start, end)
+        for first, sums in self.finished.items():
+            if start - self.interval < first < end:
+                self.open.setdefault(first, sums)
+
     def finish(self, detector: str, until: float, beyond: float, on_arrival: bool) -> list[Reading]:
         """The intervals that end by `until`, and those from `beyond` on, which a wrong clock left behind."""
         current = self.start_of(until)

@@ -93,6 +93,11 @@ class Tally(msgspec.Struct, array_like=True):
         self._follow(sample, contact, now, settings)
         return self._count(sample), doubted and _wrong_time(*doubted)
 
+    def retract(self, seconds: float) -> None:
+        """Contact was lost up to this long ago, so the silence since the last message proves nothing."""
+        if not self.polled and (seconds := min(seconds, self.idle)):
+            self.ledger.retract(self.clock.time - seconds, self.clock.time)
+
     def finish(self, detector: str, patience: float) -> list[Reading]:
         """The intervals that ended at least `patience` seconds ago."""
         return self.ledger.finish(

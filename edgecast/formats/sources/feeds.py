@@ -54,8 +54,9 @@ class Feeds:
         self._linked_at = now.steady
         self._draining_until = now.steady + PAUSE if self._queued >= SMALLEST_WINDOW else now.steady
 
-    def link_down(self, now: Moment) -> None:
-        self._book.link_down(now)
+    def link_down(self, now: Moment, unnoticed: float = 0) -> None:
+        """`unnoticed` is the seconds for which the link may have been dead already."""
+        self._book.link_down(now, unnoticed)
         self._linked_at, self._queued = None, 0
 
     def receive(self, topic: str, payload: bytes, retained: bool, now: Moment) -> list[Outcome]:
