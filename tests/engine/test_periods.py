@@ -1,4 +1,4 @@
-"""Readings whose period or timer does not fit the intervals. No vehicle is lost, and no count passes for whole."""
+"""Readings whose period or timer does not fit the intervals."""
 
 import numpy as np
 import pytest

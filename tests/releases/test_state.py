@@ -27,7 +27,8 @@ def test_the_state_folder_of_0_1_0_after_a_crash(tmp_path):
     values = "SELECT detector, start, value FROM readings WHERE quality != 'future'"
     assert sorted(unit.query(values)) == sorted(fresh.query(values))
     assert set(issued) < set(unit.query("SELECT * FROM forecasts"))
-    latest = f"SELECT value FROM forecasts WHERE start = '{stamp(T0 + 81 * HOUR)}' AND horizon = 1 ORDER BY detector"
+    start = stamp(T0 + 81 * HOUR)
+    latest = f"SELECT value FROM forecasts WHERE start = '{start}' AND horizon = 1 ORDER BY detector"
     assert [value for (value,) in unit.query(latest)] == pytest.approx(
         [value for (value,) in fresh.query(latest)], rel=0.01
     )

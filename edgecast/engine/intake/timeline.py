@@ -135,10 +135,9 @@ class Timeline(msgspec.Struct, array_like=True):
     def move_to(self, start: int, explained: bool, interval: int) -> None:
         if self.newest is None:
             self.gap = Gap(BEFORE_ALL, start, False)  # until it is learned, a first interval may be wrong
-        elif start - self.newest > longest_lag(interval):
-            # A pause in time that may itself be wrong must not make us forget where we came from.
-            if not (explained and self.is_doubted(start)):
-                self.gap = Gap(self.newest, start, explained or self.rebooted)
+        # A pause in time that may itself be wrong must not replace the record of the jump.
+        elif start - self.newest > longest_lag(interval) and not (explained and self.is_doubted(start)):
+            self.gap = Gap(self.newest, start, explained or self.rebooted)
         self.newest, self.moves = start, self.moves + 1
 
     def is_doubted(self, start: int) -> bool:
