@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecast.engine.durations import DAY
 from edgecast.engine.forecast.agenda import Agenda, Order
 from edgecast.engine.forecast.features import FEATURES
 from edgecast.engine.forecast.forecaster import Teach
@@ -28,7 +27,6 @@ MAY_HOLD_NAN = {
     "pending.records",
     "batch",
 }
-WARMUP = 2 * DAY  # of readings
 _WINTER_AND_SUMMER = (1768478400, 1784116800)
 
 
@@ -61,10 +59,9 @@ class Roster:
         (rows,) = np.logical_and(chosen, sighting.glance.updates["count"]).nonzero()
         if not len(rows):
             return
-        warm = WARMUP // self._settings.interval
         quality = [
-            "estimated" if value != value else OK if reported >= warm else "warmup"
-            for value, reported in zip(sighting.values.tolist(), self.observer.reported.tolist(), strict=True)
+            "estimated" if value != value else OK if warm else "warmup"
+            for value, warm in zip(sighting.values.tolist(), sighting.warm.tolist(), strict=True)
         ]
         order = Order(slice(None), self.series, quality)
         if len(rows) < len(self.series):

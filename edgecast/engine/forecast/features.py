@@ -83,6 +83,9 @@ _ABOUT_SERIES = ("is_count", "unrest_short", "unrest_long", "persistence_1", "pe
 _ABOUT_TIME = ("horizon", "minutes_ahead", "hour", "rest_day")
 FEATURES = SIGNED + _ABOUT_TARGET + _ABOUT_SERIES + _ABOUT_TIME
 LIMIT = 30
+SURGE = 0.5  # a surplus of this share of the height is as likely extra vehicles as a busier day
+CONFIRMED = 3  # up to this many times the daily mean surplus is a new level, not a surge
+SEVERAL_DAYS = 1.5  # of support; the shape of a single day may be that of a fault
 _SUPPORT = Rows._fields.index("support")
 
 
@@ -94,7 +97,35 @@ class View(NamedTuple):
     scale: Floats
     known: Bools  # the profile has something to say; if not, the anchor is the forecast
     weight: Floats  # what one unit of error costs, against the series' usual; 0 if it will teach nothing
+    profile_error: Floats  # the mean absolute error of the profile alone, on the model scale
+    # These are as in `Standing`, and the same at every horizon.
+    typical: Floats
+    age: Floats
+    lowest: Floats
+    highest: Floats
     likeness: Likeness
+
+
+def _surge(latest: Signals, means: Signals, height: Floats, support: Floats) -> tuple[Floats, Floats]:
+    """How far the present departure will grow with the profile, and how much of it reaches each horizon.
+
+    Both are near 1, except in a surge: a busy night is added to the morning's traffic and does not multiply
+    it, and the same extra vehicles are a smaller step in the root where the profile is higher.
+    """
+    shares = np.maximum(means.residual / (means.height + 0.3), 0)
+    surplus = np.maximum(latest.residual / height[0], shares[:DAILY].max(0))
+    surge = np.square(np.maximum(surplus - CONFIRMED * shares[DAILY] * (support > SEVERAL_DAYS), 0) / SURGE)
+    proportional = 1 / (1 + surge * surge)
+    now, ahead = height[0], height[1:]
+    busy = now * (1 + surplus)
+    added = (busy + now) / (np.sqrt(ahead * ahead + (busy * busy - now * now)) + ahead)
+    return proportional, proportional + (1 - proportional) * np.minimum(added, 1)
+
+
+def _growth(ratio: Floats, proportional: Floats) -> Floats:
+    """A departure shrinks with `ratio`, but grows with it only as far as it is proportional."""
+    growth: Floats = np.minimum(ratio, 1 + proportional * (ratio - 1))
+    return growth
 
 
 class Features(Bank):
@@ -160,8 +191,11 @@ class Features(Bank):
 
         slope = (ahead.usual - now.usual) * 0.3
         youth = 2 / np.sqrt(support[1:] + 0.5)
-        ratios = mean / (means.height + 0.3)
-        rise = height[1:] / height[0]
+        proportional, carried = _surge(latest, means, height, support[0])
+        rise, spread_rise = (
+            _growth(height[1:] / height[0], proportional),
+            _growth(spread / spread_now, proportional),
+        )
         broad_square = ahead.broad * ahead.broad
         other_fit = means.other_product[MEDIUM] / (means.other_square[MEDIUM] + 4 * noise * noise)
         target = _Ahead(
@@ -177,10 +211,10 @@ class Features(Bank):
             skew=spread - 1,
             clear_broad=ahead.broad * broad_square / (broad_square + np.square(spread * youth)),
             ratio_now=residual * rise,
-            ratio_long=ratios[LONG] * height[1:],
-            ratio_daily=ratios[DAILY] * height[1:],
-            standard_now=latest.standard * spread,
-            standard_medium=means.standard[MEDIUM] * spread,
+            ratio_long=mean[LONG] * _growth(height[1:] / (means.height[LONG] + 0.3), proportional),
+            ratio_daily=mean[DAILY] / (means.height[DAILY] + 0.3) * height[1:],
+            standard_now=latest.standard * spread_now * spread_rise,
+            standard_medium=means.standard[MEDIUM] * spread_now * spread_rise,
             analog=likeness.own[1:] / noise,
             site_analog=site_analog[1:],
             neighbours_weekday=neighbours_weekday.T,
@@ -192,9 +226,10 @@ class Features(Bank):
             young_mean=youth * short,
         )
 
-        stretch = np.sqrt(
-            0.3 * spread * spread + (0.5 + 0.1 * (residual * residual + square) + 0.2 * unrest**2)
-        )
+        calm = 0.3 * spread * spread + 0.5
+        unsettled = 0.1 * (residual * residual + square) + 0.2 * unrest**2
+        stretch = np.sqrt(calm + unsettled)
+        scale = noise * np.sqrt(calm + unsettled * carried * carried)
         ordinary = np.where(means.height[DAILY] > 0, means.height[DAILY] + 0.3, height[1:])
         level = height[1:] / ordinary
         about_target = support[1:], spread, spread / spread_now, level, rise, stretch
@@ -218,12 +253,22 @@ class Features(Bank):
         # An error in the root costs more vehicles, or seconds, where the value is high.
         swell = np.maximum(height[1:] + means.residual[SHORT], LOWEST) / ordinary
         weight = np.minimum(stretch, 20) * np.minimum(swell, 4) * (known & ~missing)
-        anchor, scale, known, weight = (
-            array.reshape(by_interval).transpose(2, 0, 1)
-            for array in (np.where(known, rows[0, 1:], standing.level), stretch * noise, known, weight)
+        # A young profile errs more than it seems to on the days that it was fitted to.
+        profile_error = np.maximum(ahead.spread * (1 + 1 / (support[1:] + 0.5)), 1) * noise
+        anchor = np.where(known, rows[0, 1:], standing.level)
+        arrays = (
+            anchor,
+            scale,
+            known,
+            weight,
+            profile_error,
+            standing.typical,
+            standing.age,
+            *standing.extremes.T,
         )
+        by_series = (array.reshape(-1, len(run), len(self._is_count)).transpose(2, 0, 1) for array in arrays)
         inputs = inputs.reshape(len(FEATURES), *by_interval).transpose(3, 1, 2, 0)
-        return View(inputs, anchor, scale, known, weight, likeness)
+        return View._make((inputs, *by_series, likeness))
 
     def learn(self, view: View) -> None:
         self.analogs.learn(view.likeness)

@@ -20,17 +20,24 @@ from edgecast.engine.model import Model, groups_of
 from edgecast.engine.observe.health import ceilings
 from edgecast.engine.observe.observer import Sighting
 from edgecast.engine.records import QUANTITIES, Series
-from edgecast.engine.scale import to_units
+from edgecast.engine.scale import LOWEST, to_model_scale, to_units
 from edgecast.engine.settings import BATCH, Settings
 from edgecast.models.bank import Bank, Floats, Ints
+
+# The last guard: by what factor the value, low and high may lie beyond the readings that a series has shown.
+REACH = np.array([1.5, 2, 2])
+ALLOWANCE = np.array([0, 0, 5])  # vehicles on top of that
+# The least distance to each edge, on the model scale. Poisson noise alone gives 0.64.
+LEAST_COUNT_WIDTH, LEAST_RELATIVE_WIDTH = 0.35, 0.005
+WIDTH_PER_ERROR = 1.6  # mean absolute errors from the middle to the edge of an 80% band
+STALE_AFTER = 3600  # seconds in which the last reading loses half its worth
 
 # Columns of a forecast's record. The last two are filled in when it falls due.
 _INPUTS = slice(0, len(FEATURES))
 _OUTPUTS = slice(_INPUTS.stop, _INPUTS.stop + OUTPUTS)
 _BAND_INPUTS = slice(_OUTPUTS.stop, _OUTPUTS.stop + len(bands.INPUTS))
-_FORECAST, _ANCHOR, _SCALE, _WEIGHT, _VALUE, _LOW, _HIGH, _LAST, _WEEKLY, _TRUTH, _TARGET, _WIDTH = range(
-    _BAND_INPUTS.stop, _BAND_INPUTS.stop + 12
-)
+_FORECAST, _ANCHOR, _SCALE, _WEIGHT, _TYPICAL = range(_BAND_INPUTS.stop, _BAND_INPUTS.stop + 5)
+_VALUE, _LOW, _HIGH, _LAST, _WEEKLY, _TRUTH, _TARGET, _WIDTH = range(_TYPICAL + 1, _TYPICAL + 9)
 _BLEND, _SCORED = _OUTPUTS.start + BLEND, slice(_VALUE, _TRUTH + 1)
 
 
@@ -64,12 +71,13 @@ class Forecaster(Bank):
     def __init__(self, series: Sequence[Series], settings: Settings, model: Model) -> None:
         size, horizons = len(series), len(settings.horizons)
         self._interval = settings.interval
-        # What nothing has been learned about widens with the horizon.
-        self._first_widths = 1.6 * np.array(settings.horizons)[:, None, None] ** 0.75
+        self._horizons = np.array(settings.horizons, np.float32)[:, None]
         quantities = np.array([QUANTITIES.index(one.quantity) for one in series], int)
         is_count = quantities == 0
         groups = groups_of(is_count)
         self._ceiling = ceilings(settings.interval)[quantities][:, None, None, None]
+        self._is_count = is_count[:, None, None]
+        self._allowance = ALLOWANCE * self._is_count[..., None]
         self._rounding = np.where(is_count, 10.0, 100.0)[:, None, None, None]
         self.features = Features(is_count, settings)
         self.ensemble = Ensemble(groups, settings, model)
@@ -95,6 +103,7 @@ class Forecaster(Bank):
         weights = blend_weights(self.ensemble.preference)
         record[..., _OUTPUTS] = self.ensemble.predict(inputs, weights)
         record[..., _ANCHOR], record[..., _SCALE], record[..., _WEIGHT] = view.anchor, view.scale, view.weight
+        record[..., _TYPICAL] = view.typical
 
         nearest = self._due(run, record[:, :1])[:, 0]
         blend, target, scored = nearest[..., _BLEND], nearest[..., _TARGET], nearest[..., _WEIGHT] > 0
@@ -131,7 +140,7 @@ class Forecaster(Bank):
         self.scores.add(batch[..., _SCORED])
         error, band = target - batch[..., _FORECAST], batch[..., _LOW : _HIGH + 1]
         self.bands.learn(inputs, batch[..., _BAND_INPUTS], error, band, batch[..., _TRUTH], weight > 0)
-        self.ensemble.learn(inputs, batch[..., _OUTPUTS], target, weight)
+        self.ensemble.learn(inputs, batch[..., _OUTPUTS], target, weight * batch[..., _TYPICAL])
 
     def _due(self, run: Sequence[Sighting], made: Floats) -> Floats:
         """The records that fall due in the run. Without a record or a good reading, the truth is NaN."""
@@ -146,13 +155,31 @@ class Forecaster(Bank):
 
     def _band(self, view: View, forecast: Floats, widths: Floats) -> Floats:
         """Value, low and high in the quantity's unit, rounded as they are to be written."""
-        if np.count_nonzero(view.known) < forecast.size:
-            widths = np.where(view.known[..., None], widths, self._first_widths)
-        edges = forecast[..., None].repeat(3, axis=3)
-        edges[..., 1:] += widths * bands.SIDES
-        band = np.minimum(to_units(view.anchor[..., None] + view.scale[..., None] * edges), self._ceiling)
+        lowest = to_units(view.lowest * ~self._is_count)[..., None] / REACH
+        highest = np.minimum(to_units(view.highest)[..., None] * REACH + self._allowance, self._ceiling)
+        value = np.maximum(view.anchor + view.scale * forecast, to_model_scale(lowest[..., 0]))
+        value = np.minimum(value, to_model_scale(highest[..., 0]))
+        # Counting noise vanishes only with the count.
+        counting = np.minimum(2 * (value - LOWEST), LEAST_COUNT_WIDTH)
+        least = np.where(self._is_count, counting, LEAST_RELATIVE_WIDTH * value)
+        edges = value[..., None].repeat(3, axis=3)
+        edges[..., 1:] += np.maximum(self._widen(view, widths), least[..., None]) * bands.SIDES
+        band = np.minimum(np.maximum(to_units(edges), lowest), highest)
         rounded: Floats = abs(np.rint(band * self._rounding)) / self._rounding  # never -0.0
         return rounded
+
+    def _widen(self, view: View, widths: Floats) -> Floats:
+        """To the model scale, with more room where a fresh reading or a profile is lacking."""
+        widths = widths * view.scale[..., None]
+        if not np.count_nonzero(view.age) and np.count_nonzero(view.known) == view.known.size:
+            return widths
+        # As the last reading ages, the error grows toward that of the profile alone.
+        stale = 1 - np.exp2(view.age * (-self._interval / STALE_AFTER))
+        widths += stale[..., None] * np.maximum(WIDTH_PER_ERROR * view.profile_error[..., None] - widths, 0)
+        # Without a profile, it grows with the time from that reading to the target.
+        steps = self._horizons + stale * (2 * STALE_AFTER / self._interval)
+        unprofiled = WIDTH_PER_ERROR * steps**0.75 * view.scale
+        return np.where(view.known[..., None], widths, unprofiled[..., None])
 
 
 def _by_interval(arrays: list[Floats]) -> Floats:

@@ -20,7 +20,9 @@ from edgecast.engine.scale import to_model_scale, to_units
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank, Bools, Floats
 
-_WEEKDAY = Rows._fields.index("weekday")
+WARM_HOURS = 45  # with readings: two days, less a few that a night of zeros may cost
+_WEEKDAY, _SUPPORT = map(Rows._fields.index, ("weekday", "support"))
+_PER_VEHICLE = np.isin(QUANTITIES, ("travel_time", "speed"))
 
 
 class Sighting(NamedTuple):
@@ -35,6 +37,7 @@ class Sighting(NamedTuple):
     raw: Floats  # as reported, even if faulty
     values: Floats  # NaN where missing or faulty
     scaled: Floats  # `values` on the model scale
+    warm: Bools  # enough history stands behind the forecast
     rows: Floats  # (series, step, Rows)
     days: Floats  # (series, step, day), as in `Outlook`
     glance: Glance
@@ -81,7 +84,15 @@ class Observer(Bank):
         rows = outlook.rows.take(places, 1)
         now = Rows(*rows[:, 0].T)
         raw = measured.take(self._own)
-        judgement = self.health.judge(raw, lambda: self._low_count(raw, now))
+        vehicles = measured[:, 0]
+        # Unless vehicles passed, a travel time or speed of 0 means that none was measured.
+        if np.count_nonzero(unmeasured := (measured == 0) & _PER_VEHICLE):
+            measured = np.where(unmeasured & ~(vehicles > 0)[:, None], np.nan, measured)
+        steps = (origin - self.origin.item()) // self._interval
+        skipped = steps - 1 if steps > 0 else 10**6
+        judgement = self.health.judge(
+            measured.take(self._own), vehicles, skipped, lambda: self._low_count(raw, now)
+        )
         # The other quantities of a faulty detector are not to be believed either.
         faulty = (measured > self._ceilings) | judgement.faulty[:, None]
         if np.count_nonzero(faulty):
@@ -91,8 +102,7 @@ class Observer(Bank):
         scaled = others.take(self._own)
         others.put(self._own, np.nan)
 
-        steps = (origin - self.origin.item()) // self._interval
-        glance = self.trace.glance(scaled, now, steps - 1 if steps > 0 else 10**6)
+        glance = self.trace.glance(scaled, now, skipped, outlook)
         sides, side_updates = self.sides.compare(others, glance.slow_rate)
         weekday = soften(rows[:, 1:, _WEEKDAY] / glance.standing.noise[:, None], 6)
         return Sighting(
@@ -102,6 +112,7 @@ class Observer(Bank):
             raw,
             values,
             scaled,
+            self._warm(rows, outlook, judgement),
             rows,
             outlook.days.take(places, 1),
             glance,
@@ -124,11 +135,19 @@ class Observer(Bank):
         self.profile.learn(sighting.slot, sighting.scaled, sighting.outlook)
         self.origin[...] = sighting.origin
 
+    def _warm(self, rows: Floats, outlook: Outlook, judgement: Judgement) -> Bools:
+        # A count needs a profile at these times of day; a travel time's recent level is a fair forecast.
+        profiled = rows[:, :, _SUPPORT].all(1) | ~self._is_count
+        # A series that has only ever had one value has no profile, and needs none while that lasts.
+        constant = judgement.updates["run"] >= WARM_HOURS * 3600 / self._interval
+        warm: Bools = (profiled & (outlook.hours >= WARM_HOURS)) | constant
+        return warm
+
     def _low_count(self, raw: Floats, now: Rows) -> Floats:
-        """A low but ordinary count, less in step with the site's other detectors."""
+        """A low but ordinary count, less in step with the site's other detectors. NaN without a profile."""
         level = now.usual * (now.support > 0) * self._is_count
         flowing = (raw > 0) & (level > 0) & (self.reported > 0)
         others = (raw[flowing].sum() + 5) / (np.square(level[flowing]).sum() + 5)
         low = level + np.minimum(self.trace.recent_residual, 0) - 1.5 * now.spread
-        counts: Floats = to_units(low) * min(others, 1)
+        counts: Floats = np.where(now.support > 0, to_units(low) * min(others, 1), np.nan)
         return counts

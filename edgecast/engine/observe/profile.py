@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgecast.engine.durations import DAY
+from edgecast.engine.scale import LOWEST
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank, Bools, Floats, Ints
 
@@ -17,8 +18,12 @@ BLOCKS_A_DAY = 4
 NARROW, MIDDLE, BROAD = 360, 1200, 2400  # seconds; widths of the smoothing kernels
 HALF_LIFE, RECENT_HALF_LIFE = 56, 2.5  # days
 WORKDAY_SHRINK, REST_DAY_SHRINK = 1.5, 0.3  # days of evidence that a weekday is like its group
+LONGEST_HOLD = 4 * DAY  # a road may be shut for a long weekend
+SPARSE = 1.5  # on the model scale: vehicles that come one at a time
+FENCE_SHARE, FENCE_MARGIN = 0.17, 0.5  # a day this far beyond the others, on the model scale, counts half
 SATURDAY, SUNDAY = 5, 6
 EPOCH_WEEKDAY, EPOCH_ORDINAL = 3, date(1970, 1, 1).toordinal()
+NO_EXTREMES = np.array([1000, 0], np.float32)  # any reading is lower, and higher
 TINY = np.float32(1e-6)
 SERIES_AT_ONCE = 4  # larger temporaries would be handed back to the system after each use
 
@@ -44,6 +49,8 @@ class Outlook(NamedTuple):
     first: int
     rows: Floats  # (series, slot, Rows)
     days: Floats  # (series, slot, day): how each earlier day differed from `usual`; NaN where it has no data
+    hours: Ints  # (series,): how many hours of the history have a reading that counts
+    extremes: Floats  # (series, 2): the lowest and the highest reading in the history
 
 
 def days_kept(interval: int) -> int:
@@ -75,6 +82,8 @@ class Profile(Bank):
         self.newest = np.array(0)
         self.first = np.array(-1)
         self.rows: Floats = np.zeros((size, span, len(Rows._fields)), np.float32)
+        self.hours: Ints = np.zeros(size, int)
+        self.extremes: Floats = np.tile(NO_EXTREMES, (size, 1))
 
     def slot_of(self, instant: int) -> int:
         day, second = divmod(instant + self._settings.utc_offset(instant), DAY)
@@ -83,12 +92,14 @@ class Profile(Bank):
     def outlook(self, slot: int) -> Outlook:
         """For this slot and the horizons beyond it. Changes nothing."""
         first = slot - slot % self._block
+        outlook = Outlook(first, self.rows, self.earlier, self.hours, self.extremes)
         if first == self.first:
-            return Outlook(first, self.rows, self.earlier)
-        outlook = Outlook(first, np.empty_like(self.rows), np.empty_like(self.earlier))
+            return outlook
+        outlook = Outlook._make((first, *(np.empty_like(array) for array in outlook[1:])))
         for row in range(0, len(self.rows), SERIES_AT_ONCE):
             some = slice(row, row + SERIES_AT_ONCE)
-            _, outlook.rows[some], outlook.days[some] = self._estimate(first, some)
+            for whole, part in zip(outlook[1:], self._estimate(first, some)[1:], strict=True):
+                whole[some] = part
         return outlook
 
     def learn(self, slot: int, values: Floats, outlook: Outlook) -> None:
@@ -99,7 +110,7 @@ class Profile(Bank):
         self.history[:, slot % length] = values
         self.newest[...] = slot
         if outlook.first != self.first:
-            self.first[...], self.rows, self.earlier = outlook
+            self.first[...], self.rows, self.earlier, self.hours, self.extremes = outlook
 
     def is_rest_day(self, slot: int) -> bool:
         day = slot // self._slots
@@ -114,9 +125,9 @@ class Profile(Bank):
         slots = np.arange(first - self._margin, first + self.rows.shape[1] + self._margin)
         back = np.arange(1, self.days + 1)[:, None]
         places = slots - back * self._slots
-        length = self.history.shape[1]
-        past = self.history[series].take(places % length, axis=1).astype(np.float32)
-        seen = ~np.isnan(past) & (places <= self.newest) & (places > self.newest - length)
+        history, hours, extremes = self._usable(first, series)
+        past = history.take(places - (first - history.shape[1]), axis=1, mode="clip")
+        seen = (past == past) & (places < first) & (places >= first - history.shape[1])
         past = np.where(seen, past, 0)
 
         today = slots // self._slots
@@ -129,8 +140,9 @@ class Profile(Bank):
         # A holiday says little about any ordinary day.
         weights = seen * (0.5 ** (back / HALF_LIFE) * np.where(was_holiday, 0.01, 1)).astype(np.float32)
         rested, rests = (weekdays >= SATURDAY) | was_holiday, weekday >= SATURDAY
-        fit = _Fit(past, weights, rested, weekdays, self._middle)
         nearby = seen @ self._broad + TINY
+        weights *= _fenced(np.where(seen, (past @ self._broad) / nearby, np.nan), rested)
+        fit = _Fit(past, weights, rested, weekdays, self._middle)
         for _ in range(2):
             errors = (past - fit.of_past_days()) * seen
             spread = self._spread(errors, weights, rested == rests)
@@ -165,7 +177,36 @@ class Profile(Bank):
         near = seen @ self._middle
         days = np.where(near > 0.3, ((past - usual[:, None]) * seen) @ self._middle / (near + TINY), np.nan)
         inner = slice(self._margin, -self._margin)
-        return Outlook(first, np.stack(rows, axis=-1)[:, inner], days[:, :, inner].transpose(0, 2, 1))
+        days = days[:, :, inner].transpose(0, 2, 1)
+        return Outlook(first, np.stack(rows, axis=-1)[:, inner], days, hours, extremes)
+
+    def _usable(self, first: int, series: slice) -> tuple[Floats, Ints, Floats]:
+        """The history up to `first`, oldest slot first, with its `hours` and `extremes` as in `Outlook`.
+
+        A value that was held for more intervals than the series had changed before, or for days on end,
+        is left out: it is that of a loop not yet wired, or of a feed that was not running.
+        """
+        length, interval = self.history.shape[1], self._settings.interval
+        history = np.roll(self.history[series], -first, axis=1).astype(np.float32)
+        ahead = int(self.newest) + 1 - first
+        history[:, : max(ahead, 0)] = history[:, max(length + ahead, 0) :] = np.nan
+        hours, extremes = np.zeros(len(history), int), np.tile(NO_EXTREMES, (len(history), 1))
+        for row, readings in enumerate(history):
+            (places,) = (readings == readings).nonzero()
+            if not len(places):
+                continue
+            values = readings[places]
+            extremes[row] = values.min(), values.max()
+            (starts,) = np.concatenate([[True], values[1:] != values[:-1], [True]]).nonzero()
+            runs = starts[1:] - starts[:-1]
+            held = runs > np.minimum(np.arange(len(runs)), LONGEST_HOLD // interval)
+            held[0] = runs[0] > 1 or values[0] < 1  # a lone first reading counts, unless it is 0
+            if held.any() and not _is_sparse(values):
+                readings[places[dropped := held.repeat(runs)]] = np.nan
+                places = places[~dropped]
+            hour = places * interval // 3600
+            hours[row] = np.count_nonzero(hour[1:] != hour[:-1]) + (len(hour) > 0)
+        return history, hours, extremes
 
     def _spread(self, errors: Floats, weights: Floats, alike: Bools) -> Floats:
         """The mean absolute error by slot, drawn toward that of the whole block."""
@@ -206,6 +247,36 @@ class _Fit:
         size, days, slots = self._groups.shape
         fitted: Floats = self._groups.reshape(size, -1, 7, slots) + self.weekday[:, None]
         return fitted.reshape(size, days, slots)
+
+
+def _is_sparse(values: Floats) -> bool:
+    """Whether long runs of zeros are the series' nature."""
+    traffic = values[values > LOWEST + 0.01]
+    return bool(traffic.sum() < SPARSE * len(traffic))
+
+
+def _fenced(levels: Floats, rested: Bools) -> Floats:
+    """A weight near 0 where a day's level lies far beyond that of nearly all other days of its kind.
+
+    Means and spreads cannot find such a day, since it moves them both. `levels` is NaN without a reading.
+    """
+    seen = levels == levels
+    apart = rested * np.float32(1000)  # so that one sort ranks the workdays and then the rest days
+    ranked = np.sort(levels + apart, axis=1)
+    rest = (seen & rested).sum(1, keepdims=True)
+    work = seen.sum(1, keepdims=True) - rest
+    # The extreme day is set aside, or two out of many. Rest days are of two kinds, so it takes more of them.
+    work_aside, rest_aside = (work >= 3) + (work >= 8) * 1, (rest >= 4) + (rest >= 12) * 1
+    ranks = np.hstack([work_aside, work - 1 - work_aside, work + rest_aside, work + rest - 1 - rest_aside])
+    fences = np.take_along_axis(ranked, ranks % ranked.shape[1], axis=1)[:, :, None]
+    low, high = (np.where(rested, fences[:, side + 2], fences[:, side]) - apart for side in (0, 1))
+    nearest = np.minimum(np.maximum(levels, low), high)
+    if np.count_nonzero(work == 2):  # of two workdays that disagree, the later is believed
+        later = np.take_along_axis(levels, (seen > rested).argmax(1, keepdims=True), axis=1)
+        nearest = np.where((work == 2) > rested, later, nearest)
+    beyond = np.square((levels - nearest) / (FENCE_SHARE * nearest + FENCE_MARGIN))
+    weights: Floats = np.where(seen, 1 / (1 + np.minimum(beyond, 100) ** 4), 0)
+    return weights
 
 
 def _smooth(values: Floats, weights: Floats, kernel: Floats) -> Floats:

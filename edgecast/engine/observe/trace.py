@@ -6,13 +6,20 @@ import numpy as np
 
 from edgecast.engine.durations import DAY
 from edgecast.engine.observe.neighbours import Neighbours
-from edgecast.engine.observe.profile import Rows
+from edgecast.engine.observe.profile import BLOCKS_A_DAY, NO_EXTREMES, Outlook, Rows
 from edgecast.engine.scale import LOWEST
 from edgecast.models.bank import Bank, Bools, Floats
 
 SHORT, MEDIUM, LONG, DAILY = range(4)
 # Rows of `Trace.means`, in the order of `Signals`.
 _RESIDUAL, _HEIGHT, _UNREST = 0, 1, 4
+LEVEL_HALF_LIFE = 200  # seconds
+_OUTWARD = np.array([-1, 1], np.float32)
+SLACK = 2  # noise units by which a slow mean may outlast the quicker one
+GROSS_NOISE, GROSS_SHARE = (
+    3,
+    0.15,
+)  # a departure is gross past these noise units plus this share of the height
 
 
 class Signals(NamedTuple):
@@ -40,6 +47,9 @@ class Standing(NamedTuple):
     products: Floats  # (series, 3): of the residual with itself, the one before and the medium mean
     level: Floats  # the series' own recent value, for when the profile knows nothing
     count: Floats  # type: ignore[assignment]  # readings before the latest; hides tuple.count
+    typical: Floats  # 1, and near 0 in a gross departure from the profile, which says little of other days
+    extremes: Floats  # (series, 2): the lowest and the highest good reading
+    age: Floats  # intervals since the last good reading
 
 
 class Glance(NamedTuple):
@@ -65,6 +75,24 @@ def soften(values: Floats, bend: float) -> Floats:
     return softened
 
 
+def _forget_ended(residuals: Floats, heights: Floats, noise: Floats) -> None:
+    """Cut the slow means, in place, to what the quicker ones still show of a departure."""
+    slack = SLACK * noise
+    for span in (LONG, DAILY):
+        quicker = residuals[:, span - 1] * heights[:, span] / heights[:, span - 1]
+        least, most = np.minimum(quicker, 0) - slack, np.maximum(quicker, 0) + slack
+        residuals[:, span] = np.minimum(np.maximum(residuals[:, span], least), most)
+
+
+def _typical(residuals: Floats, heights: Floats, noise: Floats) -> Floats:
+    """As in `Standing`. A departure that has lasted for days is the new level, and typical again."""
+    height = heights[:, MEDIUM]
+    departure = residuals[:, MEDIUM] - residuals[:, DAILY] * height / heights[:, DAILY]
+    gross = np.square(departure / (GROSS_NOISE * noise + GROSS_SHARE * height))
+    typical: Floats = 1 / (1 + gross * gross)
+    return typical
+
+
 class Trace(Bank):
     def __init__(self, is_count: Bools, interval: int) -> None:
         size = len(is_count)
@@ -72,7 +100,11 @@ class Trace(Bank):
         self._least_noise = np.where(is_count, 0.15, 0.01).astype(np.float32)
         self._rates = rates_of(interval)
         self._slow_rate = min(interval / (5 * DAY), 1 / 300)
+        self._level_memory = np.float32(0.5 ** (interval / LEVEL_HALF_LIFE))
+        self._per_hour = np.float32(3600 / interval)
         self.neighbours = Neighbours(size)
+        self.extremes = np.tile(NO_EXTREMES, (size, 1))
+        self.age = np.zeros(size, np.float32)
         self.count = np.zeros(size, np.float32)
         self.level = np.zeros(size, np.float32)
         self.noise = np.where(is_count, 0.6, 0.3).astype(np.float32)
@@ -86,7 +118,7 @@ class Trace(Bank):
     def recent_residual(self) -> Floats:
         return self.means[:, _RESIDUAL, MEDIUM]
 
-    def glance(self, values: Floats, now: Rows, skipped: int) -> Glance:
+    def glance(self, values: Floats, now: Rows, skipped: int, outlook: Outlook) -> Glance:
         """Changes nothing. `values` is NaN where missing; `skipped` intervals had no readings at all."""
         present, profiled = values == values, now.support > 0
         usable, height = present & profiled, np.maximum(now.usual, LOWEST)
@@ -119,25 +151,38 @@ class Trace(Bank):
         means = before + self._rates * (latest[:, :, None] - before)
 
         # The profile's height starts from its first known value, not from zero.
-        fresh = (before[:, _HEIGHT, DAILY] == 0) | ~profiled
+        fresh = (before[:, _HEIGHT, DAILY] == 0) | ~profiled | (outlook.hours < 24)
         if np.count_nonzero(fresh):
             means[fresh, _HEIGHT] = np.where(profiled[:, None], height[:, None], before[:, _HEIGHT])[fresh]
 
-        started = self.count > 0
+        residuals, heights = means[:, _RESIDUAL], means[:, _HEIGHT] + LOWEST
+        _forget_ended(residuals, heights, noise)
+        typical = _typical(residuals, heights, noise)
+
+        # What was learned from readings that no longer count is soon forgotten.
+        count = np.minimum(
+            self.count, (outlook.hours + 24 // BLOCKS_A_DAY).astype(np.float32) * self._per_hour
+        )
+        started = count > 0
+        extremes = np.maximum(self.extremes * _OUTWARD, outlook.extremes * _OUTWARD)
+        extremes = np.fmax(extremes, values[:, None] * _OUTWARD) * _OUTWARD
+        age = (self.age + (skipped + 1)) * ~present
         step = np.where(present, values - self.level, 0)
-        level = self.level + step * (1 - np.float32(0.2) * started)
+        level = self.level + step * (1 - self._level_memory * started)
         change = np.where(usable, abs(surprise), abs(step))
-        change = np.where(self.count > 10, np.minimum(change, 5 * noise), change)
-        slow_rate = np.maximum(2 / (self.count + 3), self._slow_rate)
-        rate = slow_rate * (present & started)
+        change = np.where(count > 10, np.minimum(change, 5 * noise), change)
+        slow_rate = np.maximum(2 / (count + 3), self._slow_rate)
+        rate = slow_rate * typical * (present & started)
         heard = np.array([soft * usable, signals[2]]).T
         pairs = np.array([soft, self.previous[:, 0], soften(medium / noise, 2)]) * heard[:, 0]
         products = self.products + rate[:, None] * (pairs.T - self.products)
         return Glance(
-            Standing(latest, means, lags, noise, others, products, level, self.count),
+            Standing(latest, means, lags, noise, others, products, level, count, typical, extremes, age),
             slow_rate,
             {
-                "count": self.count + present,
+                "count": count + present,
+                "extremes": extremes,
+                "age": age,
                 "level": level,
                 "noise": self.noise + rate * (change - self.noise),
                 "lags": np.array([residual, lags[:, 0]]).T,
