@@ -112,3 +112,37 @@ def test_a_detector_out_of_service_is_logged_and_neither_learned_nor_waited_for(
     assert site.logged("d1", MONDAY)[1] == "out_of_service"
     assert {detector for detector, *_ in site.forecasts()} == {"d0"}
     assert site.engine.health()["d1"].state == "out_of_service"
+
+
+def road_with_empty_nights(at_night, counted=True, frozen_from=np.inf):
+    """Four days of a road that is empty from 20:00 to 06:00."""
+    random = np.random.default_rng(0)
+    readings = []
+    for start in range(MONDAY + 6 * HOUR, MONDAY + 4 * DAY, 900):
+        empty = not 6 * HOUR <= start % DAY < 20 * HOUR
+        count = 0 if empty else int(random.integers(1, 6))
+        seconds = 77 if start >= frozen_from else at_night if empty else random.normal(70, 4)
+        readings.append(Reading("a", start, count if counted else None, seconds))
+    return Site().send_at_once(*readings).finish()
+
+
+@pytest.mark.parametrize("counted", [True, False])
+@pytest.mark.parametrize("at_night", [0, 60])
+def test_an_empty_road_raises_no_alarm(at_night, counted):
+    site = road_with_empty_nights(at_night, counted)
+    assert {quality for bin_ in site.log.values() for quality in bin_.qualities[:2]} == {"ok"}
+    for (_, quantity, _), (quality, values, *_) in site.forecasts().items():
+        assert min(values) > 50 if quantity == "travel_time" else quality != "estimated"
+
+
+@pytest.mark.parametrize(("counted", "hours"), [(True, 5), (False, 17)])
+def test_a_travel_time_frozen_under_traffic_is_stuck(counted, hours):
+    first = THURSDAY + 6 * HOUR
+    site = road_with_empty_nights(60, counted, frozen_from=first)
+    assert site.logged("a", first + hours * HOUR, 1) == (77, "stuck")
+
+
+def test_a_loop_that_dies_on_its_first_day_is_flagged():
+    death = MONDAY + 10 * HOUR
+    readings = (r._replace(count=0) if r.start >= death else r for r in counts(0.5, STEP, (1500,)))
+    assert set(qualities(Site(STEP).send(*readings), "d0", death + STEP, death + HOUR)) == {"stuck_at_zero"}

@@ -256,16 +256,8 @@ class Features(Bank):
         # A young profile errs more than it seems to on the days that it was fitted to.
         profile_error = np.maximum(ahead.spread * (1 + 1 / (support[1:] + 0.5)), 1) * noise
         anchor = np.where(known, rows[0, 1:], standing.level)
-        arrays = (
-            anchor,
-            scale,
-            known,
-            weight,
-            profile_error,
-            standing.typical,
-            standing.age,
-            *standing.extremes.T,
-        )
+        history = standing.typical, standing.age, -standing.extremes[:, 0], standing.extremes[:, 1]
+        arrays = anchor, scale, known, weight, profile_error, *history
         by_series = (array.reshape(-1, len(run), len(self._is_count)).transpose(2, 0, 1) for array in arrays)
         inputs = inputs.reshape(len(FEATURES), *by_interval).transpose(3, 1, 2, 0)
         return View._make((inputs, *by_series, likeness))

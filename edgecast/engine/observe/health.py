@@ -97,9 +97,10 @@ class Health(Bank):
             towering
         ):  # a towering level that lasts is a rewired detector, so the peak creeps up to it
             peak = np.where(towering & ~absurd, 1.05 * self.peak + 1, peak)
-        readings = self.readings + (good & ~zero)
+        counted = good > zero
+        readings = self.readings + counted
         # Only a run's first repeat is counted, or a stuck detector would teach us that repeats are usual.
-        rate = (good & ~zero & (self.run == 0) & flowing) * np.maximum(2 / (readings + 2), 0.002)
+        rate = (counted & (self.run == 0) & flowing) * np.maximum(2 / (readings + 2), 0.002)
         return Judgement(
             verdicts,
             faulty,
@@ -109,7 +110,7 @@ class Health(Bank):
                 "exposure": exposure,
                 "evidence": evidence,
                 "peak": peak,
-                "lately": np.where(good & ~zero, values, lately),
+                "lately": np.where(counted, values, lately),
                 "readings": readings,
                 "repeat_rate": self.repeat_rate + rate * (again - self.repeat_rate),
             },

@@ -137,7 +137,7 @@ class Observer(Bank):
 
     def _warm(self, rows: Floats, outlook: Outlook, judgement: Judgement) -> Bools:
         # A count needs a profile at these times of day; a travel time's recent level is a fair forecast.
-        profiled = rows[:, :, _SUPPORT].all(1) | ~self._is_count
+        profiled = np.logical_and.reduce(rows[:, :, _SUPPORT], 1) | ~self._is_count
         # A series that has only ever had one value has no profile, and needs none while that lasts.
         constant = judgement.updates["run"] >= WARM_HOURS * 3600 / self._interval
         warm: Bools = (profiled & (outlook.hours >= WARM_HOURS)) | constant

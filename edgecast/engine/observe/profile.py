@@ -19,13 +19,14 @@ NARROW, MIDDLE, BROAD = 360, 1200, 2400  # seconds; widths of the smoothing kern
 HALF_LIFE, RECENT_HALF_LIFE = 56, 2.5  # days
 WORKDAY_SHRINK, REST_DAY_SHRINK = 1.5, 0.3  # days of evidence that a weekday is like its group
 LONGEST_HOLD = 4 * DAY  # a road may be shut for a long weekend
-SPARSE = 1.5  # on the model scale: vehicles that come one at a time
+# On the model scale. Where vehicles come one at a time, long runs of zeros are in order.
+EMPTY, SPARSE = LOWEST + 0.01, 1.5
 FENCE_SHARE, FENCE_MARGIN = 0.17, 0.5  # a day this far beyond the others, on the model scale, counts half
 SATURDAY, SUNDAY = 5, 6
 EPOCH_WEEKDAY, EPOCH_ORDINAL = 3, date(1970, 1, 1).toordinal()
-NO_EXTREMES = np.array([1000, 0], np.float32)  # any reading is lower, and higher
+NO_EXTREMES = np.array([-1000, 0], np.float32)  # any reading is lower, and higher
 TINY = np.float32(1e-6)
-SERIES_AT_ONCE = 4  # larger temporaries would be handed back to the system after each use
+VALUES_AT_ONCE = 20_000  # larger temporaries would be handed back to the system after each use
 
 
 class Rows(NamedTuple):
@@ -49,8 +50,8 @@ class Outlook(NamedTuple):
     first: int
     rows: Floats  # (series, slot, Rows)
     days: Floats  # (series, slot, day): how each earlier day differed from `usual`; NaN where it has no data
-    hours: Ints  # (series,): how many hours of the history have a reading that counts
-    extremes: Floats  # (series, 2): the lowest and the highest reading in the history
+    hours: Floats  # (series,): how many hours of the history have a reading that counts
+    extremes: Floats  # (series, 2): the lowest reading in the history, negated, and the highest
 
 
 def days_kept(interval: int) -> int:
@@ -76,13 +77,15 @@ class Profile(Bank):
             np.where(abs(seconds) < 5 * width, np.exp(-0.5 * (seconds / width) ** 2), 0).astype(np.float32)
             for width in (NARROW, MIDDLE, BROAD)
         )
+        self._series_at_once = max(VALUES_AT_ONCE // (self.days * len(seconds)), 4)
+        self._hour_starts = np.arange(0, self.days * DAY, 3600) // interval
         # Half precision is far finer than the noise, and these are much of a unit's memory.
         self.history = np.full((size, self.days * slots), np.nan, np.float16)
         self.earlier: Floats = np.full((size, span, self.days), np.nan, np.float16)
         self.newest = np.array(0)
         self.first = np.array(-1)
         self.rows: Floats = np.zeros((size, span, len(Rows._fields)), np.float32)
-        self.hours: Ints = np.zeros(size, int)
+        self.hours: Floats = np.zeros(size, np.float32)
         self.extremes: Floats = np.tile(NO_EXTREMES, (size, 1))
 
     def slot_of(self, instant: int) -> int:
@@ -96,8 +99,8 @@ class Profile(Bank):
         if first == self.first:
             return outlook
         outlook = Outlook._make((first, *(np.empty_like(array) for array in outlook[1:])))
-        for row in range(0, len(self.rows), SERIES_AT_ONCE):
-            some = slice(row, row + SERIES_AT_ONCE)
+        for row in range(0, len(self.rows), self._series_at_once):
+            some = slice(row, row + self._series_at_once)
             for whole, part in zip(outlook[1:], self._estimate(first, some)[1:], strict=True):
                 whole[some] = part
         return outlook
@@ -180,33 +183,20 @@ class Profile(Bank):
         days = days[:, :, inner].transpose(0, 2, 1)
         return Outlook(first, np.stack(rows, axis=-1)[:, inner], days, hours, extremes)
 
-    def _usable(self, first: int, series: slice) -> tuple[Floats, Ints, Floats]:
-        """The history up to `first`, oldest slot first, with its `hours` and `extremes` as in `Outlook`.
-
-        A value that was held for more intervals than the series had changed before, or for days on end,
-        is left out: it is that of a loop not yet wired, or of a feed that was not running.
-        """
-        length, interval = self.history.shape[1], self._settings.interval
-        history = np.roll(self.history[series], -first, axis=1).astype(np.float32)
-        ahead = int(self.newest) + 1 - first
+    def _usable(self, first: int, series: slice) -> tuple[Floats, Floats, Floats]:
+        """The history that counts, from its oldest slot up to `first`; then the last two of `Outlook`."""
+        length = self.history.shape[1]
+        ring, oldest, ahead = self.history[series], first % length, int(self.newest) + 1 - first
+        history = np.concatenate([ring[:, oldest:], ring[:, :oldest]], axis=1, dtype=np.float32)
         history[:, : max(ahead, 0)] = history[:, max(length + ahead, 0) :] = np.nan
-        hours, extremes = np.zeros(len(history), int), np.tile(NO_EXTREMES, (len(history), 1))
-        for row, readings in enumerate(history):
-            (places,) = (readings == readings).nonzero()
-            if not len(places):
-                continue
-            values = readings[places]
-            extremes[row] = values.min(), values.max()
-            (starts,) = np.concatenate([[True], values[1:] != values[:-1], [True]]).nonzero()
-            runs = starts[1:] - starts[:-1]
-            held = runs > np.minimum(np.arange(len(runs)), LONGEST_HOLD // interval)
-            held[0] = runs[0] > 1 or values[0] < 1  # a lone first reading counts, unless it is 0
-            if held.any() and not _is_sparse(values):
-                readings[places[dropped := held.repeat(runs)]] = np.nan
-                places = places[~dropped]
-            hour = places * interval // 3600
-            hours[row] = np.count_nonzero(hour[1:] != hour[:-1]) + (len(hour) > 0)
-        return history, hours, extremes
+        extremes = np.array([-np.fmin.reduce(history, 1), np.fmax.reduce(history, 1)]).T
+        seen = history == history
+        for readings, present in zip(history, seen, strict=True):
+            held = _held(readings[present], LONGEST_HOLD // self._settings.interval)
+            if held is not None:
+                readings[present.nonzero()[0][held]] = np.nan
+        hours = np.logical_or.reduceat(history == history, self._hour_starts, axis=1).sum(1)
+        return history, hours, np.fmax(extremes, NO_EXTREMES)
 
     def _spread(self, errors: Floats, weights: Floats, alike: Bools) -> Floats:
         """The mean absolute error by slot, drawn toward that of the whole block."""
@@ -249,10 +239,21 @@ class _Fit:
         return fitted.reshape(size, days, slots)
 
 
-def _is_sparse(values: Floats) -> bool:
-    """Whether long runs of zeros are the series' nature."""
-    traffic = values[values > LOWEST + 0.01]
-    return bool(traffic.sum() < SPARSE * len(traffic))
+def _held(values: Floats, longest: int) -> Bools | None:
+    """Which of these readings are those of a loop not yet wired, or of a feed that was not running, if any.
+
+    They are runs of one value, longer than `longest` or than the number of changes before them.
+    """
+    if not len(values):
+        return None
+    (starts,) = np.concatenate([[True], values[1:] != values[:-1], [True]]).nonzero()
+    runs = starts[1:] - starts[:-1]
+    held = runs > np.minimum(np.arange(len(runs)), longest)
+    held[0] = runs[0] > 1 or values[0] < EMPTY  # a lone first reading counts, unless it is 0
+    if not np.count_nonzero(held):
+        return None
+    traffic = values[values > EMPTY]
+    return None if traffic.sum() < SPARSE * len(traffic) else held.repeat(runs)
 
 
 def _fenced(levels: Floats, rested: Bools) -> Floats:

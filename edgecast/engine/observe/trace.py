@@ -14,6 +14,7 @@ SHORT, MEDIUM, LONG, DAILY = range(4)
 # Rows of `Trace.means`, in the order of `Signals`.
 _RESIDUAL, _HEIGHT, _UNREST = 0, 1, 4
 LEVEL_HALF_LIFE = 200  # seconds
+_BLOCK_HOURS = 24 // BLOCKS_A_DAY  # the most by which an outlook is behind
 _OUTWARD = np.array([-1, 1], np.float32)
 SLACK = 2  # noise units by which a slow mean may outlast the quicker one
 GROSS_NOISE, GROSS_SHARE = (
@@ -48,7 +49,7 @@ class Standing(NamedTuple):
     level: Floats  # the series' own recent value, for when the profile knows nothing
     count: Floats  # type: ignore[assignment]  # readings before the latest; hides tuple.count
     typical: Floats  # 1, and near 0 in a gross departure from the profile, which says little of other days
-    extremes: Floats  # (series, 2): the lowest and the highest good reading
+    extremes: Floats  # (series, 2): the lowest good reading, negated, and the highest
     age: Floats  # intervals since the last good reading
 
 
@@ -78,6 +79,8 @@ def soften(values: Floats, bend: float) -> Floats:
 def _forget_ended(residuals: Floats, heights: Floats, noise: Floats) -> None:
     """Cut the slow means, in place, to what the quicker ones still show of a departure."""
     slack = SLACK * noise
+    if not np.count_nonzero(abs(residuals[:, LONG:].T) > slack):
+        return
     for span in (LONG, DAILY):
         quicker = residuals[:, span - 1] * heights[:, span] / heights[:, span - 1]
         least, most = np.minimum(quicker, 0) - slack, np.maximum(quicker, 0) + slack
@@ -160,12 +163,9 @@ class Trace(Bank):
         typical = _typical(residuals, heights, noise)
 
         # What was learned from readings that no longer count is soon forgotten.
-        count = np.minimum(
-            self.count, (outlook.hours + 24 // BLOCKS_A_DAY).astype(np.float32) * self._per_hour
-        )
+        count = np.minimum(self.count, (outlook.hours + _BLOCK_HOURS) * self._per_hour)
         started = count > 0
-        extremes = np.maximum(self.extremes * _OUTWARD, outlook.extremes * _OUTWARD)
-        extremes = np.fmax(extremes, values[:, None] * _OUTWARD) * _OUTWARD
+        extremes = np.fmax(np.maximum(self.extremes, outlook.extremes), values[:, None] * _OUTWARD)
         age = (self.age + (skipped + 1)) * ~present
         step = np.where(present, values - self.level, 0)
         level = self.level + step * (1 - self._level_memory * started)
