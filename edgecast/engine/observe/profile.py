@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgecast.engine.durations import DAY
+from edgecast.engine.scale import LOWEST
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank, Bools, Floats, Ints
 
@@ -17,10 +18,15 @@ BLOCKS_A_DAY = 4
 NARROW, MIDDLE, BROAD = 360, 1200, 2400  # seconds; widths of the smoothing kernels
 HALF_LIFE, RECENT_HALF_LIFE = 56, 2.5  # days
 WORKDAY_SHRINK, REST_DAY_SHRINK = 1.5, 0.3  # days of evidence that a weekday is like its group
+LONGEST_HOLD = 4 * DAY  # a road may be shut for a long weekend
+# On the model scale. Where vehicles come one at a time, long runs of zeros are in order.
+EMPTY, SPARSE = LOWEST + 0.01, 1.5
+FENCE_SHARE, FENCE_MARGIN = 0.17, 0.5  # a day this far beyond the others, on the model scale, counts half
 SATURDAY, SUNDAY = 5, 6
 EPOCH_WEEKDAY, EPOCH_ORDINAL = 3, date(1970, 1, 1).toordinal()
+NO_EXTREMES = np.array([-1000, 0], np.float32)  # any reading is lower, and higher
 TINY = np.float32(1e-6)
-SERIES_AT_ONCE = 4  # larger temporaries would be handed back to the system after each use
+VALUES_AT_ONCE = 20_000  # larger temporaries would be handed back to the system after each use
 
 
 class Rows(NamedTuple):
@@ -44,6 +50,8 @@ class Outlook(NamedTuple):
     first: int
     rows: Floats  # (series, slot, Rows)
     days: Floats  # (series, slot, day): how each earlier day differed from `usual`; NaN where it has no data
+    hours: Floats  # (series,): how many hours of the history have a reading that counts
+    extremes: Floats  # (series, 2): the lowest reading in the history, negated, and the highest
 
 
 def days_kept(interval: int) -> int:
@@ -69,12 +77,16 @@ class Profile(Bank):
             np.where(abs(seconds) < 5 * width, np.exp(-0.5 * (seconds / width) ** 2), 0).astype(np.float32)
             for width in (NARROW, MIDDLE, BROAD)
         )
+        self._series_at_once = max(VALUES_AT_ONCE // (self.days * len(seconds)), 4)
+        self._hour_starts = np.arange(0, self.days * DAY, 3600) // interval
         # Half precision is far finer than the noise, and these are much of a unit's memory.
         self.history = np.full((size, self.days * slots), np.nan, np.float16)
         self.earlier: Floats = np.full((size, span, self.days), np.nan, np.float16)
         self.newest = np.array(0)
         self.first = np.array(-1)
         self.rows: Floats = np.zeros((size, span, len(Rows._fields)), np.float32)
+        self.hours: Floats = np.zeros(size, np.float32)
+        self.extremes: Floats = np.tile(NO_EXTREMES, (size, 1))
 
     def slot_of(self, instant: int) -> int:
         day, second = divmod(instant + self._settings.utc_offset(instant), DAY)
@@ -85,12 +97,14 @@ class Profile(Bank):
         first = slot - slot % self.block
         if at_hand is not None and at_hand.first == first:
             return at_hand
+        outlook = Outlook(first, self.rows, self.earlier, self.hours, self.extremes)
         if first == self.first:
-            return Outlook(first, self.rows, self.earlier)
-        outlook = Outlook(first, np.empty_like(self.rows), np.empty_like(self.earlier))
-        for row in range(0, len(self.rows), SERIES_AT_ONCE):
-            some = slice(row, row + SERIES_AT_ONCE)
-            _, outlook.rows[some], outlook.days[some] = self._estimate(first, some)
+            return outlook
+        outlook = Outlook._make((first, *(np.empty_like(array) for array in outlook[1:])))
+        for row in range(0, len(self.rows), self._series_at_once):
+            some = slice(row, row + self._series_at_once)
+            for whole, part in zip(outlook[1:], self._estimate(first, some)[1:], strict=True):
+                whole[some] = part
         return outlook
 
     def learn(self, slot: int, values: Floats, outlook: Outlook) -> None:
@@ -101,7 +115,7 @@ class Profile(Bank):
         self.history[:, slot % length] = values
         self.newest[...] = slot
         if outlook.first != self.first:
-            self.first[...], self.rows, self.earlier = outlook
+            self.first[...], self.rows, self.earlier, self.hours, self.extremes = outlook
 
     def put(self, slot: int, values: Floats, chosen: Bools) -> Bools:
         """Replace the chosen series' values in a past slot. Returns those that had none."""
@@ -128,9 +142,9 @@ class Profile(Bank):
         slots = np.arange(first - self._margin, first + self.rows.shape[1] + self._margin)
         back = np.arange(1, self.days + 1)[:, None]
         places = slots - back * self._slots
-        length = self.history.shape[1]
-        past = self.history[series].take(places % length, axis=1).astype(np.float32)
-        seen = ~np.isnan(past) & (places <= self.newest) & (places > self.newest - length)
+        history, hours, extremes = self._usable(first, series)
+        past = history.take(places - (first - history.shape[1]), axis=1, mode="clip")
+        seen = (past == past) & (places < first) & (places >= first - history.shape[1])
         past = np.where(seen, past, 0)
 
         today = slots // self._slots
@@ -143,8 +157,9 @@ class Profile(Bank):
         # A holiday says little about any ordinary day.
         weights = seen * (0.5 ** (back / HALF_LIFE) * np.where(was_holiday, 0.01, 1)).astype(np.float32)
         rested, rests = (weekdays >= SATURDAY) | was_holiday, weekday >= SATURDAY
-        fit = _Fit(past, weights, rested, weekdays, self._middle)
         nearby = seen @ self._broad + TINY
+        weights *= _fenced(np.where(seen, (past @ self._broad) / nearby, np.nan), rested)
+        fit = _Fit(past, weights, rested, weekdays, self._middle)
         for _ in range(2):
             errors = (past - fit.of_past_days()) * seen
             spread = self._spread(errors, weights, rested == rests)
@@ -179,7 +194,23 @@ class Profile(Bank):
         near = seen @ self._middle
         days = np.where(near > 0.3, ((past - usual[:, None]) * seen) @ self._middle / (near + TINY), np.nan)
         inner = slice(self._margin, -self._margin)
-        return Outlook(first, np.stack(rows, axis=-1)[:, inner], days[:, :, inner].transpose(0, 2, 1))
+        days = days[:, :, inner].transpose(0, 2, 1)
+        return Outlook(first, np.stack(rows, axis=-1)[:, inner], days, hours, extremes)
+
+    def _usable(self, first: int, series: slice) -> tuple[Floats, Floats, Floats]:
+        """The history that counts, from its oldest slot up to `first`; then the last two of `Outlook`."""
+        length = self.history.shape[1]
+        ring, oldest, ahead = self.history[series], first % length, int(self.newest) + 1 - first
+        history = np.concatenate([ring[:, oldest:], ring[:, :oldest]], axis=1, dtype=np.float32)
+        history[:, : max(ahead, 0)] = history[:, max(length + ahead, 0) :] = np.nan
+        extremes = np.array([-np.fmin.reduce(history, 1), np.fmax.reduce(history, 1)]).T
+        seen = history == history
+        for readings, present in zip(history, seen, strict=True):
+            held = _held(readings[present], LONGEST_HOLD // self._settings.interval)
+            if held is not None:
+                readings[present.nonzero()[0][held]] = np.nan
+        hours = np.logical_or.reduceat(history == history, self._hour_starts, axis=1).sum(1)
+        return history, hours, np.fmax(extremes, NO_EXTREMES)
 
     def _spread(self, errors: Floats, weights: Floats, alike: Bools) -> Floats:
         """The mean absolute error by slot, drawn toward that of the whole block."""
@@ -220,6 +251,47 @@ class _Fit:
         size, days, slots = self._groups.shape
         fitted: Floats = self._groups.reshape(size, -1, 7, slots) + self.weekday[:, None]
         return fitted.reshape(size, days, slots)
+
+
+def _held(values: Floats, longest: int) -> Bools | None:
+    """Which of these readings are those of a loop not yet wired, or of a feed that was not running, if any.
+
+    They are runs of one value, longer than `longest` or than the number of changes before them.
+    """
+    if not len(values):
+        return None
+    (starts,) = np.concatenate([[True], values[1:] != values[:-1], [True]]).nonzero()
+    runs = starts[1:] - starts[:-1]
+    held = runs > np.minimum(np.arange(len(runs)), longest)
+    held[0] = runs[0] > 1 or values[0] < EMPTY  # a lone first reading counts, unless it is 0
+    if not np.count_nonzero(held):
+        return None
+    traffic = values[values > EMPTY]
+    return None if traffic.sum() < SPARSE * len(traffic) else held.repeat(runs)
+
+
+def _fenced(levels: Floats, rested: Bools) -> Floats:
+    """A weight near 0 where a day's level lies far beyond that of nearly all other days of its kind.
+
+    Means and spreads cannot find such a day, since it moves them both. `levels` is NaN without a reading.
+    """
+    seen = levels == levels
+    apart = rested * np.float32(1000)  # so that one sort ranks the workdays and then the rest days
+    ranked = np.sort(levels + apart, axis=1)
+    rest = (seen & rested).sum(1, keepdims=True)
+    work = seen.sum(1, keepdims=True) - rest
+    # The extreme day is set aside, or two out of many. Rest days are of two kinds, so it takes more of them.
+    work_aside, rest_aside = (work >= 3) + (work >= 8) * 1, (rest >= 4) + (rest >= 12) * 1
+    ranks = np.hstack([work_aside, work - 1 - work_aside, work + rest_aside, work + rest - 1 - rest_aside])
+    fences = np.take_along_axis(ranked, ranks % ranked.shape[1], axis=1)[:, :, None]
+    low, high = (np.where(rested, fences[:, side + 2], fences[:, side]) - apart for side in (0, 1))
+    nearest = np.minimum(np.maximum(levels, low), high)
+    if np.count_nonzero(work == 2):  # of two workdays that disagree, the later is believed
+        later = np.take_along_axis(levels, (seen > rested).argmax(1, keepdims=True), axis=1)
+        nearest = np.where((work == 2) > rested, later, nearest)
+    beyond = np.square((levels - nearest) / (FENCE_SHARE * nearest + FENCE_MARGIN))
+    weights: Floats = np.where(seen, 1 / (1 + np.minimum(beyond, 100) ** 4), 0)
+    return weights
 
 
 def _smooth(values: Floats, weights: Floats, kernel: Floats) -> Floats:
