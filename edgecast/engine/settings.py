@@ -57,5 +57,5 @@ class Settings:
 
     @property
     def days_kept(self) -> int:
-        """By the profile."""
+        """Of history, by the profile."""
         return 7 * (6 if self.interval < 600 else 8 if self.interval < 1800 else 12)

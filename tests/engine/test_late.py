@@ -126,7 +126,7 @@ def test_once_late_readings_have_come_it_is_as_if_they_had_been_on_time(seed):
     shuffled = [reading for _, reading in sorted(timed, key=lambda pair: pair[0])]
     prompt, late = (observed(Site().send_at_once(*rows).finish()) for rows in (readings, shuffled))
     for name, array in prompt.items():
-        if name != "baselines.weekly":  # a mean over weeks, which a correction does not reach
+        if name not in ("baselines.weekly", "trace.extremes"):  # a corrected value leaves its mark on these
             np.testing.assert_allclose(late[name], array, rtol=1e-3, atol=1e-3, err_msg=name)
 
 
@@ -170,9 +170,9 @@ def test_the_forecast_catches_up_with_a_batch():
     forecasts = site.live(readings[60 * 48 :], hourly("d1")).forecasts()
     live = Site(STEP).send_at_once(*readings).forecasts()
     stale, fresh, next_ = (("d1", "count", NOON + 2 * DAY + minutes * 60) for minutes in (50, 55, 60))
-    assert forecasts[stale][1][0] > 1.5 * live[stale][1][0]
-    assert forecasts[fresh][1] == pytest.approx(live[fresh][1], rel=0.35)
-    assert forecasts[next_][1][0] < 0.7 * forecasts[stale][1][0]
+    before, after, later = (forecasts[key][1][0] - live[key][1][0] for key in (stale, fresh, next_))
+    assert before > 20
+    assert max(after, later) < 0.6 * before
 
 
 @pytest.mark.parametrize("hours", [1, 8])

@@ -175,10 +175,19 @@ def scenario(road, seed):
 
 def faults_of(road, day):
     """What does not hold, by invariant."""
+    return faults_in(road, day, *played(road, day))
+
+
+def played(road, day):
+    """The unit after the scenario, and another whose daemon was also restarted now and then."""
     site = road.site.twin().play(day.messages, day.events)
     restarts = [(time, "restart", 0) for time in day.random.uniform(road.first, day.end + 6 * HOUR, 4)]
     until = road.first + DISTURBED + 3 * HOUR
     shaken = road.site.twin().play([m for m in day.messages if m.arrives < until], day.events + restarts)
+    return site, shaken
+
+
+def faults_in(road, day, site, shaken):
     found = {
         "vehicles": _vehicles(road, day, site),
         "plausible": _plausible(road, day, site),

@@ -11,7 +11,7 @@ import numpy as np
 
 from edgecast.engine.forecast.analogs import Analogs, Likeness
 from edgecast.engine.observe.observer import Sighting
-from edgecast.engine.observe.profile import Rows, days_kept
+from edgecast.engine.observe.profile import Rows
 from edgecast.engine.observe.trace import DAILY, LONG, MEDIUM, SHORT, Signals, Standing, rates_of
 from edgecast.engine.scale import LOWEST
 from edgecast.engine.settings import Settings
@@ -135,7 +135,7 @@ class Features(Bank):
         self._ahead = np.array([self._horizons, self._horizons * settings.interval / 60], np.float32)
         self._slots = settings.slots
         rates = rates_of(settings.interval)[[MEDIUM, LONG]]
-        self.analogs = Analogs(len(is_count), days_kept(settings.interval), rates)
+        self.analogs = Analogs(len(is_count), settings.days_kept, rates)
 
     def look(self, run: Sequence[Sighting]) -> View:
         """Changes nothing. Here the last axis has every series, for one interval after another."""

@@ -54,10 +54,6 @@ class Outlook(NamedTuple):
     extremes: Floats  # (series, 2): the lowest reading in the history, negated, and the highest
 
 
-def days_kept(interval: int) -> int:
-    return 7 * (6 if interval < 600 else 8 if interval < 1800 else 12)
-
-
 class Profile(Bank):
     """Time is a local slot number, which counts on from day to day."""
 
@@ -65,7 +61,7 @@ class Profile(Bank):
         interval = settings.interval
         self._settings = settings
         self._slots = slots = settings.slots
-        self.days = days_kept(interval)
+        self.days = settings.days_kept
         self.block = slots // BLOCKS_A_DAY
         self._margin = 2 * BROAD // interval + 1
         span = self.block + max(settings.horizons) + 1

@@ -17,10 +17,10 @@ LEVEL_HALF_LIFE = 200  # seconds
 _BLOCK_HOURS = 24 // BLOCKS_A_DAY  # the most by which an outlook is behind
 _OUTWARD = np.array([-1, 1], np.float32)
 SLACK = 2  # noise units by which a slow mean may outlast the quicker one
-GROSS_NOISE, GROSS_SHARE = (
-    3,
-    0.15,
-)  # a departure is gross past these noise units plus this share of the height
+# A departure is gross past these noise units plus this share of the height.
+GROSS_NOISE, GROSS_SHARE = 3, 0.15
+# For a missing reading, each interval. The last holds back the word of a small share of the neighbours.
+PERSISTENCE, LEVEL_PULL, SURPRISE_PULL, FEW_NEIGHBOURS = 0.97, 0.25, 0.8, 0.2
 
 
 class Signals(NamedTuple):
@@ -137,7 +137,7 @@ class Trace(Bank):
         signals = soften(signals, 5) * usable
         others = self.neighbours.means(signals.T)
         if np.count_nonzero(usable) < len(usable):
-            residual = np.where(usable, residual, (expected * 0.7 + others[:, 0, 1] * noise * 0.3) * profiled)
+            residual = np.where(usable, residual, self._imputed(expected, others, usable, noise) * profiled)
 
         soft = soften(residual / noise, 2)
         latest = np.array(
@@ -196,6 +196,14 @@ class Trace(Bank):
     def learn(self, glance: Glance) -> None:
         self.adopt(glance.updates)
         self.neighbours.learn(*glance.neighbour_signals)
+
+    def _imputed(self, expected: Floats, others: Floats, usable: Bools, noise: Floats) -> Floats:
+        """The residual of a series without a reading: its own course, moved as its neighbours have moved."""
+        share = self.neighbours.means(usable[:, None].astype(np.float32))[:, 0, 0]
+        their_level, their_surprise = others[:, 0, 1] * noise, others[:, 0, 2] * noise
+        pull = LEVEL_PULL * (their_level - share * expected) + SURPRISE_PULL * their_surprise
+        imputed: Floats = PERSISTENCE * expected + pull / (share + FEW_NEIGHBOURS)
+        return imputed
 
     def _faded(self, skipped: int) -> tuple[Floats, Floats]:
         if not skipped:
