@@ -224,7 +224,7 @@ class Engine:
             away = max(now.wall - cursor.saved_at.wall, 0)
             shift = now.steady - away - cursor.saved_at.steady
             if abs(shift) <= SAME_BOOT:
-                shift = 0
+                shift, self._patient_until = 0, min(self._patient_until, now.steady + away)
             elif not cursor.intake.held:
                 cursor.intake.timeline.rebooted, cursor.intake.timeline.paced = True, 0
             cursor.intake.shift_steady_clock(shift)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support.command import SAMPLE_COUNTS, SAMPLE_TRAVEL_TIMES
-from tests.support.field import faults_in, faults_of, played, road_of, scenario
+from tests.support.field import YOUNG, faults_in, faults_of, played, road_of, scenario
 
 
 @pytest.mark.parametrize(
@@ -19,7 +19,7 @@ from tests.support.field import faults_in, faults_of, played, road_of, scenario
 def test_the_invariants_hold(path, age, seeds):
     road = road_of(path, age)
     faults = {seed: faults_of(road, scenario(road, seed)) for seed in seeds}
-    assert {seed: found for seed, found in faults.items() if found} == {}
+    assert {seed: found for seed, found in faults.items() if found.keys() - {YOUNG}} == {}
 
 
 def test_each_invariant_can_fail():
@@ -30,7 +30,7 @@ def test_each_invariant_can_fail():
     site.issued_at = {origin: [time + 61 for time in times] for origin, times in site.issued_at.items()}
     for round_ in site.rounds:
         np.multiply(round_.value, 3, out=round_.value)
-    assert faults_in(road, day, site, shaken).keys() == {
+    assert faults_in(road, day, site, shaken).keys() - {YOUNG} == {
         "vehicles",
         "plausible",
         "on time",

@@ -95,6 +95,12 @@ def test_a_detector_that_changes_its_period_loses_no_vehicle(before, after):
     assert len(whole) == 36 * ((before <= STEP) + (after <= STEP))
 
 
+def test_a_declared_period_that_changes_within_an_interval_loses_no_vehicle():
+    minutes = [Reading("odd", NOON + 60 * n, 10, period=60) for n in range(3)]
+    site = Site(STEP).send(*minutes, *(Reading("odd", NOON + 180 + 30 * n, 4, period=30) for n in range(4)))
+    assert site.logged("odd", NOON) == (46, "ok")
+
+
 @settings(max_examples=40)
 @given(st.sampled_from([20, 60, 150, 300]), st.floats(0, 1), st.booleans(), st.randoms(use_true_random=False))
 def test_a_jittering_timer_loses_no_vehicle_wherever_it_sits(period, share, declared, random):

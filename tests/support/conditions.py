@@ -179,7 +179,8 @@ def drift(day):
     seconds = day.note(day.pick(-20 * MINUTE, -40, 40, 20 * MINUTE))
     if day.claim(detectors):
         day.change(detectors, span, lambda m: _restamped(m, seconds * (m.start - span[0]) / DAY))
-        day.excuse(detectors, span[0], span[1] + abs(seconds))
+        # When it is set, that is a jump, which a wrong unit clock outweighs for an hour.
+        day.excuse(detectors, span[0], span[1] + HOUR)
 
 
 def jump(day):

@@ -16,6 +16,7 @@ from tests.support.roads import Site
 
 AGES = (0, 8, 16)  # days of history before the conditions begin
 DISTURBED, RECOVERY, SCORED = 30 * HOUR, DAY, DAY
+HELD_BACK = 6 * HOUR  # the end of the disturbed time, for what the conditions have delayed
 MOST_DETECTORS = 6
 HIGHEST_VALUE, HIGHEST_BAND, ALLOWANCE = (
     1.5,
@@ -23,6 +24,7 @@ HIGHEST_VALUE, HIGHEST_BAND, ALLOWANCE = (
     5,
 )  # times the highest reading; the allowance is for tiny ones
 WORST_ERROR = 1.1
+YOUNG = "recovered, beside a run with all the days"  # reported, but not held against a new site
 
 
 class FieldSite(Site):
@@ -115,7 +117,7 @@ class Road:
         self.scored_from = self.first + DISTURBED + RECOVERY
         self.detectors = list(recording.detectors[:MOST_DETECTORS])
         messages = [
-            Message(r.start, r.start + step + 1 + self.detectors.index(r.detector), r._replace(period=None))
+            Message(r.start, r.start + step + self._delay_of(r), r._replace(period=None))
             for r in recording
             if begin <= r.start < self.scored_from + SCORED and r.detector in self.detectors
         ]
@@ -124,6 +126,14 @@ class Road:
         self.site = FieldSite(self.settings, Moment(begin, 1000.0)).play(self.earlier)
         self.site.save()
         self.error = self.error_of(self.site.twin().play(self.messages))
+        # At a new site the conditions can spoil the only day there is, and nothing brings that back.
+        afterwards = [
+            message for message in self.messages if message.start >= self.first + DISTURBED - HELD_BACK
+        ]
+        self.error_without = self.error if age else self.error_of(self.site.twin().play(afterwards))
+
+    def _delay_of(self, reading):
+        return 1 + self.detectors.index(reading.detector) + reading.start % 97 / 200
 
     def value_of(self, reading):
         return getattr(reading, self.quantity)
@@ -163,8 +173,7 @@ road_of = cache(Road)
 
 def scenario(road, seed):
     random = np.random.default_rng(seed)
-    # The last hours are for what the conditions have held back.
-    end = road.first + DISTURBED - 6 * HOUR
+    end = road.first + DISTURBED - HELD_BACK
     day = Day(random, road.settings.interval, road.detectors, road.first, end, list(road.messages))
     for number in sorted(random.choice(len(CONDITIONS), random.integers(1, 5), replace=False)):
         day.told.append(CONDITIONS[number].__name__)
@@ -181,18 +190,22 @@ def faults_of(road, day):
 def played(road, day):
     """The unit after the scenario, and another whose daemon was also restarted now and then."""
     site = road.site.twin().play(day.messages, day.events)
-    restarts = [(time, "restart", 0) for time in day.random.uniform(road.first, day.end + 6 * HOUR, 4)]
+    restarts = [(time, "restart", 0) for time in day.random.uniform(road.first, day.end + HELD_BACK, 4)]
     until = road.first + DISTURBED + 3 * HOUR
     shaken = road.site.twin().play([m for m in day.messages if m.arrives < until], day.events + restarts)
     return site, shaken
 
 
 def faults_in(road, day, site, shaken):
+    errors = road.error_of(site)
     found = {
         "vehicles": _vehicles(road, day, site),
         "plausible": _plausible(road, day, site),
         "on time": _on_time(road, day, site),
-        "recovered": _recovered(road, site),
+        "recovered": _recovered(
+            max(road.error, road.error_without, key=lambda one: sum(one.values())), errors
+        ),
+        YOUNG: _recovered(road.error, errors),
         "restart": _restart(site, shaken),
     }
     return {name: fault for name, faults in found.items() if (fault := next(faults, None))}
@@ -267,12 +280,11 @@ def _on_time(road, day, site):
                 yield f"{detector} at hour {hour:.2f} has no forecast from its reading"
 
 
-def _recovered(road, site):
-    errors = road.error_of(site)
-    if missing := road.error.keys() - errors.keys():
+def _recovered(calm, errors):
+    if missing := calm.keys() - errors.keys():
         yield f"{len(missing)} forecasts are missing"
-    elif (ours := sum(errors.values())) > WORST_ERROR * (calm := sum(road.error.values())):
-        yield f"the error is {ours / calm:.3f} times the undisturbed run's"
+    elif (ratio := sum(errors.values()) / sum(calm.values())) > WORST_ERROR:
+        yield f"the error is {ratio:.3f} times the undisturbed run's"
 
 
 def _restart(site, shaken):

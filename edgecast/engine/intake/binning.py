@@ -47,6 +47,8 @@ def merged(old: Bin | None, reading: Reading, start: int, period: int, interval:
         return Bin(reading.detector, start, interval, values, ALL_OK, values)
     parts = [part if part.period else part._replace(period=period) for part in (parts_of(old) if old else ())]
     if (before := earlier_version(old, reading, period)) is None:
+        if reading.period is None:  # a detector that declares none has one period at a time
+            parts = [part._replace(period=period) for part in parts]
         parts.append(Reading(*reading[:6], period, reading.partial))
     else:
         given = (new if new is not None else was for new, was in zip(values, before[2:6], strict=True))
@@ -116,11 +118,19 @@ def _total(parts: Iterable[Reading], quantity: int) -> tuple[float | None, int, 
         by_period.setdefault(part.period or 0, []).append((part.start, part[column], weight))  # type: ignore[arg-type]
     if not by_period:
         return None, 0, 0
-    # Readings of different periods overlap, so only one period's are used.
-    period, used = max(by_period.items(), key=lambda item: (item[0] * len(item[1]), item[0]))
+    period = max(by_period, key=lambda length: (length * len(by_period[length]), length))
+    used = by_period.pop(period)
+    spans = [(start, start + period) for start, _, _ in used]
+    # A total and its own minutes are the same vehicles. After a change of period, they are not.
+    for length, others in by_period.items():
+        for other in others:
+            end = other[0] + length
+            if all(min(end, last) - max(other[0], first) < min(length, period) / 2 for first, last in spans):
+                used.append(other)
+                spans.append((other[0], end))
     used.sort()
     total = sum(value for _, value, _ in used)
     if quantity and len(used) > 1:
         weight = sum(weight for _, _, weight in used)
         total = sum(value * weight for _, value, weight in used) / weight if weight else total / len(used)
-    return total, period * len(used), period
+    return total, sum(last - first for first, last in spans), period

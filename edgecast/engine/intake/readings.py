@@ -135,28 +135,25 @@ class Intake:
             if reading.period is None and settings.clock == "system" and feed.period == settings.interval:
                 feed.unsure = suggests_another_period(now.wall - reading.start, settings.interval)
             return feed
-        feed.seen, before = state.closes, feed.period
+        feed.seen = state.closes
         if stamps := feed.note_period(reading, settings):
-            self._retime(detector, feed, stamps, before, now)
+            self._retime(detector, feed, stamps, now)
         return feed
 
-    def _retime(self, detector: str, feed: Feed, stamps: list[int], before: int, now: Moment) -> None:
+    def _retime(self, detector: str, feed: Feed, stamps: list[int], now: Moment) -> None:
         """File the readings of these stamps again, now that their period is known."""
         intervals, length, phase = self._intervals, self._settings.interval, self._settings.phase
         taken: list[Reading] = []
-        for start in sorted(
-            {start for stamp in stamps for start in intervals_of(stamp, before, length, phase)}
-        ):
+        # Whatever period a reading was given, it is in the interval of its stamp or in the next.
+        starts = {interval_of(stamp, 0, length, phase) + later for stamp in stamps for later in (0, length)}
+        for start in sorted(starts):
             old = intervals.find(detector, start)
             if old is None or "future" in old.qualities or old.interval != length:
                 continue
-            parts = parts_of(old)
-            if any(part.start in stamps and part.period == before for part in parts):
-                taken += [part._replace(period=None) for part in parts if part.period == before]
+            if any(part.start in stamps for part in parts_of(old)):
+                taken += [part._replace(period=None) for part in parts_of(old)]
                 intervals.learn_late(detector, [(at, NO_VALUES) for at, _ in late_values(old)][1:])
-                intervals.file(
-                    summed(detector, [p for p in parts if p.period != before], start, length), feed, now
-                )
+                intervals.file(summed(detector, [], start, length), feed, now)
         for reading in sorted(taken, key=lambda reading: reading.start):
             start = self._place(reading, feed.period)
             intervals.file(
