@@ -41,7 +41,7 @@ from edgecast.engine.roster import Roster
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import State
 
-MOST_LATE_INTERVALS = 300  # that wait for the next forecast; they are in the cursor meanwhile
+MOST_LATE_VALUES = 5000  # that wait for the next forecast; they are in the cursor meanwhile
 
 
 class Engine:
@@ -71,7 +71,7 @@ class Engine:
         if self._intake.add(reading, now, retained):
             while (interval := self._intervals.ready()) is not None:
                 self._close(interval, now)
-        if len(self._state.late) > MOST_LATE_INTERVALS and self._state.sealed is not None:
+        if self._state.late_count > MOST_LATE_VALUES and self._state.sealed is not None:
             self._learn_late(self._state.sealed + 1)
 
     def advance(self, now: Moment) -> None:
@@ -325,8 +325,7 @@ class Engine:
 
     def _learn_late(self, before: int) -> None:
         state = self._state
-        if not state.late:
-            return
+        state.late_count = 0
         if values := {start: state.late.pop(start) for start in sorted(state.late) if start < before}:
             self._sighting = None
             self._record(journal.Late(values))

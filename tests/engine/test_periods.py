@@ -95,6 +95,15 @@ def test_a_detector_that_changes_its_period_loses_no_vehicle(before, after):
     assert len(whole) == 36 * ((before <= STEP) + (after <= STEP))
 
 
+def test_a_longer_period_on_an_empty_road_shows_in_when_its_readings_come():
+    site = Site(STEP, clock="system", wall=NOON)
+    quiet = [reading._replace(count=reading.count % 2) for reading in every(STEP, 2)]
+    *_, _ = played(site, quiet + counts(2 / 24, STEP, first=NOON), STEP)
+    later = [reading._replace(count=1) for reading in every(900, 1.5, first=NOON + 2 * HOUR)]
+    *_, _ = played(site, later + counts(1.5 / 24, STEP, first=NOON + 2 * HOUR), 900)
+    assert {site.logged("odd", reading.start)[1] for reading in later} == {"wrong_period"}
+
+
 def test_a_declared_period_that_changes_within_an_interval_loses_no_vehicle():
     minutes = [Reading("odd", NOON + 60 * n, 10, period=60) for n in range(3)]
     site = Site(STEP).send(*minutes, *(Reading("odd", NOON + 180 + 30 * n, 4, period=30) for n in range(4)))

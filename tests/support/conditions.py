@@ -148,7 +148,7 @@ def batches(day):
     """Each detector uploads in its turn."""
     detectors, span, every = day.some(), day.span(6 * HOUR, DAY), day.note(day.pick(HOUR, 3 * HOUR))
     for number, detector in enumerate(detectors):
-        turn = span[0] + number * every // len(detectors) + 10
+        turn = span[0] + number * every // len(detectors) + day.random.uniform(5, 15)
         day.change(
             [detector],
             span,

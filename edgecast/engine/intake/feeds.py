@@ -16,7 +16,7 @@ LONGEST_SILENCE = 14 * DAY
 SHORTEST_SILENCE = 48  # intervals
 SILENCE_PER_READING = 4
 STEADY_RUN = 48  # this many equal steps are a detector's new period, not readings that went missing
-SHORT_RUN = 3  # or this many, if its counts have grown in step
+SHORT_RUN = 3  # or this many, if its counts have grown or its readings come later in step
 LAGGING_AFTER, WRONG_CLOCK_AFTER = 2, 3  # deliveries in a row
 PUNCTUAL_AFTER = 2  # intervals in a row
 
@@ -72,6 +72,7 @@ class Feed(msgspec.Struct, array_like=True):
     punctual: int = 0  # intervals since then
     astray: Deliveries = msgspec.field(default_factory=Deliveries)  # that did not follow on
     strays: list[Stray] = []
+    held_until: int = 0  # the latest interval that was ever ahead
     judged: int = 0  # the newest interval with a verdict
     fault: str | None = None
 
@@ -97,8 +98,9 @@ class Feed(msgspec.Struct, array_like=True):
             self.period, self.unsure = reading.period, False
             return []
         young = len(stamps) < STAMPS_KEPT
-        # Corrections come at any spacing.
-        if reading.start in stamps or (not young and self.reach and reading.start + self.period < self.reach):
+        # Old corrections come at any spacing.
+        old = not young and self.reach is not None and reading.start < min(self.reach, stamps[0])
+        if old or reading.start in stamps:
             return []
         step = reading.start - stamps[-1] if stamps else 0
         stamps.append(reading.start)
@@ -112,11 +114,12 @@ class Feed(msgspec.Struct, array_like=True):
         if self.period == before and not self.unsure:
             return []
         self.unsure = False
-        fitting = [abs(b - a - self.period) <= JITTER * self.period for a, b in pairwise(stamps)]
+        stamps = sorted(stamps[:-1])
+        fitting = [abs(b - a - self.period) <= JITTER * self.period for a, b in pairwise(sorted(self.stamps))]
         # A detector that has changed its period had the old one before; a wrong guess never held.
         if young or (before > interval and fitting[0]) or all(fitting):
-            return stamps[:-1]
-        return stamps[len(fitting) - fitting[::-1].index(False) : -1]
+            return stamps
+        return stamps[len(fitting) - fitting[::-1].index(False) :]
 
     def heard(self, bin_: Bin, reading: Reading | None, closes: int) -> None:
         """Note a reading that came in time to be waited for. Corrections say nothing about the feed."""
@@ -164,6 +167,10 @@ class Feed(msgspec.Struct, array_like=True):
             self.step_run = 0
             return step
         self.step_run = self.step_run + 1 if step > 1 else 0
-        earlier, later = fmean(self.counts[: -SHORT_RUN - 1]), fmean(self.counts[-SHORT_RUN - 1 :])
-        grown = self.step_run == 1 and later > (1 + step) / 2 * earlier + 3 * earlier**0.5
-        return step if grown or self.step_run > STEADY_RUN - SHORT_RUN else 1
+        earlier, later = (
+            fmean(self.counts[-2 * SHORT_RUN - 1 : -SHORT_RUN - 1]),
+            min(self.counts[-SHORT_RUN - 1 :]),
+        )
+        grown = self.step_run == 1 and later > (1 + step) / 2 * earlier + earlier**0.5
+        delayed = self.lagging and round(self.lag / interval) == step - 1
+        return step if grown or delayed or self.step_run > STEADY_RUN - SHORT_RUN else 1

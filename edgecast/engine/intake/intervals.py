@@ -30,6 +30,7 @@ class Intervals:
         self.settings, self.state, self.log = settings, state, log
         self.closed_changed = state.closed is not None
         self._pace: Pace | None = None
+        self._pace_by_clock = 0.0  # so that a step of the clock is noticed
 
     # The site's time
 
@@ -46,7 +47,9 @@ class Intervals:
 
     def pace(self, now: Moment) -> Pace | None:
         """None until a reading has been accepted."""
-        if self._pace is None:
+        by_clock = now.steady - now.wall
+        if self._pace is None or abs(by_clock - self._pace_by_clock) > 1:
+            self._pace_by_clock = by_clock
             feeds = {name: feed for name, feed in self.state.feeds.items() if feed.reach is not None}
             newest = max((feed.reached_closes for feed in feeds.values()), default=0)
             feeds = {
@@ -94,13 +97,19 @@ class Intervals:
         return state.open.setdefault(start, Interval(start))
 
     def find(self, detector: str, start: int) -> Bin | None:
-        """The bin that a further reading joins. What the log has for time still to come is misdated."""
+        """The bin that a further reading joins. A whole one from before time went back is not it."""
         state = self.state
         interval = state.open.get(start)
         if interval is not None and detector in interval.bins:
             return interval.bins[detector]
         if state.time is None or start > state.time:
-            return state.held[start].get(detector) if start in state.held else None
+            feed = state.feeds[detector]
+            if start > feed.held_until:
+                return None
+            held = state.held.get(start, {}).get(detector)
+            # Finer readings add up, also with those that are no longer held.
+            held = held or (self.log.bin(detector, start) if feed.period < self.settings.interval else None)
+            return held if held and "future" in held.qualities else None
         if state.closed and start == state.closed.start:
             return state.closed.bins.get(detector)
         return self.log.bin(detector, start)
@@ -137,6 +146,7 @@ class Intervals:
     def learn_late(self, detector: str, values: Iterable[tuple[int, Values]]) -> None:
         for start, own in values:
             self.state.late.setdefault(start, {})[detector] = own
+            self.state.late_count += 1
 
     def release(self, detector: str, start: int) -> Bin | None:
         """Stop holding a bin. It stays in the log."""

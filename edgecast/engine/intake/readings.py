@@ -44,14 +44,13 @@ class Intake:
             if "future" not in old.qualities:
                 if _keeps(old, reading, period, retained):
                     return False
-            elif earlier_version(old, reading, period) and not strays.is_ahead(start, now):
+            elif earlier_version(old, reading, period) and not strays.is_ahead(start, feed, now):
                 old = None  # the detector has come to this time again, so that one was misdated
         bin_ = merged(old, reading, start, period, length if old is None else old.interval)
         if old is not None and bin_.values == old.values and bin_.parts == old.parts:
             return False
-        if start not in state.open and strays.is_ahead(start, now):
-            strays.hold(bin_)
-            feed.early = True
+        if start not in state.open and strays.is_ahead(start, feed, now):
+            strays.hold(bin_, feed)
             return strays.note(detector, feed, start, now)
         last, end = _extent(reading, start, period, settings)
         if not strays.is_behind(last):

@@ -42,6 +42,7 @@ class IntakeState(msgspec.Struct, array_like=True):
     sealed: int | None = None
     held: dict[int, dict[str, Bin]] = {}  # ahead of the site's time, until they are believed or pushed out
     late: ValuesByStart = {}  # logged, and still to be learned
+    late_count: int = 0  # values put there since some were last learned
     closes: int = 0
     live: int = 0  # detectors that set the site's time, at the last close
     # Spans of origins that were forecast with no reading at all, and must not be forecast again.

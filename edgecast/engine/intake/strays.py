@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from edgecast.engine.durations import DAY
 from edgecast.engine.intake.binning import reopened, unlearned
 from edgecast.engine.intake.feeds import Feed, Stray
 from edgecast.engine.intake.intervals import Intervals
@@ -30,20 +31,24 @@ class Strays:
         self._near = longest_lag(self._settings.interval)
         self._lasting = lasting_run(self._settings.interval)
 
-    def is_ahead(self, start: int, now: Moment) -> bool:
+    def is_ahead(self, start: int, feed: Feed, now: Moment) -> bool:
         """Whether neither the site's newest interval nor the time since explains this one."""
         settings, newest = self._settings, self._state.timeline.newest
         if newest is not None and start <= newest + settings.interval:
             return False
         if (site_time := self._intervals.site_time(now)) is not None:
-            return start > site_time
+            # A site that runs late, as while it works off a backlog, may get current readings too.
+            current = settings.clock == "system" and 0 <= now.wall - start <= 2 * settings.interval
+            in_doubt = self._state.left_at is not None or any(s.lead > 0 for s in feed.strays[-1:])
+            return start > site_time + DAY * (current and not in_doubt)
         return settings.clock == "system" and start > now.wall + settings.interval
 
     def is_behind(self, start: int) -> bool:
         newest = self._state.timeline.newest
         return newest is not None and start < newest - self._near
 
-    def hold(self, bin_: Bin) -> None:
+    def hold(self, bin_: Bin, feed: Feed) -> None:
+        feed.early, feed.held_until = True, max(feed.held_until, bin_.start)
         bin_ = self._state.held.setdefault(bin_.start, {})[bin_.detector] = unlearned(bin_, "future")
         self._log.put(bin_)
 
@@ -57,10 +62,12 @@ class Strays:
             if len(feed.strays) > self._lasting + 2:
                 self._intervals.release(detector, feed.strays.pop(0).start)
         run = self._run(feed, start, start > newest)
-        if start < newest and len(run) < 2:
+        live_pace = len(run) > 1 and now.steady - run[0].steady >= (len(run) - 1) * interval / 2
+        skipped = timeline.was_skipped(run[0].start, interval)
+        if start < newest and not (live_pace or skipped):  # a backlog, for which no rule need be asked
             return False
         witnesses = self._witnesses(start, start > newest) | {detector: feed}
-        evidence = self._evidence(start, start - newest, run, len(witnesses), now)
+        evidence = self._evidence(start, start - newest, run, len(witnesses), live_pace, skipped, now)
         if not is_believed(evidence):
             if evidence.jump > 0 and evidence.most and evidence.clock_for_site and evidence.run == 2:
                 self._notices.append(JUMP_REFUSED)
@@ -121,7 +128,16 @@ class Strays:
             and any(abs(s.start - start) <= self._near and (s.lead > 0) == ahead for s in feed.strays)
         }
 
-    def _evidence(self, start: int, jump: int, run: list[Stray], witnesses: int, now: Moment) -> Evidence:
+    def _evidence(
+        self,
+        start: int,
+        jump: int,
+        run: list[Stray],
+        witnesses: int,
+        live_pace: bool,
+        skipped: bool,
+        now: Moment,
+    ) -> Evidence:
         timeline, interval = self._state.timeline, self._settings.interval
         site_time = self._intervals.site_time(now)
         for_jump, for_site = timeline.clock_is_for(
@@ -138,10 +154,10 @@ class Strays:
             run=len(run),
             unopposed=sum(stray.advances == timeline.advances for stray in run),
             lasting=len(run) >= self._lasting,
-            live_pace=now.steady - run[0].steady >= (len(run) - 1) * interval / 2,
+            live_pace=live_pace,
             clock_for_jump=for_jump,
             clock_for_site=for_site,
-            skipped=timeline.was_skipped(run[0].start, interval),
+            skipped=skipped,
         )
 
     def _jump_ahead(self, first: int, start: int, witnesses: dict[str, Feed], now: Moment) -> None:

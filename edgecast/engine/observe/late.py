@@ -25,6 +25,7 @@ class Recent(Bank):
     """Two checkpoints of an observer, and what it has been given since the older."""
 
     def __init__(self, series: Sequence[Series], settings: Settings, block: int) -> None:
+        self._series, self._settings = series, settings
         self._interval, self._block = settings.interval, block
         self._spacing = -(-block // CHECKPOINTS_A_BLOCK)
         self.older, self.newer = Running(series, settings), Running(series, settings)
@@ -97,21 +98,30 @@ class Recent(Bank):
         return verdicts
 
     def _run_old(self, observer: Observer, late: LateReadings) -> dict[int, Ints]:
-        """These are judged and go into the profile. They move only a series that has had nothing since."""
+        """These are judged and go into the profile. They move only a series that has had nothing since.
+
+        The series concerned are run apart, so that the work does not grow with the size of the site.
+        """
+        (rows,) = np.logical_or.reduce([news for _, news in late.values()]).nonzero()
+        apart = Observer([self._series[row] for row in rows], self._settings)
+        apart.carry_over(observer, len(self._series), rows.tolist())
+        apart.profile.forget_outlook()
         verdicts, outlook = {}, None
-        carried_on = np.logical_or.reduce([news for _, news in late.values()])
-        carried_on &= (observer.silent > 0) | (observer.reported == 0)
-        observer.profile.forget_outlook()
         for origin, (measured, news) in late.items():
-            sighting = observer.look(origin, measured, outlook)
-            outlook, verdicts[origin] = sighting.outlook, sighting.judgement.verdicts
-            observer.learn_again(sighting, news)
-        if observer.origin < self.older.origin:  # so that the time since then counts
-            observer.step(observer.look(self.older.origin.item(), np.full_like(measured, np.nan), outlook))
-        state = observer.state()
+            sighting = apart.look(origin, measured[rows], outlook)
+            apart.learn_again(sighting, news[rows])
+            outlook, verdicts[origin] = sighting.outlook, np.zeros(len(news), int)
+            verdicts[origin][rows] = sighting.judgement.verdicts
+        if apart.origin < self.older.origin:  # so that the time since then counts
+            apart.step(apart.look(self.older.origin.item(), np.full_like(measured[rows], np.nan), outlook))
+
+        observer.profile.history[rows] = apart.profile.history
+        observer.baselines.weekly[rows] = apart.baselines.weekly
+        observer.baselines.weeks[rows] = apart.baselines.weeks
+        observer.profile.forget_outlook()
+        moved, state = ((observer.silent > 0) | (observer.reported == 0))[rows], apart.state()
         for name, array in self.older.state().items():
-            # The neighbours' readings were not in this run.
-            if array.ndim and "neighbours" not in name:
-                array[carried_on] = state[name][carried_on]
+            if array.ndim and "neighbours" not in name:  # their readings were not in this run
+                array[rows[moved]] = state[name][moved]
         observer.restore_running(self.older)
         return verdicts
