@@ -118,7 +118,11 @@ class Recent(Bank):
         observer.profile.history[rows] = apart.profile.history
         observer.baselines.weekly[rows] = apart.baselines.weekly
         observer.baselines.weeks[rows] = apart.baselines.weeks
-        observer.profile.forget_outlook()
+        first = observer.profile.first.item()
+        for whole, part in zip(
+            observer.profile.outlook(first)[1:], apart.profile.outlook(first)[1:], strict=True
+        ):
+            whole[rows] = part
         moved, state = ((observer.silent > 0) | (observer.reported == 0))[rows], apart.state()
         for name, array in self.older.state().items():
             if array.ndim and "neighbours" not in name:  # their readings were not in this run
