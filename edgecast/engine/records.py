@@ -136,4 +136,4 @@ class DetectorHealth(NamedTuple):
     # ok, silent, lagging, wrong_clock, or a bin's quality
     state: str
     last_start: int | None  # of its latest accepted reading
-    lag: float | None = None  # seconds by which a lagging detector's readings come after the site's
+    lag: int | None = None  # seconds by which a lagging detector's readings come after the site's

@@ -227,7 +227,7 @@ class Engine:
                 shift, self._patient_until = 0, min(self._patient_until, now.steady + away)
             elif not cursor.intake.held:
                 cursor.intake.timeline.rebooted, cursor.intake.timeline.paced = True, 0
-            cursor.intake.shift_steady_clock(shift)
+            cursor.intake.shift_steady_clock(round(shift))
             self._use_cursor(cursor)
             return None
         if isinstance(cursor, Cursor1) and fits:

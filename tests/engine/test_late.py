@@ -85,6 +85,14 @@ def test_a_site_that_is_polled_slowly_is_waited_for(clock):
     assert set(states(site)) == {"ok"}
 
 
+def test_a_site_whose_readings_come_at_any_moment_is_waited_for():
+    random = np.random.default_rng(0)
+    readings = traffic(NOON, 6, range(900, 916))
+    delays = {reading: random.uniform(0, STEP) for reading in readings}
+    site = Site(STEP, clock="system", wall=NOON).live(readings, delays.get)
+    assert np.mean([quality == "estimated" for one in site.rounds[-60:] for quality in one.quality]) < 0.03
+
+
 def test_the_wait_for_a_missing_detector_ends_with_the_grace():
     site = Site(STEP, clock="system", wall=NOON).live(traffic(NOON, 1), lambda r: 40)
     site.live(traffic(NOON + HOUR, 1 / 12, PEAKS[:3]), lambda r: 40).wait(30)

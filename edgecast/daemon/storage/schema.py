@@ -75,5 +75,5 @@ def first_layout(db: Database) -> None:
 
 @migrations()
 def journal(db: Database) -> None:
-    """What the models were given since the last snapshot. The key is a serial number of fixed width."""
-    db.execute("CREATE TABLE journal (key TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID")
+    """What the models were given since the last snapshot. The key is a serial number."""
+    db.execute("CREATE TABLE journal (key INTEGER PRIMARY KEY, value BLOB NOT NULL)")

@@ -99,7 +99,7 @@ class Store:
         return {key: value for key, value in found.items() if isinstance(value, bytes)}
 
     def journal(self) -> dict[int, bytes]:
-        return {int(key): entry for key, entry in self.state("journal").items() if str(key).isdecimal()}
+        return {int(key): entry for key, entry in self.state("journal").items()}
 
     def parcel_after(self, after: int) -> Parcel | None:
         fresh = min((parcel for parcel in self._parcels.values() if parcel.id > after), default=None)
@@ -149,10 +149,10 @@ class Store:
         for bin_ in output.bins:
             self._bins[bin_.start, bin_.detector] = bin_
         self._rounds += output.rounds
-        self.put({_journal_key(serial): entry for serial, entry in output.journal.items()}, "journal")
+        self.put({str(serial): entry for serial, entry in output.journal.items()}, "journal")
 
     def forget_journal(self, until: int) -> None:
-        self.maintain(lambda db: db.execute("DELETE FROM journal WHERE key <= ?", (_journal_key(until),)))
+        self.maintain(lambda db: db.execute("DELETE FROM journal WHERE key <= ?", (until,)))
 
     def put(self, changes: Mapping[str, bytes | None], table: str = "state") -> None:
         """None deletes."""
@@ -307,10 +307,6 @@ class Store:
             yield from page
             after = page[-1].start
             self._progress()
-
-
-def _journal_key(serial: int) -> str:
-    return f"{serial:010}"
 
 
 def _write_state(connection: sqlite3.Connection, table: str, changes: Mapping[str, bytes | None]) -> None:

@@ -66,9 +66,7 @@ def _detectors(unit: Unit, scores: list[Score]) -> dict[str, status.Detector]:
     main = {s.detector: s for s in sorted(scores, key=lambda score: -QUANTITIES.index(score.quantity))}
     detectors = {}
     for name, health in sorted(unit.engine.health().items(), key=lambda item: (item[1].state == OK, item[0])):
-        detector = detectors[name] = status.Detector(
-            health.state, lag=(health.lag and round(health.lag)) or None
-        )
+        detector = detectors[name] = status.Detector(health.state, lag=health.lag)
         if health.last_start is not None:
             detector.last = as_time(health.last_start)
         if score := main.get(name):

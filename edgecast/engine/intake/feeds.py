@@ -8,6 +8,7 @@ import msgspec
 from edgecast.engine.durations import DAY
 from edgecast.engine.intake.binning import covers
 from edgecast.engine.intake.periods import JITTER, STAMPS_KEPT, common_step, infer_period
+from edgecast.engine.intake.timeline import LONGEST_LAG
 from edgecast.engine.records import Bin, Reading
 from edgecast.engine.settings import Settings
 
@@ -18,6 +19,7 @@ SILENCE_PER_READING = 4
 STEADY_RUN = 48  # this many equal steps are a detector's new period, not readings that went missing
 SHORT_RUN = 3  # or this many, if its counts have grown or its readings come later in step
 LAGGING_AFTER, WRONG_CLOCK_AFTER = 2, 3  # deliveries in a row
+OFFSETS_KEPT = 3  # the worst of them is waited for
 PUNCTUAL_AFTER = 2  # intervals in a row
 
 
@@ -40,12 +42,12 @@ class Deliveries(msgspec.Struct, array_like=True):
 
     count: int = 0
     moves: int = 0  # the site's time, and the steady clock, at the latest
-    steady: float = 0
+    steady: int = 0
 
     def note(self, moves: int | None, steady: float, interval: int) -> bool:
         """Says whether it is a new one. `moves` is None if the reading itself may have moved the time."""
         if new := not self.count or moves not in (None, self.moves) or steady - self.steady >= interval / 2:
-            self.count, self.moves, self.steady = self.count + 1, moves or self.moves, steady
+            self.count, self.moves, self.steady = self.count + 1, moves or self.moves, round(steady)
         return new
 
 
@@ -62,13 +64,13 @@ class Feed(msgspec.Struct, array_like=True):
     reported: int = 0  # intervals
     # The first quantity of a message stands for all in it. By quantity: closes when it last did.
     leads: dict[int, int] = {}
-    # Its own time: the end of its newest reading, and the steady clock and the closes when that came.
+    # Its own time: the end of its newest reading, and the closes when that came.
     reach: int | None = None
-    reached_at: float = 0
     reached_closes: int = 0
+    offsets: list[int] = []  # the steady clock less its own time, at the end of its latest deliveries
     early: bool = False  # that came while the interval before it was open
     late: Deliveries = msgspec.field(default_factory=Deliveries)  # that missed their forecast
-    lag: float = 0  # seconds behind the site's time, at worst in the latest of those
+    lag: int = 0  # seconds behind the site's time, at worst in the latest of those
     punctual: int = 0  # intervals since then
     astray: Deliveries = msgspec.field(default_factory=Deliveries)  # that did not follow on
     strays: list[Stray] = []
@@ -135,11 +137,21 @@ class Feed(msgspec.Struct, array_like=True):
             self.last_start, self.reported = start, self.reported + 1
         return newest
 
+    def note_reach(self, end: int, steady: float, closes: int) -> None:
+        offsets, offset = self.offsets, round(steady - end)
+        # Of a burst, only the last reading tells the time.
+        burst = self.reach is not None and steady - self.reach - offsets[-1] < self.period / 4
+        if self.reach is None or burst or abs(offset - offsets[-1]) > LONGEST_LAG:
+            offsets.clear()
+        offsets.append(offset)
+        del offsets[:-OFFSETS_KEPT]
+        self.reach, self.reached_closes = end, closes
+
     def note_verdict(self, start: int, fault: str | None) -> None:
         if start >= self.judged:
             self.judged, self.fault = start, fault
 
-    def note_late(self, lag: float, moves: int | None, steady: float, interval: int) -> None:
+    def note_late(self, lag: int, moves: int | None, steady: float, interval: int) -> None:
         self.punctual = 0
         self.lag = lag if self.late.note(moves, steady, interval) else max(self.lag, lag)
 

@@ -56,7 +56,7 @@ class Intervals:
                 name: feed for name, feed in feeds.items() if newest - feed.reached_closes <= LIVE_INTERVALS
             }
             chosen = [feed for name, feed in feeds.items() if self.sets_time(name, feed)] or feeds.values()
-            if offsets := [feed.reached_at - (feed.reach or 0) for feed in chosen]:
+            if offsets := [max(feed.offsets) for feed in chosen]:
                 self._pace = Pace.of(offsets, now, self.settings)
         return self._pace
 
@@ -66,7 +66,7 @@ class Intervals:
 
     def reach(self, feed: Feed, end: int, steady: float) -> None:
         """Move a detector's own time on."""
-        feed.reach, feed.reached_at, feed.reached_closes = end, steady, self.state.closes
+        feed.note_reach(end, steady, self.state.closes)
         self.state.timeline.advances += 1
         self._pace = None
 

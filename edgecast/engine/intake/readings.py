@@ -204,7 +204,7 @@ class Intake:
     def _note_late(self, feed: Feed, last: int, end: int, now: Moment) -> None:
         timeline = self._state.timeline
         moves = timeline.moves if last < (timeline.newest or 0) else None
-        lag = (self._intervals.site_time(now) or end) - end
+        lag = round((self._intervals.site_time(now) or end) - end)
         feed.note_late(lag, moves, now.steady, self._settings.interval)
 
     def _add_on_grid(self, grid: Grid, reading: Reading, period: int, retained: bool) -> None:

@@ -66,12 +66,12 @@ class IntakeState(msgspec.Struct, array_like=True):
         spans.append((spans.pop()[0] if continued else origin, origin))
         del spans[:-SPANS_KEPT]
 
-    def shift_steady_clock(self, seconds: float) -> None:
+    def shift_steady_clock(self, seconds: int) -> None:
         self.timeline.offset += seconds
         for interval in [*self.open.values(), *filter(None, [self.closed])]:
             interval.joined_at += seconds
         for feed in self.feeds.values():
-            feed.reached_at += seconds
+            feed.offsets = [offset + seconds for offset in feed.offsets]
             feed.late.steady += seconds
             feed.astray.steady += seconds
             for stray in feed.strays:

@@ -36,7 +36,7 @@ class Pace(NamedTuple):
 
     @classmethod
     def of(cls, offsets: Sequence[float], now: Moment, settings: Settings) -> "Pace":
-        """Each offset is the steady clock at a detector's newest reading, less that reading's end."""
+        """Each offset is the steady clock when a detector's readings come, less the time that they end."""
         by_clock, grace = now.steady - now.wall, settings.grace
         on_time = sum(-grace <= offset - by_clock <= grace for offset in offsets)
         if settings.clock == "system" and 2 * on_time >= len(offsets):
