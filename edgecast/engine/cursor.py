@@ -1,11 +1,12 @@
 """All that the engine holds besides what it has learned. It is committed with each batch."""
 
+from math import inf
 from typing import Any
 
 import msgspec
 
 from edgecast.engine.intake.state import IntakeState
-from edgecast.engine.records import Moment, Series
+from edgecast.engine.records import SAME_BOOT, Moment, Series
 
 OFFLINE = Moment(0, 0)
 VERSION = 2
@@ -19,6 +20,18 @@ class Cursor(msgspec.Struct, array_like=True, tag=VERSION):
     # Series that are new in the closed interval and have had their forecast.
     greeted: set[Series] = set()
     delay: float | None = None  # by the wall clock, from the end of the last interval to its forecasts
+
+    def wake(self, now: Moment) -> float:
+        """Go on by the steady clock of a new process. Returns the seconds away; infinite after a reboot."""
+        # Only the wall clock can say how long we were away, and it may have gone back.
+        away = max(now.wall - self.saved_at.wall, 0)
+        shift = now.steady - away - self.saved_at.steady
+        if abs(shift) <= SAME_BOOT:
+            return away
+        self.intake.shift_steady_clock(round(shift))
+        if not self.intake.held:  # a jump that the clock was against before stays in doubt
+            self.intake.timeline.rebooted, self.intake.timeline.paced = True, 0
+        return inf
 
 
 class _Interval1(msgspec.Struct, array_like=True):

@@ -1,11 +1,15 @@
 """Bringing the models up to date: exactly from the journal, or else from the readings in the log."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
+from itertools import islice
+from typing import Any
+
+from numpy.typing import NDArray
 
 from edgecast.engine.durations import DAY
 from edgecast.engine.intake.log import Log
 from edgecast.engine.intake.regrid import late_values, regridded
-from edgecast.engine.journal import Entry, Sealed
+from edgecast.engine.journal import Sealed, entries_after
 from edgecast.engine.records import ValuesByStart
 from edgecast.engine.roster import Roster
 from edgecast.engine.settings import Settings
@@ -15,13 +19,29 @@ REPLAYED = 3000
 SHARES_AT_ONCE = 12  # intervals
 
 
-def replay_journal(roster: Roster, entries: Iterable[Entry], progress: Callable[[], None]) -> None:
-    for entry in entries:
+def restore(
+    roster: Roster,
+    snapshot: Mapping[str, NDArray[Any]] | None,
+    journal: Mapping[int, bytes],
+    until: int | None,
+    progress: Callable[[], None],
+) -> tuple[int, bool]:
+    """The snapshot, and the journal after it up to the serial number `until`, if that is known.
+
+    Returns the snapshot's serial number, and whether the roster is now exactly as it was.
+    """
+    restored = snapshot is not None and "serial" in snapshot and roster.restore(snapshot)
+    serial = int(snapshot["serial"]) if snapshot and restored else 0
+    entries = list(islice(entries_after(serial, journal), None if until is None else max(until - serial, 0)))
+    exact = serial + len(entries) == until
+    # Without a snapshot, a journal that is not whole may be from another interval.
+    for entry in entries if exact or restored else ():
         progress()
         if isinstance(entry, Sealed):
             roster.learn(roster.look(entry.origin, entry.values))
         else:
             roster.learn_late(entry.values)
+    return serial, exact
 
 
 def learn_from_log(roster: Roster, log: Log, settings: Settings, until: int) -> None:

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from edgecast.engine import journal
 from edgecast.engine.cursor import OFFLINE, Cursor, Cursor1, decode_cursor
 from edgecast.engine.forecast.forecaster import Teach
-from edgecast.engine.intake.binning import ALL_OK
 from edgecast.engine.intake.health import health_of
 from edgecast.engine.intake.intervals import SETTLE, Intervals
 from edgecast.engine.intake.log import Log
@@ -19,14 +18,10 @@ from edgecast.engine.intake.readings import Intake
 from edgecast.engine.intake.resume import resume_from_log
 from edgecast.engine.intake.state import Interval
 from edgecast.engine.intake.strays import Strays
-from edgecast.engine.intake.timeline import BEFORE_ALL
+from edgecast.engine.intake.verdicts import judge_closed, judge_late
 from edgecast.engine.model import Model
 from edgecast.engine.observe.observer import Sighting
 from edgecast.engine.records import (
-    OK,
-    QUANTITIES,
-    SAME_BOOT,
-    Bin,
     DetectorHealth,
     History,
     Moment,
@@ -34,9 +29,8 @@ from edgecast.engine.records import (
     Output,
     Reading,
     Score,
-    Values,
 )
-from edgecast.engine.recovery import learn_from_log, replay_journal
+from edgecast.engine.recovery import learn_from_log, restore
 from edgecast.engine.roster import Roster
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import State
@@ -114,15 +108,7 @@ class Engine:
     @property
     def aged_until(self) -> int | None:
         """The site's time for deleting old rows. A jump ahead does not count until it has lasted."""
-        sealed, timeline = self._state.sealed, self._state.timeline
-        if (
-            sealed is None
-            or timeline.gap is None
-            or sealed < timeline.gap.after
-            or not timeline.is_doubted(sealed)
-        ):
-            return sealed
-        return sealed - (timeline.gap.after - timeline.gap.before)
+        return self._state.sealed and self._state.timeline.less_doubted_jump(self._state.sealed)
 
     @property
     def serial(self) -> int:
@@ -191,14 +177,7 @@ class Engine:
         engine = cls(settings, model, history)
         cause = engine._resume_cursor(cursor, now)
         roster, stored = engine._roster, history.journal() if history else {}
-        restored = snapshot is not None and "serial" in snapshot and roster.restore(snapshot)
-        serial = int(snapshot["serial"]) if snapshot and restored else 0
-        entries = list(journal.entries_after(serial, stored))[
-            : None if cause else max(engine.serial - serial, 0)
-        ]
-        exact = not cause and serial + len(entries) == engine.serial
-        if exact or restored:
-            replay_journal(roster, entries, progress)
+        serial, exact = restore(roster, snapshot, stored, None if cause else engine.serial, progress)
         if not exact:
             engine._cursor.serial = max(serial, engine.serial, *stored)
             # A database set aside as damaged has nothing sealed, and leaves a snapshot that is still good.
@@ -220,14 +199,7 @@ class Engine:
         # The broker may be holding the very readings that seem overdue.
         self._patient_until = now.steady + self.settings.grace
         if isinstance(cursor, Cursor) and fits:
-            # Only the wall clock can say how long we were away, and it may have gone back.
-            away = max(now.wall - cursor.saved_at.wall, 0)
-            shift = now.steady - away - cursor.saved_at.steady
-            if abs(shift) <= SAME_BOOT:
-                shift, self._patient_until = 0, min(self._patient_until, now.steady + away)
-            elif not cursor.intake.held:
-                cursor.intake.timeline.rebooted, cursor.intake.timeline.paced = True, 0
-            cursor.intake.shift_steady_clock(round(shift))
+            self._patient_until = now.steady + min(cursor.wake(now), self.settings.grace)
             self._use_cursor(cursor)
             return None
         if isinstance(cursor, Cursor1) and fits:
@@ -279,10 +251,10 @@ class Engine:
         roster, closed, greeted = self._roster, self._state.closed, self._cursor.greeted
         assert closed is not None
         self._intervals.closed_changed = False
-        self._sighting = sighting = roster.look(closed.start, _fed(closed))
+        self._sighting = sighting = roster.look(closed.start, closed.fed())
         if sighting is None:
             return
-        self._log_verdicts(closed, sighting)
+        judge_closed(closed, roster.verdicts(sighting.judgement.verdicts), self._state, self._log)
         chosen = roster.active()
         newcomers = (~(chosen | np.isnan(sighting.values))).nonzero()[0].tolist()
         if not everyone or self._state.was_forecast_in_silence(closed.start):
@@ -301,12 +273,9 @@ class Engine:
         if self._sighting is None or self._intervals.closed_changed:
             self._revise()
         self._roster.learn(self._sighting)
-        self._record(journal.Sealed(state.closed.start, _fed(state.closed)))
-        if state.timeline.gap and state.timeline.gap.before == BEFORE_ALL:
-            state.timeline.gap = None
-        if state.left_at is not None and state.closed.start >= state.left_at:
-            state.left_at = None
-        state.sealed, state.closed, self._sighting = state.closed.start, None, None
+        self._record(journal.Sealed(state.closed.start, state.closed.fed()))
+        state.seal(state.closed)
+        self._sighting = None
 
     def _close_silent(self, start: int, now: Moment) -> None:
         state = self._state
@@ -329,14 +298,7 @@ class Engine:
         if values := {start: state.late.pop(start) for start in sorted(state.late) if start < before}:
             self._sighting = None
             self._record(journal.Late(values))
-            verdicts = self._roster.learn_late(values)
-            for start, detectors in values.items():
-                for detector in detectors:
-                    own = verdicts.get((start, detector), {})
-                    if own and (bin_ := self._log.bin(detector, start)) is not None:
-                        self._log.put(_judged(bin_, own))
-                    if feed := state.feeds.get(detector):
-                        feed.note_verdict(start, next(iter(own.values()), None))
+            judge_late(values, self._roster.learn_late(values), state, self._log)
 
     def _record(self, entry: journal.Entry) -> None:
         self._cursor.serial += 1
@@ -346,30 +308,3 @@ class Engine:
     def _note_delay(self, origin: int, now: Moment) -> None:
         if self.settings.clock == "system":
             self._cursor.delay = now.wall - origin - self.settings.interval
-
-    def _log_verdicts(self, closed: Interval, sighting: Sighting) -> None:
-        verdicts = self._roster.verdicts(sighting.judgement.verdicts)
-        for detector, bin_ in closed.bins.items():
-            fault = None
-            # An earlier verdict may no longer hold.
-            if detector in verdicts or bin_.qualities != ALL_OK:
-                judged = closed.bins[detector] = _judged(bin_, verdicts.get(detector, {}))
-                if judged != bin_:
-                    self._log.put(judged)
-                given = zip(judged.values, judged.qualities, strict=True)
-                fault = next(
-                    (quality for value, quality in given if value is not None and quality != OK), None
-                )
-            if feed := self._state.feeds.get(detector):
-                feed.note_verdict(closed.start, fault)
-
-
-def _fed(interval: Interval) -> dict[str, Values]:
-    return {detector: bin_.fed for detector, bin_ in interval.bins.items()}
-
-
-def _judged(bin_: Bin, verdicts: Mapping[str, str]) -> Bin:
-    """With these verdicts, by quantity, on the values that the models were given."""
-    given = zip(QUANTITIES, bin_.qualities, bin_.fed, strict=True)
-    qualities = tuple(quality if fed is None else verdicts.get(name, OK) for name, quality, fed in given)
-    return msgspec.structs.replace(bin_, qualities=qualities)

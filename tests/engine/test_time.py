@@ -1,5 +1,6 @@
 """When intervals close, and what wrong stamps and wrong clocks can and cannot do."""
 
+from contextlib import suppress
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -8,6 +9,7 @@ import pytest
 
 from edgecast.engine.records import Moment, Reading
 from edgecast.engine.settings import offsets_of
+from edgecast.errors import Rejected
 from tests.support.roads import DAY, HOUR, MONDAY, Site, counts, flow
 
 STEP = 300
@@ -154,7 +156,8 @@ def test_a_detector_with_a_wrong_clock_is_named_and_recovers(clock, error):
     site = running(clock)
     for start in range(NOON, NOON + 2 * HOUR, STEP):
         *right, wrong = traffic(start, 1)
-        site.live(right).send(wrong._replace(start=start + error))
+        with suppress(Rejected):  # where it falls on logged counts
+            site.live(right).send(wrong._replace(start=start + error))
     assert site.origins() == list(range(NOON - HOUR, NOON + 2 * HOUR, STEP))
     assert [health.state for health in site.engine.health().values()] == ["ok", "ok", "wrong_clock"]
     assert site.live(traffic(NOON + 2 * HOUR, 2)).engine.health()["d2"].state == "ok"
@@ -168,6 +171,22 @@ def test_a_site_that_followed_a_wrong_clock_comes_back(clock):
         site.wait(STEP).send(Reading("d0", NOON + step * STEP + error, 50 + step))
     assert site.engine.time == NOON + 23 * STEP
     assert site.engine.needs_snapshot
+
+
+@pytest.mark.parametrize("wrong", [{"d2"}, {"d0", "d1", "d2"}], ids=len)
+def test_a_clock_that_goes_back_for_a_while_replaces_no_count(wrong):
+    site = running()
+    before = dict(site.log)
+    for start in range(NOON, NOON + 4 * STEP, STEP):
+        site.wait(start + STEP + 2 - site.now.wall)
+        for reading in traffic(start, 1):
+            back = reading._replace(start=start - HOUR, count=500 + start % 7)
+            with suppress(Rejected):
+                site.send(back if reading.detector in wrong else reading)
+    site.live(traffic(NOON + 4 * STEP, 2))
+    assert {key: site.log[key] for key in before} == before
+    assert np.nanmax(site.snapshot()["profile.history"]) < 500**0.5
+    assert site.forecasts()["d2", "count", NOON + 5 * STEP][0] == "warmup"
 
 
 @either_clock

@@ -1,6 +1,7 @@
 """Seeded scenarios: a real site's readings under field conditions, held to what must always be true."""
 
 from collections import defaultdict
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cache
@@ -10,6 +11,7 @@ import numpy as np
 
 from edgecast.engine.records import QUANTITIES, Moment
 from edgecast.engine.site import Engine
+from edgecast.errors import Rejected
 from edgecast.formats.files import FileOptions, read_files
 from tests.support.conditions import CONDITIONS, DAY, HOUR, Day, Message
 from tests.support.roads import Site
@@ -57,7 +59,8 @@ class FieldSite(Site):
         for number, (time, what, argument) in enumerate(steps):
             self._pass(time)
             if what == "send":
-                self._do(self.engine.add, argument, self.now)
+                with suppress(Rejected):  # what that loses shows in the count of vehicles
+                    self._do(self.engine.add, argument, self.now)
             else:
                 self._befall(what, argument)
             if self.engine.needs_snapshot or number % 1000 == 999:
@@ -212,19 +215,27 @@ def faults_in(road, day, site, shaken):
 
 
 def _vehicles(road, day, site):
-    """A later message with the same stamp, give or take some seconds, replaces the earlier."""
+    """A later message with the same stamp, give or take some seconds, replaces the earlier.
+
+    Where a wrong clock has given two intervals one stamp, the log has room for only one, and may keep either.
+    """
     logged, sent = defaultdict(float), defaultdict(list)
     for (_, detector), bin_ in site.log.items():
         logged[detector] += bin_.values[0] or 0
     for number, message in enumerate(road.earlier + day.messages):
-        sent[message.reading.detector].append((message.reading.start, number, message.reading.count or 0))
+        sent[message.reading.detector].append((message.reading.start, number, message))
     for detector, messages in sent.items():
-        stamps = sorted(messages)
-        group = np.cumsum(np.diff([stamp for stamp, *_ in stamps], prepend=0) > 25)
-        versions = (list(same) for _, same in groupby(zip(group, stamps, strict=True), lambda pair: pair[0]))
-        total = sum(max((number, count) for _, (_, number, count) in same)[1] for same in versions)
-        if abs(total - logged[detector]) > 1e-6:
-            yield f"{detector}: {total:g} sent, {logged[detector]:g} logged"
+        messages.sort(key=lambda one: one[:2])
+        groups = np.cumsum(np.diff([stamp for stamp, *_ in messages], prepend=0) > 25)
+        least = most = 0
+        for _, same in groupby(zip(groups, messages, strict=True), lambda pair: pair[0]):
+            versions = [message for _, (*_, message) in sorted(same, key=lambda pair: pair[1][1])]
+            if len({message.start for message in versions}) == 1:
+                del versions[:-1]
+            counts = [message.reading.count or 0 for message in versions]
+            least, most = least + min(counts), most + max(counts)
+        if not least - 1e-6 <= logged[detector] <= most + 1e-6:
+            yield f"{detector}: {least:g} to {most:g} sent, {logged[detector]:g} logged"
 
 
 def _plausible(road, day, site):

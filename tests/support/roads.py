@@ -55,8 +55,10 @@ class Site:
 
     def send(self, *readings):
         for reading in readings:
-            self.engine.add(reading, self.now)
-            self._drain()
+            try:
+                self.engine.add(reading, self.now)
+            finally:
+                self._drain()
         return self
 
     def send_at_once(self, *readings):

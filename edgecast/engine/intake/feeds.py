@@ -1,23 +1,17 @@
 """How each detector reports: how often, how late, and whether it is worth waiting for."""
 
-from itertools import pairwise
-from statistics import fmean
-
 import msgspec
 
 from edgecast.engine.durations import DAY
 from edgecast.engine.intake.binning import covers
-from edgecast.engine.intake.periods import JITTER, STAMPS_KEPT, common_step, infer_period
+from edgecast.engine.intake.periods import Spacing
 from edgecast.engine.intake.timeline import LONGEST_LAG
 from edgecast.engine.records import Bin, Reading
-from edgecast.engine.settings import Settings
 
 LIVE_INTERVALS = 3
 LONGEST_SILENCE = 14 * DAY
 SHORTEST_SILENCE = 48  # intervals
 SILENCE_PER_READING = 4
-STEADY_RUN = 48  # this many equal steps are a detector's new period, not readings that went missing
-SHORT_RUN = 3  # or this many, if its counts have grown or its readings come later in step
 LAGGING_AFTER, WRONG_CLOCK_AFTER = 2, 3  # deliveries in a row
 OFFSETS_KEPT = 3  # the worst of them is waited for
 PUNCTUAL_AFTER = 2  # intervals in a row
@@ -35,6 +29,7 @@ class Stray(msgspec.Struct, array_like=True):
     lead: int  # seconds by which it was ahead of the site's newest interval
     advances: int  # of the timeline, when it came
     steady: float
+    replaced: Bin | None = None  # what the log had there
 
 
 class Deliveries(msgspec.Struct, array_like=True):
@@ -54,12 +49,8 @@ class Deliveries(msgspec.Struct, array_like=True):
 class Feed(msgspec.Struct, array_like=True):
     """Ages count closed intervals, so an outage of the whole site ages nobody."""
 
-    period: int
+    spacing: Spacing
     seen: int  # closes when anything last came
-    stamps: list[int] = []  # the latest, if it declares no period
-    counts: list[int] = []  # that came with them
-    step_run: int = 0  # stamps in a row that were the same number of intervals apart
-    unsure: bool = False  # of the period of its only reading
     last_start: int | None = None
     reported: int = 0  # intervals
     # The first quantity of a message stands for all in it. By quantity: closes when it last did.
@@ -79,6 +70,10 @@ class Feed(msgspec.Struct, array_like=True):
     fault: str | None = None
 
     @property
+    def period(self) -> int:
+        return self.spacing.period
+
+    @property
     def lagging(self) -> bool:
         return self.late.count >= LAGGING_AFTER
 
@@ -92,36 +87,6 @@ class Feed(msgspec.Struct, array_like=True):
     def usual_silence(self, interval: int) -> float:
         """Seconds beyond an interval that its newest reading may be old, as it sends late or in batches."""
         return max(self.lag + interval if self.lagging else 0, self.period if self.period > interval else 0)
-
-    def note_period(self, reading: Reading, settings: Settings) -> list[int]:
-        """Update `period`. Returns the earlier stamps whose readings turn out to have that period."""
-        stamps, interval = self.stamps, settings.interval
-        if reading.period is not None:
-            self.period, self.unsure = reading.period, False
-            return []
-        young = len(stamps) < STAMPS_KEPT
-        # Old corrections come at any spacing.
-        old = not young and self.reach is not None and reading.start < min(self.reach, stamps[0])
-        if old or reading.start in stamps:
-            return []
-        step = reading.start - stamps[-1] if stamps else 0
-        stamps.append(reading.start)
-        self.counts.append(round(reading.count or 0))
-        del stamps[:-STAMPS_KEPT], self.counts[:-STAMPS_KEPT]
-        if step == self.period and not young and (step != interval or not self.step_run):
-            return []
-        before, self.period = self.period, infer_period(stamps, interval, settings.phase)
-        if self.period == interval:
-            self.period *= self._intervals_covered(young, before, interval)
-        if self.period == before and not self.unsure:
-            return []
-        self.unsure = False
-        stamps = sorted(stamps[:-1])
-        fitting = [abs(b - a - self.period) <= JITTER * self.period for a, b in pairwise(sorted(self.stamps))]
-        # A detector that has changed its period had the old one before; a wrong guess never held.
-        if young or (before > interval and fitting[0]) or all(fitting):
-            return stamps
-        return stamps[len(fitting) - fitting[::-1].index(False) :]
 
     def heard(self, bin_: Bin, reading: Reading | None, closes: int) -> None:
         """Note a reading that came in time to be waited for. Corrections say nothing about the feed."""
@@ -155,8 +120,8 @@ class Feed(msgspec.Struct, array_like=True):
         self.punctual = 0
         self.lag = lag if self.late.note(moves, steady, interval) else max(self.lag, lag)
 
-    def note_punctual(self) -> None:
-        self.punctual += 1
+    def note_punctual(self, punctual: bool) -> None:
+        self.punctual += punctual
         if self.punctual >= PUNCTUAL_AFTER:
             self.late.count = 0
 
@@ -169,20 +134,3 @@ class Feed(msgspec.Struct, array_like=True):
         if len(self.leads) == 1 and not bin_.parts:
             return True
         return all(covers(bin_, quantity) for quantity in self.awaited(closes))
-
-    def _intervals_covered(self, young: bool, before: int, interval: int) -> int:
-        """Stamps that are always several intervals apart are a longer period, or lost readings."""
-        if young:
-            return common_step(self.stamps, interval) if len(self.stamps) > 2 or self.unsure else 1
-        step = common_step(self.stamps[-SHORT_RUN - 1 :], interval)
-        if before > interval:
-            self.step_run = 0
-            return step
-        self.step_run = self.step_run + 1 if step > 1 else 0
-        earlier, later = (
-            fmean(self.counts[-2 * SHORT_RUN - 1 : -SHORT_RUN - 1]),
-            min(self.counts[-SHORT_RUN - 1 :]),
-        )
-        grown = self.step_run == 1 and later > (1 + step) / 2 * earlier + earlier**0.5
-        delayed = self.lagging and round(self.lag / interval) == step - 1
-        return step if grown or delayed or self.step_run > STEADY_RUN - SHORT_RUN else 1

@@ -122,7 +122,7 @@ class Intervals:
         interval = self.interval_at(bin_.start)
         if detector in settings.out_of_service:
             bin_ = unlearned(bin_, "out_of_service")
-        elif feed.unsure:
+        elif feed.spacing.unsure:
             bin_ = msgspec.structs.replace(bin_, fed=NO_VALUES)
         elif interval is None and bin_.start <= (state.time or 0) - settings.days_kept * DAY:
             bin_ = unlearned(bin_, "late")

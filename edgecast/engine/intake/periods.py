@@ -5,14 +5,75 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 from math import gcd
+from statistics import fmean
 
-from edgecast.engine.settings import MAX_INTERVAL
+import msgspec
+
+from edgecast.engine.records import Reading
+from edgecast.engine.settings import MAX_INTERVAL, Settings
 
 STAMPS_KEPT = 9
 SHORTEST_PERIOD = 5  # stamps closer than this are one reading stamped twice
 JITTER = 0.15  # of a period
 USUAL_PERIODS = (10, 15, 20, 30, 60, 120, 180, 300, 600, 900, 1200, 1800, 3600)
 PROMPT = (-2, 10)  # seconds from the end of a period to the arrival of its reading
+STEADY_RUN = 48  # this many equal steps are a detector's new period, not readings that went missing
+SHORT_RUN = 3  # or this many, if its counts have grown or its readings come later to match
+
+
+class Spacing(msgspec.Struct, array_like=True):
+    """One detector's period, and the evidence for it."""
+
+    period: int
+    stamps: list[int] = []  # the latest, in the order of their arrival
+    counts: list[int] = []  # that came with them
+    step_run: int = 0  # stamps in a row that were the same number of intervals apart
+    unsure: bool = False  # of the period of its only reading
+
+    def note(self, reading: Reading, settings: Settings, reach: int | None = None, lag: int = 0) -> list[int]:
+        """Update `period`. Returns the earlier stamps whose readings turn out to have that period.
+
+        `reach` is the end of the detector's newest reading, and `lag` how late its readings come.
+        """
+        stamps, interval = self.stamps, settings.interval
+        if reading.period is not None:
+            self.period, self.unsure = reading.period, False
+            return []
+        young = len(stamps) < STAMPS_KEPT
+        # Old corrections come at any spacing.
+        old = not young and reach is not None and reading.start < min(reach, stamps[0])
+        if old or reading.start in stamps:
+            return []
+        gap = reading.start - stamps[-1] if stamps else 0
+        stamps.append(reading.start)
+        self.counts.append(round(reading.count or 0))
+        del stamps[:-STAMPS_KEPT], self.counts[:-STAMPS_KEPT]
+        if gap == self.period and not young and not self.step_run:
+            return []
+        before, self.period = self.period, infer_period(stamps, interval, settings.phase)
+        if self.period == interval:
+            self.period *= self._intervals_covered(young, before > interval, lag, interval)
+        if self.period == before and not self.unsure:
+            return []
+        self.unsure = False
+        earlier = sorted(stamps[:-1])
+        fitting = [abs(b - a - self.period) <= JITTER * self.period for a, b in pairwise(sorted(stamps))]
+        # A detector that has changed its period had the old one before; a wrong guess never held.
+        if young or (before > interval and fitting[0]) or all(fitting):
+            return earlier
+        return earlier[len(fitting) - fitting[::-1].index(False) :]
+
+    def _intervals_covered(self, young: bool, was_longer: bool, lag: int, interval: int) -> int:
+        """Stamps that are always several intervals apart are a longer period, or lost readings."""
+        if young:
+            return common_step(self.stamps, interval) if len(self.stamps) > 2 or self.unsure else 1
+        run = slice(-SHORT_RUN - 1, None)
+        step = common_step(self.stamps[run], interval)
+        self.step_run = 0 if was_longer or step == 1 else self.step_run + 1
+        usual = fmean(self.counts[run.start - SHORT_RUN : run.start])
+        grown = self.step_run == 1 and min(self.counts[run]) > (1 + step) / 2 * usual + usual**0.5
+        delayed = round(lag / interval) == step - 1
+        return step if was_longer or grown or delayed or self.step_run > STEADY_RUN - SHORT_RUN else 1
 
 
 def infer_period(stamps: Sequence[int], interval: int, phase: int) -> int:

@@ -15,7 +15,7 @@ from edgecast.engine.intake.binning import (
 )
 from edgecast.engine.intake.feeds import Feed
 from edgecast.engine.intake.intervals import Intervals
-from edgecast.engine.intake.periods import suggests_another_period
+from edgecast.engine.intake.periods import Spacing, suggests_another_period
 from edgecast.engine.intake.regrid import late_values, regridded
 from edgecast.engine.intake.state import Grid, Interval
 from edgecast.engine.intake.strays import Strays
@@ -33,6 +33,7 @@ class Intake:
         """File the reading, and say whether an interval may now be ready to close."""
         state, settings, intervals, strays = self._state, self._settings, self._intervals, self._strays
         detector, length = reading.detector, settings.interval
+        _check(reading)
         feed = self._feed_of(reading, now)
         period = feed.period
         if (grid := state.earlier_grid) and reading.start + min(period, grid.interval) // 2 < grid.until:
@@ -58,7 +59,7 @@ class Intake:
         self._add_old(bin_, feed, old is not None, now)
         if feed.note_interval(last):
             self._note_late(feed, last, end, now)
-        return strays.note(detector, feed, start, now)
+        return strays.note(detector, feed, start, now, old if earlier_version(old, reading, period) else None)
 
     def _add_current(self, bin_: Bin, reading: Reading, feed: Feed, last: int, end: int, now: Moment) -> bool:
         state, intervals, detector = self._state, self._intervals, bin_.detector
@@ -73,19 +74,7 @@ class Intake:
                 if (interval := intervals.interval_at(covered)) is not None:
                     interval.reported.add(detector)
                     interval.joined_at = now.steady
-        advances = feed.reach is None or end > feed.reach
-        if self._missed(interval, last, now):
-            if advances:
-                self._note_late(feed, last, end, now)
-        elif (
-            feed.late.count
-            and interval
-            and detector in interval.reported
-            and now.steady <= intervals.due(last, now)
-        ):
-            feed.note_punctual()
-        if advances:
-            intervals.reach(feed, end, now.steady)
+        self._note_timing(feed, detector, interval, last, end, now)
         if interval is None:
             return False
         was_early, feed.early = feed.early, len(state.open) > 1 and last > min(state.open)
@@ -112,16 +101,6 @@ class Intake:
 
     def _feed_of(self, reading: Reading, now: Moment) -> Feed:
         settings, state, detector = self._settings, self._state, reading.detector
-        for value in reading[2:6]:
-            if value is not None and not 0 <= value < inf:
-                quantity = QUANTITIES[reading[2:6].index(value)]
-                raise Rejected(
-                    "invalid", f"detector {detector!r}: {quantity} is {value}; leave out what is missing"
-                )
-        if reading.period is not None and not 0 < reading.period <= MAX_INTERVAL:
-            raise Rejected(
-                "period", f"detector {detector!r}: a period of {reading.period} s is not from 1 s to an hour"
-            )
         feed = state.feeds.get(detector)
         if feed is None:
             if len(state.feeds) >= settings.max_detectors:
@@ -129,13 +108,14 @@ class Intake:
                     "too_many_detectors",
                     f"detector {detector!r} is past the limit of {settings.max_detectors} detectors",
                 )
-            feed = state.feeds[detector] = Feed(settings.interval, state.closes)
-            feed.note_period(reading, settings)
-            if reading.period is None and settings.clock == "system" and feed.period == settings.interval:
-                feed.unsure = suggests_another_period(now.wall - reading.start, settings.interval)
+            spacing = Spacing(settings.interval)
+            feed = state.feeds[detector] = Feed(spacing, state.closes)
+            spacing.note(reading, settings)
+            if reading.period is None and settings.clock == "system" and spacing.period == settings.interval:
+                spacing.unsure = suggests_another_period(now.wall - reading.start, settings.interval)
             return feed
         feed.seen = state.closes
-        if stamps := feed.note_period(reading, settings):
+        if stamps := feed.spacing.note(reading, settings, feed.reach, feed.lag * feed.lagging):
             self._retime(detector, feed, stamps, now)
         return feed
 
@@ -192,14 +172,23 @@ class Intake:
             return margin >= 0
         return end <= (self._intervals.site_time(now) or inf) + settings.grace
 
-    def _missed(self, interval: Interval | None, last: int, now: Moment) -> bool:
-        """Whether the reading comes after the wait for it has ended."""
-        state = self._state
+    def _note_timing(
+        self, feed: Feed, detector: str, interval: Interval | None, last: int, end: int, now: Moment
+    ) -> None:
+        """Whether the reading came before the wait for it had ended. Corrections are never late."""
+        state, intervals = self._state, self._intervals
+        advances = feed.reach is None or end > feed.reach
         if interval is None or (state.silent_spans and state.was_forecast_in_silence(last)):
-            return True
-        if interval is not state.closed:
-            return False
-        return last < (state.timeline.newest or 0) or now.steady > self._intervals.due(last, now)
+            missed = True
+        else:
+            passed = last < (state.timeline.newest or 0)
+            missed = interval is state.closed and (passed or now.steady > intervals.due(last, now))
+        if missed and advances:
+            self._note_late(feed, last, end, now)
+        elif feed.late.count and not missed and interval and detector in interval.reported:
+            feed.note_punctual(now.steady <= intervals.due(last, now))
+        if advances:
+            intervals.reach(feed, end, now.steady)
 
     def _note_late(self, feed: Feed, last: int, end: int, now: Moment) -> None:
         timeline = self._state.timeline
@@ -220,6 +209,16 @@ class Intake:
         for at, bins in regridded((bin_ for bin_ in around if bin_.detector == detector), settings):
             if at == start and bins and detector not in settings.out_of_service:
                 self._intervals.learn_late(detector, late_values(bins[0]))
+
+
+def _check(reading: Reading) -> None:
+    for quantity, value in zip(QUANTITIES, reading[2:6], strict=True):
+        if value is not None and not 0 <= value < inf:
+            fault = f"{quantity} is {value}; leave out what is missing"
+            raise Rejected("invalid", f"detector {reading.detector!r}: {fault}")
+    if reading.period is not None and not 0 < reading.period <= MAX_INTERVAL:
+        fault = f"a period of {reading.period} s is not from 1 s to an hour"
+        raise Rejected("period", f"detector {reading.detector!r}: {fault}")
 
 
 def _extent(reading: Reading, start: int, period: int, settings: Settings) -> tuple[int, int]:

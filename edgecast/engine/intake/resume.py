@@ -5,7 +5,7 @@ from collections import deque
 from edgecast.engine.intake.binning import parts_of
 from edgecast.engine.intake.feeds import Feed
 from edgecast.engine.intake.intervals import Intervals
-from edgecast.engine.intake.periods import STAMPS_KEPT
+from edgecast.engine.intake.periods import STAMPS_KEPT, Spacing
 from edgecast.engine.intake.regrid import is_vouched_for
 from edgecast.engine.intake.state import Grid
 from edgecast.engine.records import Bin, Moment
@@ -31,9 +31,9 @@ def resume_from_log(intervals: Intervals, closed: int | None, now: Moment) -> No
         if bin_.interval == length and (
             bin_.detector in state.feeds or len(state.feeds) < settings.max_detectors
         ):
-            feed = state.feeds.setdefault(bin_.detector, Feed(length, 0))
+            feed = state.feeds.setdefault(bin_.detector, Feed(Spacing(length), 0))
             for part in parts_of(bin_):
-                feed.note_period(part._replace(period=None), settings)
+                feed.spacing.note(part._replace(period=None), settings)
             feed.heard(bin_, None, 0)
             feed.note_interval(bin_.start)
             if bin_.start > closed:

@@ -3,8 +3,8 @@
 import msgspec
 
 from edgecast.engine.intake.feeds import Feed
-from edgecast.engine.intake.timeline import Timeline
-from edgecast.engine.records import Bin, ValuesByStart
+from edgecast.engine.intake.timeline import BEFORE_ALL, Timeline
+from edgecast.engine.records import Bin, Values, ValuesByStart
 
 SPANS_KEPT = 8
 
@@ -16,6 +16,9 @@ class Interval(msgspec.Struct, array_like=True):
     witnesses: int = 0  # detectors that have begun it, of those that set the site's time
     over: bool = False  # for a detector that is not usually early
     joined_at: float = 0  # steady clock, when a detector last began or completed it
+
+    def fed(self) -> dict[str, Values]:
+        return {detector: bin_.fed for detector, bin_ in self.bins.items()}
 
 
 class Grid(msgspec.Struct, array_like=True):
@@ -65,6 +68,13 @@ class IntakeState(msgspec.Struct, array_like=True):
         continued = spans and spans[-1][1] == origin - interval
         spans.append((spans.pop()[0] if continued else origin, origin))
         del spans[:-SPANS_KEPT]
+
+    def seal(self, closed: Interval) -> None:
+        self.sealed, self.closed = closed.start, None
+        if self.timeline.gap and self.timeline.gap.before == BEFORE_ALL:
+            self.timeline.gap = None
+        if self.left_at is not None and closed.start >= self.left_at:
+            self.left_at = None
 
     def shift_steady_clock(self, seconds: int) -> None:
         self.timeline.offset += seconds

@@ -15,6 +15,7 @@ from edgecast.engine.intake.timeline import (
     longest_lag,
 )
 from edgecast.engine.records import Bin, Moment, Notice
+from edgecast.errors import Rejected
 
 JUMP_REFUSED = Notice(
     "time_jump",
@@ -52,13 +53,13 @@ class Strays:
         bin_ = self._state.held.setdefault(bin_.start, {})[bin_.detector] = unlearned(bin_, "future")
         self._log.put(bin_)
 
-    def note(self, detector: str, feed: Feed, start: int, now: Moment) -> bool:
-        """Weigh a stray, and say whether the site's time has moved to it."""
+    def note(self, detector: str, feed: Feed, start: int, now: Moment, replaced: Bin | None = None) -> bool:
+        """Weigh a stray, and say whether the site's time has moved to it. May raise `Rejected`."""
         timeline, interval = self._state.timeline, self._settings.interval
         newest = int(now.wall) if timeline.newest is None else timeline.newest
         feed.astray.note(timeline.moves, now.steady, interval)
         if all(stray.start != start for stray in feed.strays):
-            feed.strays.append(Stray(start, start - newest, timeline.advances, now.steady))
+            feed.strays.append(Stray(start, start - newest, timeline.advances, now.steady, replaced))
             if len(feed.strays) > self._lasting + 2:
                 self._intervals.release(detector, feed.strays.pop(0).start)
         run = self._run(feed, start, start > newest)
@@ -71,6 +72,8 @@ class Strays:
         if not is_believed(evidence):
             if evidence.jump > 0 and evidence.most and evidence.clock_for_site and evidence.run == 2:
                 self._notices.append(JUMP_REFUSED)
+            if live_pace and replaced and 2 * sum(stray.replaced is not None for stray in run) > len(run):
+                self._put_back(detector, feed, run, now)
             return False
         runs = [stray for one in witnesses.values() for stray in self._run(one, start, start > newest)]
         first = min(stray.start for stray in runs)
@@ -115,6 +118,16 @@ class Strays:
             for bin_ in list(self._log.bins(undone.first - 1, min(undone.last, until - 1))):
                 if "future" in bin_.qualities and (feed := state.feeds.get(bin_.detector)):
                     self._intervals.file(reopened(bin_), feed, now)
+
+    def _put_back(self, detector: str, feed: Feed, run: list[Stray], now: Moment) -> None:
+        """New values that come in place of current readings, and at their pace, are no corrections."""
+        for stray in run:
+            was, logged = stray.replaced, self._log.bin(detector, stray.start)
+            if was and logged and (was.values, was.parts) != (logged.values, logged.parts):
+                self._intervals.file(reopened(was), feed, now)
+        raise Rejected(
+            "wrong_time", f"detector {detector!r}: its clock has gone back to a time that is logged already"
+        )
 
     def _run(self, feed: Feed, start: int, ahead: bool) -> list[Stray]:
         """The strays that lead up to this one, from the same side."""

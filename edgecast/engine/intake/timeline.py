@@ -149,6 +149,14 @@ class Timeline(msgspec.Struct, array_like=True):
             and start - gap.after < min(gap.after - gap.before, DOUBTED)
         )
 
+    def less_doubted_jump(self, start: int) -> int:
+        gap = self.gap
+        return (
+            start - (gap.after - gap.before)
+            if gap and start >= gap.after and self.is_doubted(start)
+            else start
+        )
+
     def note_pace(self, offset: float, now: Moment, interval: int) -> None:
         self.paced = self.paced + 1 if abs(offset - self.offset) < interval / 2 else 0
         self.rebooted &= self.paced < PACED_AFTER

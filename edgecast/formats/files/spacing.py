@@ -9,7 +9,7 @@ from math import gcd
 import numpy as np
 
 from edgecast.engine.durations import DAY
-from edgecast.engine.intake.feeds import STEADY_RUN
+from edgecast.engine.intake.periods import STEADY_RUN
 from edgecast.engine.settings import MAX_INTERVAL
 from edgecast.errors import UsageError
 from edgecast.formats.files.source import Source
