@@ -10,6 +10,7 @@ from edgecast.engine.records import SAME_BOOT, Moment, Series
 
 OFFLINE = Moment(0, 0)
 VERSION = 2
+LONGEST_BOOT = 120  # seconds; a clock that has gone on by more did not stand still
 
 
 class Cursor(msgspec.Struct, array_like=True, tag=VERSION):
@@ -29,7 +30,8 @@ class Cursor(msgspec.Struct, array_like=True, tag=VERSION):
         if abs(shift) <= SAME_BOOT:
             return away
         self.intake.shift_steady_clock(round(shift))
-        if not self.intake.held:  # a jump that the clock was against before stays in doubt
+        # A jump that the clock was against before stays in doubt.
+        if away < LONGEST_BOOT and not self.intake.held:
             self.intake.timeline.rebooted, self.intake.timeline.paced = True, 0
         return inf
 

@@ -1,5 +1,6 @@
 """Whichever series the site has now: they appear, vanish, and are saved and restored."""
 
+from ast import literal_eval
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -158,6 +159,28 @@ class Roster:
             return False
         return True
 
+    def fill_profile(self, snapshot: Mapping[str, NDArray[Any]]) -> None:
+        """Take the weeks that the log no longer holds from a snapshot, even one of another version.
+
+        The profile is raw history, so only the interval and the time zone must be the same.
+        """
+        profile, names = self.observer.profile, ("layout", "series", "profile.history", "profile.newest")
+        if not all(name in snapshot for name in names) or _clock_of(str(snapshot["layout"])) != _clock_of(
+            self._layout()
+        ):
+            return
+        history, length = snapshot["profile.history"], profile.history.shape[1]
+        until = int(snapshot["profile.newest"])
+        if history.shape[1:] != (length,) or until > profile.newest:
+            return
+        places = np.arange(profile.newest - length + 1, until + 1) % length
+        rows = {one: row for row, one in enumerate(self.series)}
+        for pair, old in zip(snapshot["series"].tolist(), history, strict=True):
+            if (row := rows.get(Series(*pair))) is not None:
+                own = profile.history[row, places]
+                profile.history[row, places] = np.where(np.isnan(own), old[places], own)
+        profile.forget_outlook()
+
     def _state(self) -> State:
         return self.observer.state() | self._recent.state() | self.agenda.catch_up().state()
 
@@ -229,3 +252,12 @@ class Roster:
         recent = Recent(series, self._settings, observer.profile.block)
         recent.carry_over(self._recent, len(self.series), old_rows)
         self.series, self.observer, self._recent, self._known = series, observer, recent, set(series)
+
+
+def _clock_of(layout: str) -> object:
+    """What gives a slot of the profile its meaning: the interval, its phase and the zone's offsets."""
+    try:
+        _, (interval, phase, *_), offsets, _ = literal_eval(layout)
+    except (ValueError, SyntaxError, TypeError):
+        return None
+    return interval, phase, offsets

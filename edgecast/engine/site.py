@@ -184,6 +184,7 @@ class Engine:
             if (sealed := engine._state.sealed) is not None:
                 lost = "what had been learned was lost, or does not fit this version or config"
                 engine._relearn(cause or lost, afresh=roster.learned_until > sealed)
+                roster.fill_profile(snapshot or {})
         return engine
 
     def _use_cursor(self, cursor: Cursor) -> None:

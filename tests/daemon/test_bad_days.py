@@ -70,6 +70,26 @@ def test_a_clock_that_is_set_back_replaces_nothing_and_says_so(tmp_path, source,
     assert counts(unit)[-1][1:] == (5, "ok")
 
 
+@pytest.mark.parametrize(("behind", "left"), [(30 * 60, 0), (9000 * DAY, 9000 * DAY)])
+def test_a_clock_that_is_never_set_loses_nothing_and_is_followed_unless_it_is_absurd(tmp_path, behind, left):
+    unit = unstamped(tmp_path, TOTALS, T0 - 1)
+    send(unit, TOTALS, range(10, 20))
+    unit.store.close()
+    unit = unstamped(tmp_path, TOTALS, unit.now.wall - behind)
+    values = [20 + step % 9 for step in range(1000)]
+    send(unit, TOTALS, values)
+    assert sum(value for _, value, _ in counts(unit)) == sum([*range(10, 20), *values])
+    assert unit.engine.time + 300 - unit.now.wall == pytest.approx(left, abs=300)
+
+
+def test_a_boot_with_the_right_clock_ends_a_jump_ahead(tmp_path):
+    for wall, values in (T0, range(10, 20)), (T0 + 365 * DAY, [5, 6]), (T0 + 2 * HOUR, range(20, 26)):
+        unit = unstamped(tmp_path, TOTALS, wall - 1)
+        send(unit, TOTALS, values)
+        unit.store.close()
+    assert unit.engine.time == T0 + 2 * HOUR + 5 * 300
+
+
 def test_a_timer_that_runs_fast_loses_no_unstamped_total(tmp_path):
     unit = unstamped(tmp_path, TOTALS, T0)
     for value in range(30, 70):

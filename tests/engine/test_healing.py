@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -97,6 +98,20 @@ def test_after_a_reboot_a_clock_that_stood_still_does_not_count_against_the_read
     assert site.engine.time == back
 
 
+@pytest.mark.parametrize("clock", ["system", "data"])
+def test_a_reboot_does_not_explain_a_jump_of_a_year(running, clock):
+    site, rest = running(clock), between(LATER + 2 * STEP, LATER + 12 * STEP)
+    site.restart(site.snapshot()).wait(20).send(*between(LATER, LATER + 2 * STEP, YEAR))
+    assert (site.engine.time > LATER) == (clock == "data")
+    site.live(rest) if clock == "system" else site.send(*rest)
+    assert_healed(site, running().send(*rest), "undone" * (clock == "data"))
+
+
+def test_a_site_that_began_a_year_ahead_comes_back_in_fast_playback():
+    site = Site(STEP).send(*between(MONDAY, MONDAY + DAY, YEAR), *between(MONDAY + DAY, MONDAY + 2 * DAY))
+    assert site.origins()[-48:] == list(range(MONDAY + DAY, MONDAY + 2 * DAY, STEP))
+
+
 @pytest.mark.parametrize("lost", ["snapshot", "cursor", "journal", "both"])
 def test_what_is_lost_is_learned_again_from_the_log(running, learned, lost):
     site, rest = running(), between(LATER, LATER + 12 * STEP)
@@ -147,6 +162,13 @@ def test_totals_that_were_too_coarse_are_learned_once_the_interval_matches():
     rest = counts(0.25, 900, first=MONDAY + 3 * DAY)
     calm = Site(900).send_at_once(*counts(3, 900), *rest)
     np.testing.assert_array_equal(last_values(with_interval(site, 900).send(*rest)), last_values(calm))
+
+
+def test_totals_that_0_1_0_logged_without_their_period_are_learned_too():
+    site, rest = Site(300).send_at_once(*counts(3, 900)).finish(), counts(0.25, 900, first=MONDAY + 3 * DAY)
+    site.log = {key: msgspec.structs.replace(bin_, parts=()) for key, bin_ in site.log.items()}
+    calm = Site(900).send_at_once(*counts(3, 900), *rest)
+    np.testing.assert_allclose(last_values(with_interval(site, 900).send(*rest)), last_values(calm), rtol=0.1)
 
 
 @pytest.mark.parametrize("restart", [False, True])

@@ -77,6 +77,27 @@ def test_one_wrong_clock_delays_nobody_whoever_speaks_first(unit_error, error, o
     assert site.engine.health()["d1"].state == "ok"
 
 
+@pytest.mark.parametrize("from_the_start", [False, True])
+def test_a_detector_that_agrees_with_the_clock_does_not_wait_for_a_late_majority(from_the_start):
+    def delay(reading):
+        return 2 + 1200 * (reading.detector != "d2" and (from_the_start or reading.start >= NOON + HOUR / 2))
+
+    site = Site(STEP, clock="system", wall=NOON)
+    site.live([r for r in traffic(NOON, 3) if r.start + delay(r) < NOON + 3 * HOUR], delay)
+    for origin in range(NOON + HOUR, NOON + 3 * HOUR - STEP, STEP):
+        assert (site.delays[origin] < 60.01, site.forecasts()["d2", "count", origin][0]) == (True, "warmup")
+    assert states(site) == ["lagging", "lagging", "ok", "lagging"]
+
+
+def test_a_site_whose_readings_come_just_as_the_grace_ends_is_waited_for():
+    random = np.random.default_rng(0)
+    readings = traffic(NOON, 6)
+    site = Site(STEP, clock="system", wall=NOON).live(
+        readings, {r: random.uniform(55, 65) for r in readings}.get
+    )
+    assert np.mean([quality == "estimated" for one in site.rounds[3:] for quality in one.quality]) < 0.02
+
+
 @either_clock
 def test_a_site_that_is_polled_slowly_is_waited_for(clock):
     site = Site(STEP, clock=clock, wall=NOON)

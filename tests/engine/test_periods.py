@@ -95,6 +95,16 @@ def test_a_detector_that_changes_its_period_loses_no_vehicle(before, after):
     assert len(whole) == 36 * ((before <= STEP) + (after <= STEP))
 
 
+@pytest.mark.parametrize("period", [30, 60, 90, 900])
+def test_a_change_of_period_gives_no_wrong_forecast_that_passes_for_right(period):
+    site = Site(STEP, clock="system", wall=NOON)
+    *_, _ = played(site, every(STEP, 2), STEP)
+    *_, _ = played(site, every(period, 2, first=NOON + 2 * HOUR), period)
+    values = [values[0] for quality, values, *_ in site.forecasts().values() if quality != "estimated"]
+    assert values == pytest.approx([60] * len(values), abs=2)
+    assert site.rounds[-1].value[0] == pytest.approx([60, 60], abs=2)
+
+
 def test_a_longer_period_on_an_empty_road_shows_in_when_its_readings_come():
     site = Site(STEP, clock="system", wall=NOON)
     quiet = [reading._replace(count=reading.count % 2) for reading in every(STEP, 2)]

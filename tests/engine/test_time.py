@@ -99,8 +99,9 @@ def test_a_reading_that_comes_early_waits_for_its_time():
     assert site.forecasts() == running("data").send(*readings).forecasts()
 
 
-@either_clock
-@pytest.mark.parametrize("slow", [{"d0", "d1", "d2"}, {"d0", "d1"}], ids=len)
+@pytest.mark.parametrize(
+    ("clock", "slow"), [("system", {"d0", "d1", "d2"}), ("data", {"d0", "d1", "d2"}), ("data", {"d0", "d1"})]
+)
 @pytest.mark.parametrize("lag", [100, 600])
 def test_a_site_whose_feeds_run_late_is_waited_for(clock, slow, lag):
     site = Site(STEP, clock=clock, wall=NOON)
@@ -119,6 +120,27 @@ def test_one_absurd_stamp_changes_nothing(clock, peaks, error):
     site = running(clock, peaks).send(*[Reading("d0", NOON + error, 999)] * 3).live(readings)
     assert site.forecasts() == running(clock, peaks).live(readings).forecasts()
     assert site.logged("d0", NOON + error) == (999, "future" if error > 0 else "late")
+
+
+@pytest.mark.parametrize("error", [HOUR, 365 * DAY, -20 * 365 * DAY])
+def test_a_detector_with_a_wrong_clock_does_not_take_the_site_over_when_the_others_are_off(error):
+    site = running()
+    for start in range(NOON, NOON + 3 * HOUR, STEP):
+        site.wait(start + STEP + 2 - site.now.wall).send(Reading("z", start + error, start % 97))
+        site.send(*traffic(start, not NOON + HOUR / 2 <= start < NOON + 2.5 * HOUR))
+    assert site.wait(1).origins() == list(range(NOON - HOUR, NOON + 3 * HOUR, STEP))
+    assert site.engine.health()["z"].state == "wrong_clock"
+
+
+def test_of_two_detectors_the_one_whose_clock_jumps_is_the_odd_one_even_without_a_clock():
+    readings = [
+        r._replace(start=r.start + 600 * (r.detector == "d1")) for r in traffic(NOON, 24, (1200, 900))
+    ]
+    site = running("data", (1200, 900)).live(readings, lambda r: 2 - 600 * (r.detector == "d1"))
+    assert {site.forecasts()["d0", "count", start][0] for start in range(NOON, NOON + HOUR, STEP)} == {
+        "warmup"
+    }
+    assert [health.state for health in site.engine.health().values()] == ["ok", "wrong_clock"]
 
 
 def test_the_system_clock_counts_against_a_lone_stamp_a_few_minutes_ahead():

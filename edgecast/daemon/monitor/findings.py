@@ -45,7 +45,7 @@ PROBLEMS: dict[str, tuple[Level, str]] = {
     ),
     "relearned": (
         "warning",
-        "If the cause is damage and it comes again, replace the card. It ends after a day.",
+        "Nothing to do, unless damage comes again: then replace the card. It ends after a day.",
     ),
     "time_jump": ("warning", "Check where the detectors get their time. The notice ends after a day."),
     "model": ("warning", "Copy the model file again, then `sudo systemctl reload edgecast`."),

@@ -59,11 +59,13 @@ class Feed(msgspec.Struct, array_like=True):
     reach: int | None = None
     reached_closes: int = 0
     offsets: list[int] = []  # the steady clock less its own time, at the end of its latest deliveries
+    first_offset: int | None = None  # since the unit booted, or the last burst
     early: bool = False  # that came while the interval before it was open
     late: Deliveries = msgspec.field(default_factory=Deliveries)  # that missed their forecast
     lag: int = 0  # seconds behind the site's time, at worst in the latest of those
     punctual: int = 0  # intervals since then
     astray: Deliveries = msgspec.field(default_factory=Deliveries)  # that did not follow on
+    astray_since: int = 0  # the timeline's advances, at the first of those
     strays: list[Stray] = []
     held_until: int = 0  # the latest interval that was ever ahead
     judged: int = 0  # the newest interval with a verdict
@@ -83,6 +85,14 @@ class Feed(msgspec.Struct, array_like=True):
 
     def fits(self, interval: int) -> bool:
         return interval % self.period == 0
+
+    def is_unmoved(self, tolerance: float) -> bool:
+        return self.first_offset is not None and abs(max(self.offsets) - self.first_offset) <= tolerance
+
+    @property
+    def slip(self) -> int:
+        """Seconds by which its readings come later than the site's, or than its own did just before."""
+        return self.lag if self.lagging else self.offsets[-1] - self.offsets[0] if self.offsets else 0
 
     def usual_silence(self, interval: int) -> float:
         """Seconds beyond an interval that its newest reading may be old, as it sends late or in batches."""
@@ -108,6 +118,8 @@ class Feed(msgspec.Struct, array_like=True):
         burst = self.reach is not None and steady - self.reach - offsets[-1] < self.period / 4
         if self.reach is None or burst or abs(offset - offsets[-1]) > LONGEST_LAG:
             offsets.clear()
+        if self.first_offset is None or burst:
+            self.first_offset = offset
         offsets.append(offset)
         del offsets[:-OFFSETS_KEPT]
         self.reach, self.reached_closes = end, closes

@@ -15,17 +15,21 @@ def health_of(detector: str, feed: Feed, state: IntakeState, settings: Settings)
     present = max(state.time or 0, state.last_silent or 0)
     overdue = feed.last_start is None or present - feed.last_start >= allowed * interval
     all_silent = state.last_silent is not None
+    # One interval with a reading too many is a timer that runs fast, and nothing to act on.
+    fault = None if feed.fault == "wrong_period" else feed.fault
     if detector in settings.out_of_service:
         verdict = "out_of_service"
     elif feed.wrong_clock and state.closes - feed.seen <= allowed:
         verdict = "wrong_clock"
-    elif (overdue and (all_silent or state.closes > feed.seen)) or (all_silent and not habit):
+    elif (overdue and (all_silent or state.closes > feed.seen)) or (
+        all_silent and not habit and fault == feed.fault
+    ):
         verdict = "silent"
     elif not feed.fits(interval):
         verdict = "wrong_period"
-    elif feed.lagging and feed.fault in (None, "partial"):  # the rest of its interval is on its way
+    elif feed.lagging and fault in (None, "partial"):  # the rest of its interval is on its way
         verdict = "lagging"
     else:
-        verdict = feed.fault or OK
+        verdict = fault or OK
     lag = feed.lag if feed.lagging and verdict in ("lagging", "wrong_clock") else None
     return DetectorHealth(verdict, feed.last_start, lag)

@@ -57,7 +57,8 @@ class Intervals:
             }
             chosen = [feed for name, feed in feeds.items() if self.sets_time(name, feed)] or feeds.values()
             if offsets := [max(feed.offsets) for feed in chosen]:
-                self._pace = Pace.of(offsets, now, self.settings)
+                unmoved = [max(feed.offsets) for feed in chosen if feed.is_unmoved(self.settings.grace)]
+                self._pace = Pace.of(offsets, unmoved, now, self.settings)
         return self._pace
 
     def site_time(self, now: Moment) -> float | None:

@@ -15,7 +15,7 @@ from edgecast.engine.settings import MAX_INTERVAL, Settings
 STAMPS_KEPT = 9
 SHORTEST_PERIOD = 5  # stamps closer than this are one reading stamped twice
 JITTER = 0.15  # of a period
-USUAL_PERIODS = (10, 15, 20, 30, 60, 120, 180, 300, 600, 900, 1200, 1800, 3600)
+USUAL_PERIODS = (10, 15, 20, 30, 60, 90, 120, 180, 300, 600, 900, 1200, 1800, 3600)
 PROMPT = (-2, 10)  # seconds from the end of a period to the arrival of its reading
 STEADY_RUN = 48  # this many equal steps are a detector's new period, not readings that went missing
 SHORT_RUN = 3  # or this many, if its counts have grown or its readings come later to match
@@ -28,7 +28,7 @@ class Spacing(msgspec.Struct, array_like=True):
     stamps: list[int] = []  # the latest, in the order of their arrival
     counts: list[int] = []  # that came with them
     step_run: int = 0  # stamps in a row that were the same number of intervals apart
-    unsure: bool = False  # of the period of its only reading
+    unsure: bool = False  # of the period of its latest reading, which is then not learned from
 
     def note(self, reading: Reading, settings: Settings, reach: int | None = None, lag: int = 0) -> list[int]:
         """Update `period`. Returns the earlier stamps whose readings turn out to have that period.
@@ -36,9 +36,6 @@ class Spacing(msgspec.Struct, array_like=True):
         `reach` is the end of the detector's newest reading, and `lag` how late its readings come.
         """
         stamps, interval = self.stamps, settings.interval
-        if reading.period is not None:
-            self.period, self.unsure = reading.period, False
-            return []
         young = len(stamps) < STAMPS_KEPT
         # Old corrections come at any spacing.
         old = not young and reach is not None and reading.start < min(reach, stamps[0])
@@ -48,11 +45,11 @@ class Spacing(msgspec.Struct, array_like=True):
         stamps.append(reading.start)
         self.counts.append(round(reading.count or 0))
         del stamps[:-STAMPS_KEPT], self.counts[:-STAMPS_KEPT]
-        if gap == self.period and not young and not self.step_run:
+        if gap == self.period and not (young or self.step_run or self.unsure):
             return []
         before, self.period = self.period, infer_period(stamps, interval, settings.phase)
         if self.period == interval:
-            self.period *= self._intervals_covered(young, before > interval, lag, interval)
+            self.period *= self._intervals_covered(young, before // interval, lag, interval)
         if self.period == before and not self.unsure:
             return []
         self.unsure = False
@@ -63,17 +60,30 @@ class Spacing(msgspec.Struct, array_like=True):
             return earlier
         return earlier[len(fitting) - fitting[::-1].index(False) :]
 
-    def _intervals_covered(self, young: bool, was_longer: bool, lag: int, interval: int) -> int:
+    def is_crowded(self) -> bool:
+        """Whether the latest stamp is too soon after the one before, as if the period were shorter."""
+        gap = self.stamps[-1] - self.stamps[-2] if len(self.stamps) > 1 else 0
+        return SHORTEST_PERIOD <= gap < self.period / 2
+
+    def _intervals_covered(self, young: bool, before: int, lag: int, interval: int) -> int:
         """Stamps that are always several intervals apart are a longer period, or lost readings."""
+        stamps = self.stamps
         if young:
-            return common_step(self.stamps, interval) if len(self.stamps) > 2 or self.unsure else 1
-        run = slice(-SHORT_RUN - 1, None)
-        step = common_step(self.stamps[run], interval)
-        self.step_run = 0 if was_longer or step == 1 else self.step_run + 1
-        usual = fmean(self.counts[run.start - SHORT_RUN : run.start])
-        grown = self.step_run == 1 and min(self.counts[run]) > (1 + step) / 2 * usual + usual**0.5
-        delayed = round(lag / interval) == step - 1
-        return step if was_longer or grown or delayed or self.step_run > STEADY_RUN - SHORT_RUN else 1
+            return common_step(stamps, interval) if len(stamps) > 2 or self.unsure else 1
+        step, last_step = common_step(stamps[-SHORT_RUN - 1 :], interval), common_step(stamps[-2:], interval)
+        if before > 1:
+            self.step_run = 0
+            return step if step > 1 or last_step % before else before
+        self.step_run = self.step_run + 1 if step > 1 else 0
+        delayed = last_step > 1 and round(lag / interval) == last_step - 1
+        if delayed and self._have_grown(2, last_step):
+            return last_step
+        grown = self.step_run == 1 and self._have_grown(SHORT_RUN + 1, step)
+        return step if grown or delayed or self.step_run > STEADY_RUN - SHORT_RUN else 1
+
+    def _have_grown(self, latest: int, factor: int) -> bool:
+        usual = fmean(self.counts[-latest - SHORT_RUN : -latest])
+        return bool(min(self.counts[-latest:]) > (1 + factor) / 2 * usual + usual**0.5)
 
 
 def infer_period(stamps: Sequence[int], interval: int, phase: int) -> int:

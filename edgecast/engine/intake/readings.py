@@ -15,7 +15,7 @@ from edgecast.engine.intake.binning import (
 )
 from edgecast.engine.intake.feeds import Feed
 from edgecast.engine.intake.intervals import Intervals
-from edgecast.engine.intake.periods import Spacing, suggests_another_period
+from edgecast.engine.intake.periods import SHORTEST_PERIOD, Spacing, suggests_another_period
 from edgecast.engine.intake.regrid import late_values, regridded
 from edgecast.engine.intake.state import Grid, Interval
 from edgecast.engine.intake.strays import Strays
@@ -108,16 +108,27 @@ class Intake:
                     "too_many_detectors",
                     f"detector {detector!r} is past the limit of {settings.max_detectors} detectors",
                 )
-            spacing = Spacing(settings.interval)
-            feed = state.feeds[detector] = Feed(spacing, state.closes)
-            spacing.note(reading, settings)
-            if reading.period is None and settings.clock == "system" and spacing.period == settings.interval:
-                spacing.unsure = suggests_another_period(now.wall - reading.start, settings.interval)
+            feed = state.feeds[detector] = Feed(Spacing(settings.interval), state.closes)
+        feed.seen, spacing = state.closes, feed.spacing
+        if reading.period is not None:
+            spacing.period, spacing.unsure = reading.period, False
             return feed
-        feed.seen = state.closes
-        if stamps := feed.spacing.note(reading, settings, feed.reach, feed.lag * feed.lagging):
+        is_new = reading.start not in spacing.stamps
+        if stamps := spacing.note(reading, settings, feed.reach, feed.slip):
             self._retime(detector, feed, stamps, now)
+        if is_new and spacing.period == settings.interval:
+            spacing.unsure = spacing.is_crowded() or self._comes_oddly(feed, reading, now)
         return feed
+
+    def _comes_oddly(self, feed: Feed, reading: Reading, now: Moment) -> bool:
+        """Whether it comes just as another period ends, and is the first or far earlier than the last."""
+        length = self._settings.interval
+        if self._settings.clock != "system" or not suggests_another_period(now.wall - reading.start, length):
+            return False
+        if not feed.offsets:
+            return len(feed.spacing.stamps) == 1
+        lead = feed.offsets[-1] - (now.steady - reading.start - length)
+        return now.wall < reading.start + length and length / 3 < lead < length - SHORTEST_PERIOD
 
     def _retime(self, detector: str, feed: Feed, stamps: list[int], now: Moment) -> None:
         """File the readings of these stamps again, now that their period is known."""

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from edgecast.engine.intake.binning import ALL_OK, interval_of, parts_of, shares_of, summed
 from edgecast.engine.records import Bin, Reading, Values
-from edgecast.engine.settings import Settings
+from edgecast.engine.settings import MAX_INTERVAL, Settings
 
 # Only the operator, or the site's time at that moment, knew that these were not to be learned.
 NOT_VOUCHED_FOR = ("future", "out_of_service")
@@ -18,15 +18,13 @@ def is_vouched_for(bin_: Bin) -> bool:
     qualities = {
         quality for quality, value in zip(bin_.qualities, bin_.values, strict=True) if value is not None
     }
-    # Release 0.1.0 did not log which period a wrong one was.
-    unknown_period = "wrong_period" in qualities and not any(part.period for part in bin_.parts)
-    return qualities.isdisjoint(NOT_VOUCHED_FOR) and not unknown_period
+    return qualities.isdisjoint(NOT_VOUCHED_FOR)
 
 
 def regridded(bins: Iterable[Bin], settings: Settings) -> Iterator[tuple[int, list[Bin]]]:
     """Bins in order of start, as they would be logged now and before they are judged, by interval."""
     interval, phase = settings.interval, settings.phase
-    vouched = filter(is_vouched_for, bins)
+    vouched = _with_periods(filter(is_vouched_for, bins))
     for start, group in groupby(
         vouched, lambda bin_: interval_of(bin_.start, bin_.interval, interval, phase)
     ):
@@ -45,14 +43,24 @@ def _joined(bins: list[Bin], start: int, interval: int) -> Bin | None:
     first = bins[0]
     if (len(bins), first.start, first.interval, first.qualities) == (1, start, interval, ALL_OK):
         return first
-    parts = [part for bin_ in bins for part in _timed_parts(bin_)]
+    parts = [part for bin_ in bins for part in parts_of(bin_)]
     return summed(first.detector, parts, start, interval) if parts else None
 
 
-def _timed_parts(bin_: Bin) -> Iterable[Reading]:
-    parts = parts_of(bin_)
-    if all(part.period for part in parts):
-        return parts
-    # Release 0.1.0 did not log an inferred period either, but its total stands.
-    partial = bin_.values[0] is not None and bin_.fed[0] is None
-    return [Reading(bin_.detector, bin_.start, *bin_.values, bin_.interval, partial)]  # type: ignore[arg-type, call-arg]
+def _with_periods(bins: Iterable[Bin]) -> Iterator[Bin]:
+    """Release 0.1.0 did not log a period that it had inferred, but its totals stand."""
+    latest: dict[str, int] = {}
+    steps: dict[str, int] = {}
+    for bin_ in bins:
+        detector, timed = bin_.detector, bool(bin_.parts) and all(part.period for part in bin_.parts)
+        step, latest[detector] = bin_.start - latest.get(detector, 0), bin_.start
+        period, partial = bin_.interval, bin_.values[0] is not None and bin_.fed[0] is None
+        if not timed and bin_.qualities[0] == "wrong_period":
+            period = steps[detector] = min(step, steps.get(detector, step))
+            partial = False
+        elif timed or not bin_.parts:
+            yield bin_
+            continue
+        if period <= MAX_INTERVAL:
+            whole = Reading(detector, bin_.start, *bin_.values, period, partial)  # type: ignore[arg-type, call-arg]
+            yield summed(detector, [whole], bin_.start, bin_.interval)

@@ -81,7 +81,7 @@ class IntakeState(msgspec.Struct, array_like=True):
         for interval in [*self.open.values(), *filter(None, [self.closed])]:
             interval.joined_at += seconds
         for feed in self.feeds.values():
-            feed.offsets = [offset + seconds for offset in feed.offsets]
+            feed.offsets, feed.first_offset = [offset + seconds for offset in feed.offsets], None
             feed.late.steady += seconds
             feed.astray.steady += seconds
             for stray in feed.strays:

@@ -57,6 +57,8 @@ class Strays:
         """Weigh a stray, and say whether the site's time has moved to it. May raise `Rejected`."""
         timeline, interval = self._state.timeline, self._settings.interval
         newest = int(now.wall) if timeline.newest is None else timeline.newest
+        if not feed.astray.count:
+            feed.astray_since = timeline.advances
         feed.astray.note(timeline.moves, now.steady, interval)
         if all(stray.start != start for stray in feed.strays):
             feed.strays.append(Stray(start, start - newest, timeline.advances, now.steady, replaced))
@@ -65,10 +67,12 @@ class Strays:
         run = self._run(feed, start, start > newest)
         live_pace = len(run) > 1 and now.steady - run[0].steady >= (len(run) - 1) * interval / 2
         skipped = timeline.was_skipped(run[0].start, interval)
-        if start < newest and not (live_pace or skipped):  # a backlog, for which no rule need be asked
+        if newest - LONGEST_PLAIN_GAP <= start < newest and not (
+            live_pace or skipped
+        ):  # a backlog, for which no rule need be asked
             return False
         witnesses = self._witnesses(start, start > newest) | {detector: feed}
-        evidence = self._evidence(start, start - newest, run, len(witnesses), live_pace, skipped, now)
+        evidence = self._evidence(feed, start, start - newest, run, len(witnesses), live_pace, skipped, now)
         if not is_believed(evidence):
             if evidence.jump > 0 and evidence.most and evidence.clock_for_site and evidence.run == 2:
                 self._notices.append(JUMP_REFUSED)
@@ -143,6 +147,7 @@ class Strays:
 
     def _evidence(
         self,
+        feed: Feed,
         start: int,
         jump: int,
         run: list[Stray],
@@ -164,8 +169,10 @@ class Strays:
             short=timeline.newest is not None and jump <= 3 * interval,
             witnesses=witnesses,
             live=max(len(self._intervals.live()), witnesses),
+            new=feed.reach is None,
             run=len(run),
             unopposed=sum(stray.advances == timeline.advances for stray in run),
+            never_opposed=feed.astray_since == timeline.advances,
             lasting=len(run) >= self._lasting,
             live_pace=live_pace,
             clock_for_jump=for_jump,

@@ -1,6 +1,7 @@
 """The site's time. It follows most of the detectors; the clocks only vouch for them or measure silence."""
 
 from collections.abc import Callable, Sequence
+from math import inf
 from statistics import median_high, median_low
 from typing import NamedTuple
 
@@ -15,7 +16,8 @@ LONGEST_PLAIN_GAP = 31 * DAY  # a longer jump needs more than one interval's wor
 DOUBTED = 7 * DAY
 BEFORE_ALL = -1
 PACED_AFTER = 2  # intervals in which the readings came at the pace of the clock
-SPREADS_AWAITED = 3  # median deviations of the detectors' lags, at a site that runs late
+SPREADS_AWAITED = 3  # median deviations of the detectors' lags
+TOGETHER = 5  # seconds
 
 
 def longest_lag(interval: int) -> int:
@@ -35,16 +37,24 @@ class Pace(NamedTuple):
     arrival: float  # the offset at which most readings come
 
     @classmethod
-    def of(cls, offsets: Sequence[float], now: Moment, settings: Settings) -> "Pace":
-        """Each offset is the steady clock when a detector's readings come, less the time that they end."""
-        by_clock, grace = now.steady - now.wall, settings.grace
-        on_time = sum(-grace <= offset - by_clock <= grace for offset in offsets)
-        if settings.clock == "system" and 2 * on_time >= len(offsets):
-            usual = median_high(offsets)
-            return cls(min(by_clock, usual), grace, usual)
-        usual = median_low(offsets)
-        spread = median_low([abs(offset - usual) for offset in offsets])
-        return cls(usual, max(grace, min(SPREADS_AWAITED * spread, LONGEST_LAG)), usual)
+    def of(cls, offsets: Sequence[int], unmoved: Sequence[int], now: Moment, settings: Settings) -> "Pace":
+        """Each offset is the steady clock when a detector's readings come, less the time that they end.
+
+        `unmoved` are those that are as they always were, so that a clock that drifts is not among them.
+        """
+        by_clock, grace, usual = now.steady - now.wall, settings.grace, median_low(offsets)
+        scatter = min(SPREADS_AWAITED * median_low([abs(offset - usual) for offset in offsets]), LONGEST_LAG)
+        if settings.clock == "system":
+            if 2 * sum(abs(offset - by_clock) <= grace for offset in offsets) >= len(offsets):
+                # The last of those that come together is no laggard, even just past the grace.
+                last = max(offset for offset in offsets if offset <= usual + scatter + TOGETHER)
+                start = min(by_clock, median_high(offsets))
+                return cls(start, max(grace, last + TOGETHER - start), median_high(offsets))
+            # A detector that agrees with the clock does not wait a whole interval for the others.
+            punctual = [offset for offset in unmoved if abs(offset - by_clock) <= grace]
+            if punctual and usual - by_clock >= settings.interval:
+                return cls(by_clock, grace, max(punctual))
+        return cls(usual, max(grace, scatter), usual)
 
 
 class Evidence(NamedTuple):
@@ -55,8 +65,10 @@ class Evidence(NamedTuple):
     short: bool  # within three intervals
     witnesses: int  # live detectors that give about that time
     live: int
+    new: bool  # this detector has never followed on
     run: int  # intervals that this detector has given there
     unopposed: int  # those of them since any detector last followed on
+    never_opposed: bool  # no detector has followed on since this one went astray
     lasting: bool  # the run is no longer brief
     live_pace: bool  # it has come at the pace of traffic, not in a burst
     clock_for_jump: bool  # the system clock agrees with it, and better than with the site's time
@@ -83,11 +95,11 @@ AHEAD = (
     Rule("The only detector lost a reading or two.", lambda e: e.live == 1 and e.short),
     Rule("The site was off.", lambda e: e.most and e.witnesses > 1 and e.jump <= LONGEST_PLAIN_GAP),
     Rule("It was off for long, or a clock was set.", lambda e: e.most and e.run >= 2),
-    Rule("Half of the detectors are ahead of slower ones.", lambda e: e.half and e.near and e.run >= 2),
+    Rule("Slower detectors spoke first.", lambda e: e.new and e.half and e.near and e.run >= 2),
     Rule("The other detectors have stopped.", lambda e: e.unopposed >= 3),
     Rule(
         "It has lasted, so the clock is wrong.",
-        lambda e: e.lasting and (e.most or e.unopposed == e.run),
+        lambda e: e.lasting and (e.most or e.never_opposed),
         despite_clock=True,
     ),
 )
@@ -99,10 +111,14 @@ BACK = (
         lambda e: e.clock_for_jump and e.half and e.live_pace and e.run >= 2,
     ),
     Rule("The detectors' clocks were set back.", lambda e: e.live_pace and e.run >= 3 and e.most),
+    Rule(
+        "No backlog is that old.",
+        lambda e: e.lasting and e.most and e.unopposed == e.run and e.jump < -LONGEST_PLAIN_GAP,
+    ),
     Rule("The other detectors have stopped.", lambda e: e.live_pace and e.unopposed >= 3),
     Rule(
         "It has lasted, so the clock is wrong.",
-        lambda e: e.lasting and e.live_pace and e.unopposed == e.run,
+        lambda e: e.lasting and e.live_pace and e.unopposed == e.run and (e.most or e.never_opposed),
         despite_clock=True,
     ),
 )
@@ -129,7 +145,7 @@ class Timeline(msgspec.Struct, array_like=True):
     offset: float = 0  # of the pace, at the last move
     clock_offset: float | None = None  # the wall clock less the site's time, then
     paced: int = 0  # moves in a row that left the offset as it was
-    rebooted: bool = False  # and the clock has not kept pace since: it may have stood still
+    rebooted: bool = False  # with a clock that may have stood still, and has not kept pace since
     gap: Gap | None = None  # the latest
 
     def move_to(self, start: int, explained: bool, interval: int) -> None:
@@ -137,8 +153,11 @@ class Timeline(msgspec.Struct, array_like=True):
             self.gap = Gap(BEFORE_ALL, start, False)  # until it is learned, a first interval may be wrong
         # A pause in time that may itself be wrong must not replace the record of the jump.
         elif start - self.newest > longest_lag(interval) and not (explained and self.is_doubted(start)):
-            self.gap = Gap(self.newest, start, explained or self.rebooted)
+            self.gap = Gap(self.newest, start, explained or self.may_be_power_cut(start - self.newest))
         self.newest, self.moves = start, self.moves + 1
+
+    def may_be_power_cut(self, jump: float) -> bool:
+        return self.rebooted and 0 < jump <= LONGEST_PLAIN_GAP
 
     def is_doubted(self, start: int) -> bool:
         """Whether this interval comes soon after a long jump ahead, which may yet be undone."""
@@ -175,7 +194,9 @@ class Timeline(msgspec.Struct, array_like=True):
         tolerance = longest_lag(settings.interval) + settings.interval
         if abs(jump_error) <= tolerance and abs(jump_error) < abs(site_error):
             return True, False
-        return False, not self.rebooted and (self.paced >= PACED_AFTER or abs(site_error) <= tolerance)
+        into_future = jump_error < -tolerance < site_error < inf
+        for_site = self.paced >= PACED_AFTER or abs(site_error) <= tolerance or into_future
+        return False, for_site and not self.may_be_power_cut(site_error - jump_error)
 
     def was_skipped(self, start: int, interval: int) -> bool:
         """Whether readings that went on from before an unexplained jump would be here by now."""
