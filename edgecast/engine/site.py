@@ -151,7 +151,7 @@ class Engine:
     def cursor(self, now: Moment) -> bytes:
         """To be committed together with the drained output."""
         self._cursor.saved_at = now
-        return msgspec.msgpack.encode(self._cursor, enc_hook=float)
+        return msgspec.msgpack.encode(self._cursor, enc_hook=np.generic.item)
 
     def snapshot(self) -> State:
         """What has been learned, as live arrays. The log can rebuild it, so it need be saved only rarely."""

@@ -211,6 +211,18 @@ def test_a_clock_that_goes_back_for_a_while_replaces_no_count(wrong):
     assert site.forecasts()["d2", "count", NOON + 5 * STEP][0] == "warmup"
 
 
+def test_corrections_that_always_follow_an_hour_later_stand_even_while_the_detector_is_off():
+    site = running()
+    for step, start in enumerate(range(NOON, NOON + 8 * STEP, STEP)):
+        current, correction = traffic(start, not 3 <= step < 7), [Reading("d2", start - HOUR, 70 + step)]
+        site.wait(start + STEP + 2 - site.now.wall).send(
+            *(current + correction if step % 2 == 0 else correction + current)
+        )
+    assert [site.logged("d2", NOON - HOUR + STEP * step) for step in range(8)] == [
+        (70 + step, "ok") for step in range(8)
+    ]
+
+
 @either_clock
 def test_old_data_sent_again_does_not_turn_time_back(clock):
     site = running(clock).live(traffic(NOON, 24))

@@ -161,7 +161,7 @@ def outage(day):
     """The link returns, and each detector sends its backlog in turn, with the live readings behind it."""
     detectors, span = day.some(), day.span(HOUR, 12 * HOUR)
     for number, detector in enumerate(detectors):
-        turn = span[1] + 20 * (number + 1)
+        turn = span[1] + 20 * number + day.random.uniform(10, 20)
         day.change([detector], span, lambda m, turn=turn: [replace(m, arrives=max(turn, m.arrives))])
     day.excuse(detectors, *span)
 

@@ -263,12 +263,15 @@ def _on_time(road, day, site):
         for round_ in site.rounds
         for series, observed in zip(round_.series, round_.observed.tolist(), strict=True)
     }
+    # Readings that are on time again look like a jump, which a wrong unit clock outweighs for a while.
+    wrong_clock = any(what == "clock_step" and seconds for _, what, seconds in day.events)
+    settling = 3 * step + wrong_clock * max(HOUR, 6 * step)
     by_start = defaultdict(set)
     for message in day.messages:
         if road.value_of(message.reading) is not None:
             by_start[message.start].add(message.reading.detector)
     for start, detectors in by_start.items():
-        excused = {who for who, first, end in day.excused if first <= start < end + 3 * step}
+        excused = {who for who, first, end in day.excused if first <= start < end + settling}
         sound = detectors - excused
         if (
             None in excused

@@ -67,6 +67,7 @@ class Feed(msgspec.Struct, array_like=True):
     astray: Deliveries = msgspec.field(default_factory=Deliveries)  # that did not follow on
     astray_since: int = 0  # the timeline's advances, at the first of those
     strays: list[Stray] = []
+    corrected: int = 0  # the last old interval that it corrected while it was current
     held_until: int = 0  # the latest interval that was ever ahead
     judged: int = 0  # the newest interval with a verdict
     fault: str | None = None

@@ -76,7 +76,8 @@ class Strays:
         if not is_believed(evidence):
             if evidence.jump > 0 and evidence.most and evidence.clock_for_site and evidence.run == 2:
                 self._notices.append(JUMP_REFUSED)
-            if live_pace and replaced and 2 * sum(stray.replaced is not None for stray in run) > len(run):
+            alone_in_silence = evidence.never_opposed and not evidence.most
+            if live_pace and replaced and not alone_in_silence and self._has_gone_back(feed, run, now):
                 self._put_back(detector, feed, run, now)
             return False
         runs = [stray for one in witnesses.values() for stray in self._run(one, start, start > newest)]
@@ -94,6 +95,7 @@ class Strays:
         newest = self._state.timeline.newest or 0
         strays, feed.strays, feed.astray.count = feed.strays, [], 0
         for stray in strays:
+            feed.corrected = stray.start if stray.replaced else feed.corrected
             if stray.start >= newest and 0 < stray.lead <= self._near:
                 feed.strays.append(stray)
             else:
@@ -108,8 +110,6 @@ class Strays:
                 if any(stray.start == start and stray.lead <= self._near for stray in feed.strays):
                     feed.note_interval(start)
                     self._intervals.file(reopened(bin_), feed, now)
-                else:
-                    self._intervals.release(detector, start)
 
     def restore(self, until: int, now: Moment) -> None:
         """If the site is at once back where it was, what it took for a jump was a gap with its backlog."""
@@ -123,8 +123,14 @@ class Strays:
                 if "future" in bin_.qualities and (feed := state.feeds.get(bin_.detector)):
                     self._intervals.file(reopened(bin_), feed, now)
 
-    def _put_back(self, detector: str, feed: Feed, run: list[Stray], now: Moment) -> None:
+    def _has_gone_back(self, feed: Feed, run: list[Stray], now: Moment) -> bool:
         """New values that come in place of current readings, and at their pace, are no corrections."""
+        overdue = (self._intervals.site_time(now) or 0) - (feed.reach or 0) > 1.5 * self._settings.interval
+        go_on = abs(run[0].start - feed.corrected) <= self._near  # as those beside current readings did
+        feed.corrected = run[0].start if go_on and len(run) > self._lasting else feed.corrected
+        return overdue and not go_on and 2 * sum(stray.replaced is not None for stray in run) > len(run)
+
+    def _put_back(self, detector: str, feed: Feed, run: list[Stray], now: Moment) -> None:
         for stray in run:
             was, logged = stray.replaced, self._log.bin(detector, stray.start)
             if was and logged and (was.values, was.parts) != (logged.values, logged.parts):
