@@ -52,14 +52,14 @@ class Run:
 
 
 @cache
-def undisturbed(days, interval=HOUR, detector="d0"):
-    sound = counts(days, interval, PEAKS)
+def undisturbed(days, interval=HOUR, detector="d0", peaks=PEAKS):
+    sound = counts(days, interval, peaks)
     return sound, Run(sound, sound, interval, detector)
 
 
 @pytest.mark.parametrize(
     ("first", "end", "factor", "worst"),
-    [(0, 34 / 24, 0, 0.15), (10 / 24, 14 / 24, 0, 0.15), (0, 1, 0.1, 0.35)],
+    [(0, 34 / 24, 0, 0.15), (10 / 24, 14 / 24, 0, 0.15), (0, 1, 0.1, 0.35), (0, 34 / 24, 0.1, 0.15)],
 )
 def test_a_bad_start_gives_a_modest_error_a_day_later(first, end, factor, worst):
     sound, _ = undisturbed(4, 900)
@@ -67,6 +67,22 @@ def test_a_bad_start_gives_a_modest_error_a_day_later(first, end, factor, worst)
     highest = max(run.truth.values())
     assert run.errors(end + 1, end + 2).max() < worst * highest
     assert run.table(end, 3.5)[0].max() < 1.2 * highest
+
+
+@pytest.mark.parametrize("factor", [0.1, 0.5, 2, 3, 10])
+@pytest.mark.parametrize("hour", [14, 34, 67, 84])
+def test_a_day_after_a_lasting_change_in_the_first_days_no_step_is_left(hour, factor):
+    (sound, clean), end = undisturbed(6, 900, peaks=(600, 400)), hour / 24
+    run = Run(changed(sound, 0, end, lambda count: count * factor // 1), sound, 900)
+    errors, usual = (one.errors(end + 0.875, end + 1.875) for one in (run, clean))
+    assert errors.mean() < 1.25 * usual.mean()
+    assert errors.max() < 1.5 * usual.max()
+
+
+def test_a_busy_night_on_the_only_workday_is_not_expected_on_the_next():
+    sound = counts(5, 900, PEAKS, first=MONDAY + 4 * DAY)
+    run = Run(changed(sound, 4 + 1 / 24, 4 + 4 / 24, lambda count: count + 400), sound, 900)
+    assert run.errors(7, 7 + 3 / 24).max() < 100
 
 
 def test_a_loop_wired_after_two_weeks_starts_afresh():

@@ -12,7 +12,7 @@ import numpy as np
 from edgecast.engine.forecast import bands
 from edgecast.engine.forecast.bands import Bands
 from edgecast.engine.forecast.ensemble import BLEND, OUTPUTS, Ensemble, blend_weights
-from edgecast.engine.forecast.features import FEATURES, Features, View
+from edgecast.engine.forecast.features import FEATURES, SEVERAL_DAYS, Features, View
 from edgecast.engine.forecast.pending import Pending
 from edgecast.engine.forecast.scores import Scores
 from edgecast.engine.forecast.shift import ShiftGuard
@@ -31,6 +31,8 @@ ALLOWANCE = np.array([0, 0, 5])  # vehicles on top of that
 LEAST_COUNT_WIDTH, LEAST_RELATIVE_WIDTH = 0.35, 0.005
 WIDTH_PER_ERROR = 1.6  # mean absolute errors from the middle to the edge of an 80% band
 STALE_AFTER = 3600  # seconds in which the last reading loses half its worth
+ODD_SHARE, ODD_MARGIN = 0.25, 2  # of the profile, and on the model scale
+_RESIDUAL, _SUPPORT = map(FEATURES.index, ("residual", "support"))
 
 # Columns of a forecast's record. The last two are filled in when it falls due.
 _INPUTS = slice(0, len(FEATURES))
@@ -140,7 +142,11 @@ class Forecaster(Bank):
         self.scores.add(batch[..., _SCORED])
         error, band = target - batch[..., _FORECAST], batch[..., _LOW : _HIGH + 1]
         self.bands.learn(inputs, batch[..., _BAND_INPUTS], error, band, batch[..., _TRUTH], weight > 0)
-        self.ensemble.learn(inputs, batch[..., _OUTPUTS], target, weight * batch[..., _TYPICAL])
+        # Where a gross departure is from a single earlier day, that day may be the odd one.
+        departure = np.maximum(abs(target), abs(inputs[..., _RESIDUAL])) * batch[..., _SCALE]
+        gross = departure > ODD_SHARE * batch[..., _ANCHOR] + ODD_MARGIN
+        sound = ~gross | (inputs[..., _SUPPORT] > SEVERAL_DAYS)
+        self.ensemble.learn(inputs, batch[..., _OUTPUTS], target, weight * batch[..., _TYPICAL] * sound)
 
     def _due(self, run: Sequence[Sighting], made: Floats) -> Floats:
         """The records that fall due in the run. Without a record or a good reading, the truth is NaN."""

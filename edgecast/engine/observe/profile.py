@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgecast.engine.durations import DAY
-from edgecast.engine.scale import LOWEST
+from edgecast.engine.observe.screening import fenced, screen
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank, Bools, Floats, Ints
 
@@ -18,10 +18,6 @@ BLOCKS_A_DAY = 4
 NARROW, MIDDLE, BROAD = 360, 1200, 2400  # seconds; widths of the smoothing kernels
 HALF_LIFE, RECENT_HALF_LIFE = 56, 2.5  # days
 WORKDAY_SHRINK, REST_DAY_SHRINK = 1.5, 0.3  # days of evidence that a weekday is like its group
-LONGEST_HOLD = 4 * DAY  # a road may be shut for a long weekend
-# On the model scale. Where vehicles come one at a time, long runs of zeros are in order.
-EMPTY, SPARSE = LOWEST + 0.01, 1.5
-FENCE_SHARE, FENCE_MARGIN = 0.17, 0.5  # a day this far beyond the others, on the model scale, counts half
 SATURDAY, SUNDAY = 5, 6
 EPOCH_WEEKDAY, EPOCH_ORDINAL = 3, date(1970, 1, 1).toordinal()
 NO_EXTREMES = np.array([-1000, 0], np.float32)  # any reading is lower, and higher
@@ -52,6 +48,7 @@ class Outlook(NamedTuple):
     days: Floats  # (series, slot, day): how each earlier day differed from `usual`; NaN where it has no data
     hours: Floats  # (series,): how many hours of the history have a reading that counts
     extremes: Floats  # (series, 2): the lowest reading in the history, negated, and the highest
+    factors: Floats  # (series,): by which the oldest reading was brought to the present level
 
 
 class Profile(Bank):
@@ -83,6 +80,7 @@ class Profile(Bank):
         self.rows: Floats = np.zeros((size, span, len(Rows._fields)), np.float32)
         self.hours: Floats = np.zeros(size, np.float32)
         self.extremes: Floats = np.tile(NO_EXTREMES, (size, 1))
+        self.factors: Floats = np.ones(size, np.float32)
 
     def slot_of(self, instant: int) -> int:
         day, second = divmod(instant + self._settings.utc_offset(instant), DAY)
@@ -93,7 +91,7 @@ class Profile(Bank):
         first = slot - slot % self.block
         if at_hand is not None and at_hand.first == first:
             return at_hand
-        outlook = Outlook(first, self.rows, self.earlier, self.hours, self.extremes)
+        outlook = Outlook(first, self.rows, self.earlier, self.hours, self.extremes, self.factors)
         if first == self.first:
             return outlook
         outlook = Outlook._make((first, *(np.empty_like(array) for array in outlook[1:])))
@@ -111,7 +109,7 @@ class Profile(Bank):
         self.history[:, slot % length] = values
         self.newest[...] = slot
         if outlook.first != self.first:
-            self.first[...], self.rows, self.earlier, self.hours, self.extremes = outlook
+            self.first[...], self.rows, self.earlier, self.hours, self.extremes, self.factors = outlook
 
     def put(self, slot: int, values: Floats, chosen: Bools) -> Bools:
         """Replace the chosen series' values in a past slot. Returns those that had none."""
@@ -138,7 +136,7 @@ class Profile(Bank):
         slots = np.arange(first - self._margin, first + self.rows.shape[1] + self._margin)
         back = np.arange(1, self.days + 1)[:, None]
         places = slots - back * self._slots
-        history, hours, extremes = self._usable(first, series)
+        history, *summary = self._usable(first, series)
         past = history.take(places - (first - history.shape[1]), axis=1, mode="clip")
         seen = (past == past) & (places < first) & (places >= first - history.shape[1])
         past = np.where(seen, past, 0)
@@ -154,7 +152,7 @@ class Profile(Bank):
         weights = seen * (0.5 ** (back / HALF_LIFE) * np.where(was_holiday, 0.01, 1)).astype(np.float32)
         rested, rests = (weekdays >= SATURDAY) | was_holiday, weekday >= SATURDAY
         nearby = seen @ self._broad + TINY
-        weights *= _fenced(np.where(seen, (past @ self._broad) / nearby, np.nan), rested)
+        weights *= fenced(np.where(seen, (past @ self._broad) / nearby, np.nan), rested)
         fit = _Fit(past, weights, rested, weekdays, self._middle)
         for _ in range(2):
             errors = (past - fit.of_past_days()) * seen
@@ -191,22 +189,18 @@ class Profile(Bank):
         days = np.where(near > 0.3, ((past - usual[:, None]) * seen) @ self._middle / (near + TINY), np.nan)
         inner = slice(self._margin, -self._margin)
         days = days[:, :, inner].transpose(0, 2, 1)
-        return Outlook(first, np.stack(rows, axis=-1)[:, inner], days, hours, extremes)
+        return Outlook(first, np.stack(rows, axis=-1)[:, inner], days, *summary)
 
-    def _usable(self, first: int, series: slice) -> tuple[Floats, Floats, Floats]:
-        """The history that counts, from its oldest slot up to `first`; then the last two of `Outlook`."""
+    def _usable(self, first: int, series: slice) -> tuple[Floats, Floats, Floats, Floats]:
+        """The history that counts, from its oldest slot up to `first`; then the last three of `Outlook`."""
         length = self.history.shape[1]
         ring, oldest, ahead = self.history[series], first % length, int(self.newest) + 1 - first
         history = np.concatenate([ring[:, oldest:], ring[:, :oldest]], axis=1, dtype=np.float32)
         history[:, : max(ahead, 0)] = history[:, max(length + ahead, 0) :] = np.nan
         extremes = np.array([-np.fmin.reduce(history, 1), np.fmax.reduce(history, 1)]).T
-        seen = history == history
-        for readings, present in zip(history, seen, strict=True):
-            held = _held(readings[present], LONGEST_HOLD // self._settings.interval)
-            if held is not None:
-                readings[present.nonzero()[0][held]] = np.nan
+        factors = np.array([screen(readings, first, self._slots, self.is_rest_day) for readings in history])
         hours = np.logical_or.reduceat(history == history, self._hour_starts, axis=1).sum(1)
-        return history, hours, np.fmax(extremes, NO_EXTREMES)
+        return history, hours, np.fmax(extremes, NO_EXTREMES), factors
 
     def _spread(self, errors: Floats, weights: Floats, alike: Bools) -> Floats:
         """The mean absolute error by slot, drawn toward that of the whole block."""
@@ -247,47 +241,6 @@ class _Fit:
         size, days, slots = self._groups.shape
         fitted: Floats = self._groups.reshape(size, -1, 7, slots) + self.weekday[:, None]
         return fitted.reshape(size, days, slots)
-
-
-def _held(values: Floats, longest: int) -> Bools | None:
-    """Which of these readings are those of a loop not yet wired, or of a feed that was not running, if any.
-
-    They are runs of one value, longer than `longest` or than the number of changes before them.
-    """
-    if not len(values):
-        return None
-    (starts,) = np.concatenate([[True], values[1:] != values[:-1], [True]]).nonzero()
-    runs = starts[1:] - starts[:-1]
-    held = runs > np.minimum(np.arange(len(runs)), longest)
-    held[0] = runs[0] > 1 or values[0] < EMPTY  # a lone first reading counts, unless it is 0
-    if not np.count_nonzero(held):
-        return None
-    traffic = values[values > EMPTY]
-    return None if traffic.sum() < SPARSE * len(traffic) else held.repeat(runs)
-
-
-def _fenced(levels: Floats, rested: Bools) -> Floats:
-    """A weight near 0 where a day's level lies far beyond that of nearly all other days of its kind.
-
-    Means and spreads cannot find such a day, since it moves them both. `levels` is NaN without a reading.
-    """
-    seen = levels == levels
-    apart = rested * np.float32(1000)  # so that one sort ranks the workdays and then the rest days
-    ranked = np.sort(levels + apart, axis=1)
-    rest = (seen & rested).sum(1, keepdims=True)
-    work = seen.sum(1, keepdims=True) - rest
-    # The extreme day is set aside, or two out of many. Rest days are of two kinds, so it takes more of them.
-    work_aside, rest_aside = (work >= 3) + (work >= 8) * 1, (rest >= 4) + (rest >= 12) * 1
-    ranks = np.hstack([work_aside, work - 1 - work_aside, work + rest_aside, work + rest - 1 - rest_aside])
-    fences = np.take_along_axis(ranked, ranks % ranked.shape[1], axis=1)[:, :, None]
-    low, high = (np.where(rested, fences[:, side + 2], fences[:, side]) - apart for side in (0, 1))
-    nearest = np.minimum(np.maximum(levels, low), high)
-    if np.count_nonzero(work == 2):  # of two workdays that disagree, the later is believed
-        later = np.take_along_axis(levels, (seen > rested).argmax(1, keepdims=True), axis=1)
-        nearest = np.where((work == 2) > rested, later, nearest)
-    beyond = np.square((levels - nearest) / (FENCE_SHARE * nearest + FENCE_MARGIN))
-    weights: Floats = np.where(seen, 1 / (1 + np.minimum(beyond, 100) ** 4), 0)
-    return weights
 
 
 def _smooth(values: Floats, weights: Floats, kernel: Floats) -> Floats:

@@ -16,6 +16,7 @@ _RESIDUAL, _HEIGHT, _UNREST = 0, 1, 4
 LEVEL_HALF_LIFE = 200  # seconds
 _BLOCK_HOURS = 24 // BLOCKS_A_DAY  # the most by which an outlook is behind
 _OUTWARD = np.array([-1, 1], np.float32)
+REVISED = 1.2  # a profile whose level changes by this factor makes the residuals so far meaningless
 SLACK = 2  # noise units by which a slow mean may outlast the quicker one
 # A departure is gross past these noise units plus this share of the height.
 GROSS_NOISE, GROSS_SHARE = 3, 0.15
@@ -109,6 +110,7 @@ class Trace(Bank):
         self.extremes = np.tile(NO_EXTREMES, (size, 1))
         self.age = np.zeros(size, np.float32)
         self.count = np.zeros(size, np.float32)
+        self.factors = np.ones(size, np.float32)
         self.level = np.zeros(size, np.float32)
         self.noise = np.where(is_count, 0.6, 0.3).astype(np.float32)
         self.lags = np.zeros((size, 2), np.float32)
@@ -127,6 +129,11 @@ class Trace(Bank):
         usable, height = present & profiled, np.maximum(now.usual, LOWEST)
         noise = np.maximum(self.noise, self._least_noise)
         before, lags = self._faded(skipped)
+        hours = outlook.hours
+        if np.count_nonzero(outlook.factors != self.factors):
+            revised = abs(np.log(outlook.factors / self.factors)) > np.log(REVISED)
+            before, lags, hours = before.copy(), lags * ~revised[:, None], hours * ~revised
+            before[revised], before[revised, _UNREST] = 0, 1
         short, medium = before[:, _RESIDUAL, SHORT], before[:, _RESIDUAL, MEDIUM]
         expected = (short + medium) * 0.5
         residual = np.where(usable, values - now.usual, expected * 0.9)
@@ -163,7 +170,7 @@ class Trace(Bank):
         typical = _typical(residuals, heights, noise)
 
         # What was learned from readings that no longer count is soon forgotten.
-        count = np.minimum(self.count, (outlook.hours + _BLOCK_HOURS) * self._per_hour)
+        count = np.minimum(self.count, (hours + _BLOCK_HOURS) * self._per_hour)
         started = count > 0
         extremes = np.fmax(np.maximum(self.extremes, outlook.extremes), values[:, None] * _OUTWARD)
         age = (self.age + (skipped + 1)) * ~present
@@ -182,6 +189,7 @@ class Trace(Bank):
             {
                 "count": count + present,
                 "extremes": extremes,
+                "factors": outlook.factors,
                 "age": age,
                 "level": level,
                 "noise": self.noise + rate * (change - self.noise),
