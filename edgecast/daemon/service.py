@@ -162,7 +162,9 @@ class Service:
     def _check_for_data(self, now: Moment) -> None:
         """Mosquitto grants a subscription that its ACL forbids, so silence is the only sign."""
         silence = now.steady - (self._unit.last_reading or self._started)
-        if silence > self._unit.engine.usual_silence + 3 * self._config.interval + self._config.grace:
+        overdue = silence - 3 * self._config.interval - self._config.grace
+        # This runs at every turn, and `usual_silence` reads every detector.
+        if overdue > 0 and overdue > self._unit.engine.usual_silence:
             text = (
                 "no readings arrive; check the detectors, their topics, and that the broker's ACL allows them"
             )

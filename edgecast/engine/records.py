@@ -19,6 +19,7 @@ SAME_BOOT = 5  # seconds by which the two clocks of a `Moment` may part across a
 # One entry per quantity, in the order of QUANTITIES; None where there is none.
 Values = tuple[float | None, ...]
 NO_VALUES: Values = (None,) * len(QUANTITIES)
+ALL_OK = (OK,) * len(QUANTITIES)
 ValuesByStart = dict[int, dict[str, Values]]  # and then by detector
 
 

@@ -128,9 +128,9 @@ def _detectors(status: Status) -> Iterator[Finding]:
         by_fault[fault].append(name)
     if {"no_data", "broker"} & (status.problems or {}).keys():
         by_fault.pop("silent", None)  # they all are, and not by their own fault
+    lags = {name: one.lag for name, one in (status.detectors or {}).items() if one.lag}
     for fault, names in by_fault.items():
         more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-        lags = {name: one.lag for name, one in (status.detectors or {}).items() if one.lag}
         named = [f"{name} ({duration(lags[name])} late)" if name in lags else name for name in names[:_NAMED]]
         text = f"{fault.replace('_', ' ')}: {', '.join(named)}{more}"
         yield Finding("warning", f"detector_{fault}", text, FAULTS.get(fault, "Check the detector."))

@@ -9,10 +9,9 @@ import msgspec
 import numpy as np
 
 from edgecast.daemon.storage.database import Damage
-from edgecast.engine.records import OK, QUANTITIES, Bin, Reading, Round
+from edgecast.engine.records import ALL_OK, OK, QUANTITIES, Bin, Reading, Round
 from edgecast.engine.settings import Settings
 
-_ALL_OK = (OK,) * len(QUANTITIES)
 _NO_NAMES = (None,) * len(QUANTITIES)
 _NAMES_CACHED = 30_000
 _Value = Annotated[float, msgspec.Meta(ge=0, le=1e15)] | None
@@ -55,7 +54,7 @@ class Names(dict[str, int]):
 
 
 def bin_row(bin_: Bin, names: Names) -> tuple[Any, ...]:
-    qualities = _NO_NAMES if bin_.qualities == _ALL_OK else map(names.quality, bin_.qualities)
+    qualities = _NO_NAMES if bin_.qualities == ALL_OK else map(names.quality, bin_.qualities)
     detail = None
     if bin_.parts or bin_.fed != bin_.values:
         parts = [(part.start - bin_.start, *part[2:8]) for part in bin_.parts]

@@ -5,7 +5,6 @@ No fault of the disk reaches the caller. What cannot be written stays in memory,
 into the first commit that works; a damaged file is set aside for a new one.
 """
 
-import heapq
 import os
 import sqlite3
 from collections import deque
@@ -23,6 +22,7 @@ from edgecast.daemon.storage import rows
 from edgecast.daemon.storage.database import Damage, is_damage, open_database, salvage, set_aside
 from edgecast.daemon.storage.stash import Stash, State
 from edgecast.engine.durations import DAY
+from edgecast.engine.intake.log import overlaid
 from edgecast.engine.records import Bin, Output, Round
 from edgecast.engine.settings import Settings
 
@@ -90,9 +90,7 @@ class Store:
         return next(iter(self._select_bins("WHERE start = ? AND name.text = ?", start, detector)), None)
 
     def bins(self, after: int, until: int) -> Iterator[Bin]:
-        fresh = [self._bins[key] for key in sorted(self._bins) if after < key[0] <= until]
-        saved = (old for old in self._saved_bins(after, until) if (old.start, old.detector) not in self._bins)
-        return heapq.merge(saved, fresh, key=lambda bin_: bin_.start)
+        return overlaid(self._saved_bins(after, until), self._bins, after, until)
 
     def state(self, table: str = "state") -> dict[str, bytes]:
         found = dict(self._select(f"SELECT key, value FROM {table}")) | self._state[table]

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 
 from edgecast.engine.intake.periods import JITTER
-from edgecast.engine.records import NO_VALUES, OK, QUANTITIES, Bin, Reading, Values
+from edgecast.engine.records import ALL_OK, NO_VALUES, QUANTITIES, Bin, Reading, Values
 
-ALL_OK = (OK,) * len(QUANTITIES)
 RESTAMPED = 25  # seconds at most between the stamps of one reading that is sent twice
 
 
@@ -84,6 +83,11 @@ def covers(bin_: Bin, quantity: int) -> bool:
     return enough and _total(bin_.parts, quantity)[1] >= bin_.interval
 
 
+def end_of(bin_: Bin) -> int:
+    """Where its readings end, which may be before or after the end of its interval."""
+    return max((part.start + (part.period or 0) for part in bin_.parts), default=bin_.start + bin_.interval)
+
+
 def shares_of(bin_: Bin) -> Iterator[tuple[int, Values]]:
     """For a bin that covers another length of time than its interval: its rate, for each interval covered.
 
@@ -93,8 +97,7 @@ def shares_of(bin_: Bin) -> Iterator[tuple[int, Values]]:
         return
     count, seconds, _ = _total(bin_.parts, 0)
     values = (count and count * bin_.interval / seconds, *bin_.values[1:])
-    end = max(part.start + (part.period or 0) for part in bin_.parts)
-    for start in range(bin_.start, max(end - bin_.interval // 2, bin_.start + 1), bin_.interval):
+    for start in range(bin_.start, max(end_of(bin_) - bin_.interval // 2, bin_.start + 1), bin_.interval):
         yield start, values
 
 

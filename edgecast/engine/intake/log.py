@@ -1,9 +1,18 @@
 """The log as the engine sees it: what the caller has stored, under what it has not been handed yet."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from edgecast.engine.records import Bin, History
+
+
+def overlaid(
+    stored: Iterable[Bin], changed: Mapping[tuple[int, str], Bin], after: int, until: int
+) -> Iterator[Bin]:
+    """The stored bins of a span, with the changed ones in their place. Keys are start and detector."""
+    fresh = {key: changed[key] for key in sorted(changed) if after < key[0] <= until}
+    kept = (bin_ for bin_ in stored if (bin_.start, bin_.detector) not in fresh)
+    return heapq.merge(kept, fresh.values(), key=lambda bin_: bin_.start)
 
 
 class Log:
@@ -24,8 +33,5 @@ class Log:
 
     def bins(self, after: int, until: int) -> Iterator[Bin]:
         """Those with after < start <= until, in order of start."""
-        fresh = [self._changed[key] for key in sorted(self._changed) if after < key[0] <= until]
-        keys = {(bin_.start, bin_.detector) for bin_ in fresh}
         stored = self.history.bins(after, until) if self.history else ()
-        kept = (bin_ for bin_ in stored if (bin_.start, bin_.detector) not in keys)
-        return heapq.merge(kept, fresh, key=lambda bin_: bin_.start)
+        return overlaid(stored, self._changed, after, until)

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from edgecast.engine.intake.binning import ALL_OK, interval_of, parts_of, shares_of, summed
-from edgecast.engine.records import Bin, Reading, Values
+from edgecast.engine.intake.binning import interval_of, parts_of, shares_of, summed
+from edgecast.engine.records import ALL_OK, Bin, Reading, Values
 from edgecast.engine.settings import MAX_INTERVAL, Settings
 
 # Only the operator, or the site's time at that moment, knew that these were not to be learned.

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from edgecast.engine.durations import DAY
-from edgecast.engine.intake.binning import reopened, unlearned
+from edgecast.engine.intake.binning import end_of, reopened, unlearned
 from edgecast.engine.intake.feeds import Feed, Stray
 from edgecast.engine.intake.intervals import Intervals
 from edgecast.engine.intake.state import Undone
@@ -237,6 +237,5 @@ class Strays:
         bin_ = reopened(bin_)
         feed.heard(bin_, None, self._state.closes)
         if feed.note_interval(bin_.start):
-            end = max(part.start + (part.period or 0) for part in bin_.parts) if bin_.parts else 0
-            self._intervals.reach(feed, end or bin_.start + bin_.interval, came)
+            self._intervals.reach(feed, end_of(bin_), came)
         self._intervals.file(bin_, feed, now)

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 
 import msgspec
 
-from edgecast.engine.intake.binning import ALL_OK
 from edgecast.engine.intake.log import Log
 from edgecast.engine.intake.state import IntakeState, Interval
-from edgecast.engine.records import OK, QUANTITIES, Bin, ValuesByStart
+from edgecast.engine.records import ALL_OK, OK, QUANTITIES, Bin, ValuesByStart
 
 Verdicts = Mapping[str, str]  # those other than ok, by quantity
 
