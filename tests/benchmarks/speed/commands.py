@@ -29,6 +29,9 @@ def status(folder):
     state.mkdir(exist_ok=True)
     size = shutil.copy(log_file(folder, *HALF_A_YEAR), state / "edgecast.db").stat().st_size
     with site(folder, state_dir=str(state)) as (broker, daemon), Client(broker) as client:
+        # The made-up log comes without models, and `status` warns until the restart that they were relearned.
+        daemon.stop()
+        daemon.start()
         client.publish_all(traffic(3, detectors(12), end))
         daemon.wait_status(lambda status: status.get("origin") == stamp(end + 600))
         commands = (UNIT_EDGECAST, "status", "--config", daemon.config), (UNIT_PYTHON, "-c", BASE_IMPORTS)
