@@ -21,7 +21,7 @@ lint: .venv/with-dev
 bench: .venv/bench/ready .venv/unit/bin/python
 	-@sh tools/get_mosquitto.sh
 	$(BIN)/pip --python .venv/unit install --quiet .
-	.venv/bench/bin/python -m tests.benchmarks.speed $(ROWS)
+	.venv/bench/bin/python -m benchmarks.speed $(ROWS)
 
 # Apart from .venv, because the peers hold pandas back.
 .venv/bench/ready: pyproject.toml | .venv/bench/bin/python

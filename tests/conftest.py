@@ -6,6 +6,9 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.broker import Broker, Client
+from tests.support.daemon import Daemon
+
 # A background job ignores Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -28,3 +31,22 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"skipped, which CI does not allow: {report.longrepr[2]}"
     return report
+
+
+@pytest.fixture
+def broker(tmp_path):
+    with Broker(tmp_path) as broker:
+        yield broker
+
+
+@pytest.fixture
+def client(broker):
+    """Plays the detectors, and hears all that the unit sends."""
+    with Client(broker, "edgecast/+/forecast/#", "edgecast/+/backlog/#", "edgecast/+/status") as client:
+        yield client
+
+
+@pytest.fixture
+def daemon(tmp_path, broker, client):
+    with Daemon(tmp_path, broker.url) as daemon:
+        yield daemon

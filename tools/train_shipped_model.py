@@ -20,7 +20,7 @@ from variations import Table, variations
 
 from edgecast.engine.model import PRIOR_HORIZONS, Model
 from edgecast.engine.site import Engine
-from edgecast.formats.files import FileOptions, read_files
+from edgecast.files import FileOptions, read_files
 from edgecast.formats.model_file import save_model
 from edgecast.lab.replay import replay
 from edgecast.lab.train.examples import Collector, Examples, joined

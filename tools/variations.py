@@ -7,7 +7,7 @@ import numpy as np
 
 from edgecast.engine.durations import DAY
 from edgecast.engine.records import Reading
-from edgecast.formats.files import Recording
+from edgecast.files import Recording
 
 COUNT, TRAVEL_TIME, SPEED = range(3)
 

@@ -16,14 +16,14 @@ from shutil import copyfile, disk_usage
 def trial(config_path: Path, root: Path, scratch: Path) -> None:
     import msgspec
 
-    from edgecast.daemon.clock import clocks
-    from edgecast.daemon.folder import DATABASE_FILE
-    from edgecast.daemon.problems import Problems
-    from edgecast.daemon.snapshot import SNAPSHOT_FILE
+    from edgecast.clock import clocks
+    from edgecast.config import load_config
     from edgecast.daemon.unit import Unit
     from edgecast.engine.records import Reading
-    from edgecast.formats.config import load_config
-    from edgecast.formats.read_only import connect_read_only
+    from edgecast.problems import Problems
+    from edgecast.store.folder import DATABASE_FILE
+    from edgecast.store.read_only import connect_read_only
+    from edgecast.store.snapshot import SNAPSHOT_FILE
 
     config = load_config(config_path)
     state = config.state_path
@@ -61,7 +61,7 @@ def trial(config_path: Path, root: Path, scratch: Path) -> None:
 
 def _copy_if_sound(source: sqlite3.Connection, copy: Path) -> list[object] | None:
     """Its layout. Damage that is already there is the daemon's to mend, and must not bar every upgrade."""
-    from edgecast.daemon.storage.database import is_damage
+    from edgecast.store.database import is_damage
 
     try:
         with closing(sqlite3.connect(copy)) as target:

@@ -9,7 +9,7 @@ import click
 from edgecast.errors import EdgecastError, UsageError
 
 if TYPE_CHECKING:
-    from edgecast.formats.config import Config
+    from edgecast.config import Config
     from edgecast.formats.endpoint import Endpoint
 
 
@@ -23,7 +23,7 @@ def command(path: Path, listen: bool, seconds: float | None) -> None:
     With --listen, connect to the detectors' broker and show the readings that each message becomes, or why
     it is filtered or rejected. Nothing is stored or published, and a running daemon is not disturbed.
     """
-    from edgecast.formats.config import load_config
+    from edgecast.config import load_config
     from edgecast.formats.model_file import load_model
 
     config = load_config(path)
@@ -36,15 +36,15 @@ def command(path: Path, listen: bool, seconds: float | None) -> None:
     for label, text in [*_site(config), ("model", model.name), *links, *_inputs(config)]:
         click.echo(f"  {label:<9} {text}")
     if listen or seconds:
-        from edgecast.daemon.monitor.explainer import explain_live
+        from edgecast.monitor.explainer import explain_live
 
         explain_live(config, seconds, click.echo)
 
 
 def _checked(name: str, endpoint: "Endpoint | None") -> str:
     """Where the link goes, without its secrets."""
-    from edgecast.daemon.mqtt.access import access_of
     from edgecast.formats.endpoint import CREDENTIAL, FILE_KEYS
+    from edgecast.mqtt.access import access_of
 
     if endpoint is None:
         return "none, so forecasts go to the broker"
@@ -68,8 +68,8 @@ def _site(config: "Config") -> list[tuple[str, str]]:
 
 
 def _inputs(config: "Config") -> list[tuple[str, str]]:
-    from edgecast.formats.sources import check_sources
     from edgecast.formats.topics import Topics
+    from edgecast.sources import check_sources
 
     rows = [("readings", Topics(config.site).reading("<detector>"))]
     for mapping in check_sources(config.source, config.interval):

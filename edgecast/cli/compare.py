@@ -14,7 +14,7 @@ from edgecast.cli.paths import EXISTING_FILE, NEW_FILE, check_page
 from edgecast.lab.compare.plan import PRESETS, SCALINGS, Plan
 
 if TYPE_CHECKING:
-    from edgecast.formats.files import FileOptions
+    from edgecast.files import FileOptions
 
 
 def _hours(ctx: click.Context, param: click.Parameter, text: str) -> tuple[tuple[int, int], ...]:

@@ -14,7 +14,7 @@ from edgecast.engine.durations import DAY
 from edgecast.engine.settings import FORECASTABLE, MAX_HORIZON, MAX_HORIZONS, MAX_INTERVAL, MIN_INTERVAL
 
 if TYPE_CHECKING:
-    from edgecast.formats.files import FileOptions, Recording
+    from edgecast.files import FileOptions, Recording
 
 
 def _horizons(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, ...] | None:
@@ -110,7 +110,7 @@ def file_options(function: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(function)
     def gather(config: Path | None, **arguments: Any) -> None:
-        from edgecast.formats.files import FileOptions
+        from edgecast.files import FileOptions
 
         given = {name: value for name in _OPTIONS if (value := arguments.pop(name)) is not None}
         function(options=FileOptions(**(_from_config(config) if config else {}) | given), **arguments)
@@ -122,7 +122,7 @@ def file_options(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def _from_config(path: Path) -> dict[str, Any]:
-    from edgecast.formats.config import load_config
+    from edgecast.config import load_config
 
     config = load_config(path)
     settings = config.settings()
@@ -139,7 +139,7 @@ def _from_config(path: Path) -> dict[str, Any]:
 
 def read_aloud(files: Sequence[Path], options: FileOptions) -> Recording:
     """Read the files, with progress and the reader's notes on stderr."""
-    from edgecast.formats.files import read_files
+    from edgecast.files import read_files
     from edgecast.lab.progress import Progress
 
     with Progress("Reading", unit="rows") as progress:

@@ -13,7 +13,7 @@ from edgecast.cli.paths import EXISTING_FILE, NEW_FILE, check_page, refuse_overw
 from edgecast.errors import EdgecastError, UsageError
 
 if TYPE_CHECKING:
-    from edgecast.formats.files import FileOptions
+    from edgecast.files import FileOptions
 
 
 @click.command()

@@ -41,12 +41,12 @@ def command(
     edgecast report --out report.html
     edgecast report cab-0142/edgecast.db --timezone Europe/Berlin --days 7 --out week.html
     """
-    from edgecast.daemon.folder import DATABASE_FILE
-    from edgecast.daemon.snapshot import SNAPSHOT_FILE, load_snapshot
+    from edgecast.config import DEFAULT_CONFIG, load_config
     from edgecast.engine.settings import offsets_of
+    from edgecast.files.database import is_database
     from edgecast.formats.calendar import zone_named
-    from edgecast.formats.config import DEFAULT_CONFIG, load_config
-    from edgecast.formats.files.database import is_database
+    from edgecast.store.folder import DATABASE_FILE
+    from edgecast.store.snapshot import SNAPSHOT_FILE, load_snapshot
 
     if not (config or database or DEFAULT_CONFIG.exists()):
         raise UsageError(f"there is no {DEFAULT_CONFIG}; give --config, or a unit's edgecast.db")

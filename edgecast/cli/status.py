@@ -29,10 +29,10 @@ def command(path: Path | None, everything: bool, as_json: bool) -> None:
     It only reads the state folder, whether or not the daemon is running. The exit status is 0 if all is
     well, 1 if something needs a person, and 2 if the config is bad.
     """
-    from edgecast.daemon.monitor.local import look_at
-    from edgecast.daemon.monitor.pages import unit_page
-    from edgecast.daemon.monitor.text import show
-    from edgecast.formats.config import DEFAULT_CONFIG, load_config
+    from edgecast.config import DEFAULT_CONFIG, load_config
+    from edgecast.monitor.local import look_at
+    from edgecast.monitor.pages import unit_page
+    from edgecast.monitor.text import show
 
     path = path or DEFAULT_CONFIG
     try:

@@ -11,7 +11,7 @@ from edgecast.cli.file_options import file_options, read_aloud
 from edgecast.cli.paths import NEW_FILE, check_output
 
 if TYPE_CHECKING:
-    from edgecast.formats.files import FileOptions
+    from edgecast.files import FileOptions
 
 
 @click.command()

@@ -35,10 +35,10 @@ def command(
     Arrows move, Enter opens a unit, / searches and q quits. Into a pipe or file it prints the table once,
     and then a line for each change. It publishes nothing.
     """
-    from edgecast.daemon.monitor import screen
-    from edgecast.daemon.monitor.watcher import Watcher, print_changes, print_fleet
-    from edgecast.daemon.mqtt.access import access_of
     from edgecast.formats.endpoint import Endpoint
+    from edgecast.monitor import screen
+    from edgecast.monitor.watcher import Watcher, print_changes, print_fleet
+    from edgecast.mqtt.access import access_of
 
     password = click.prompt("Password", hide_input=True, err=True) if ask_password else None
     try:

@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from edgecast.formats.config import Config
+    from edgecast.config import Config
 
 # Their importers do without them: sqlite-utils, NumPy and shutil. pandas alone would double the memory.
 OPTIONAL = ("pandas", "ctypes", "bz2", "lzma")
@@ -29,7 +29,7 @@ def load_config_leanly(path: Path) -> "Config":
     """To be called before the other libraries are imported, which then reuse the room."""
     for name in OPTIONAL:
         sys.modules.setdefault(name, None)  # type: ignore[arg-type]
-    from edgecast.formats.config import load_config
+    from edgecast.config import load_config
 
     config = load_config(path)
     holidays, year = config.settings().holidays, date.today().year

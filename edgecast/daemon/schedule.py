@@ -2,7 +2,7 @@
 
 from math import inf
 
-from edgecast.daemon.clock import Allowance
+from edgecast.clock import Allowance
 from edgecast.engine.durations import HOUR
 from edgecast.engine.records import Moment
 

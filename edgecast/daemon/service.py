@@ -8,11 +8,8 @@ from pathlib import Path
 import msgspec
 
 from edgecast import __version__
-from edgecast.daemon import folder
-from edgecast.daemon.clock import clocks
-from edgecast.daemon.mqtt.access import access_of
-from edgecast.daemon.mqtt.link import Down, Link, Message, Poller, Receipt, Session, Up
-from edgecast.daemon.problems import Problems, log
+from edgecast.clock import clocks
+from edgecast.config import Config, load_config
 from edgecast.daemon.schedule import READINGS_QUIET
 from edgecast.daemon.systemd import Notifier
 from edgecast.daemon.unit import Unit
@@ -21,9 +18,12 @@ from edgecast.daemon.uplink.reporter import Reporter
 from edgecast.engine.durations import DAY
 from edgecast.engine.records import Moment
 from edgecast.errors import UsageError
-from edgecast.formats.config import Config, load_config
-from edgecast.formats.sources import subscriptions_of
 from edgecast.formats.status import Status
+from edgecast.mqtt.access import access_of
+from edgecast.mqtt.link import Down, Link, Message, Poller, Receipt, Session, Up
+from edgecast.problems import Problems, log
+from edgecast.sources import subscriptions_of
+from edgecast.store import folder
 
 LONGEST_SLEEP = 2
 STOP_PATIENCE = 3

@@ -4,23 +4,23 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 
-from edgecast.daemon.mqtt.link import Message
-from edgecast.daemon.problems import Problems, log
+from edgecast.config import Config
 from edgecast.daemon.schedule import READINGS_QUIET, STASH_WAIT, Schedule
-from edgecast.daemon.snapshot import SNAPSHOT_FILE, load_snapshot, save_snapshot
-from edgecast.daemon.storage.retention import Retention
-from edgecast.daemon.storage.store import Store
 from edgecast.daemon.uplink.outbox import Outbox
 from edgecast.engine.durations import DAY
 from edgecast.engine.model import Model
 from edgecast.engine.records import Moment, Reading
 from edgecast.engine.site import Engine
 from edgecast.errors import EdgecastError, Rejected
-from edgecast.formats.config import Config
 from edgecast.formats.model_file import load_model
 from edgecast.formats.payloads import decode_reading
-from edgecast.formats.sources import Feeds
 from edgecast.formats.topics import Topics
+from edgecast.mqtt.link import Message
+from edgecast.problems import Problems, log
+from edgecast.sources import Feeds
+from edgecast.store.retention import Retention
+from edgecast.store.snapshot import SNAPSHOT_FILE, load_snapshot, save_snapshot
+from edgecast.store.store import Store
 
 SNAPSHOT_EVERY = DAY  # of the site's time
 _UNDELETED_PARCELS = 100

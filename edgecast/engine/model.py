@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgecast.arrays import Bools, Floats, Ints
 from edgecast.engine.forecast import bands
 from edgecast.engine.forecast.features import FEATURES, SIGNED
-from edgecast.models.bank import Bools, Floats, Ints
 from edgecast.models.trees import Forest
 
 PRIOR_HORIZONS = (1, 2, 4, 12)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 import msgspec
 
 if TYPE_CHECKING:
-    from edgecast.models.bank import Floats
+    from edgecast.arrays import Floats
 
 QUANTITIES = ("count", "travel_time", "speed", "occupancy")
 MEMBERS = ("linear", "kernel", "trees")

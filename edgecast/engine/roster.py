@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgecast.arrays import Bools, Floats, Ints, State
 from edgecast.engine.forecast.agenda import Agenda, Order
 from edgecast.engine.forecast.features import FEATURES
 from edgecast.engine.forecast.forecaster import Teach
@@ -18,7 +19,6 @@ from edgecast.engine.observe.late import Recent
 from edgecast.engine.observe.observer import Observer, Sighting
 from edgecast.engine.records import NO_VALUES, OK, QUANTITIES, Score, Series, Values, ValuesByStart
 from edgecast.engine.settings import Settings
-from edgecast.models.bank import Bools, Floats, Ints, State
 
 STATE_VERSION = 2  # raise it when an array changes its meaning but not its shape
 # In these, NaN means that nothing is known.

@@ -6,7 +6,7 @@ queue's forecast overshoots as it grows and then decays too fast.
 
 import numpy as np
 
-from edgecast.models.bank import Floats
+from edgecast.arrays import Floats
 
 ANSCOMBE = 3 / 8
 LOWEST = ANSCOMBE**0.5

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from edgecast.arrays import State
 from edgecast.engine import journal
 from edgecast.engine.cursor import OFFLINE, Cursor, Cursor1, decode_cursor
 from edgecast.engine.forecast.forecaster import Teach
@@ -33,7 +34,6 @@ from edgecast.engine.records import (
 from edgecast.engine.recovery import learn_from_log, restore
 from edgecast.engine.roster import Roster
 from edgecast.engine.settings import Settings
-from edgecast.models.bank import State
 
 MOST_LATE_VALUES = 5000  # that wait for the next forecast; they are in the cursor meanwhile
 

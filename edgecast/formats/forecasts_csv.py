@@ -9,8 +9,8 @@ from typing import IO
 import msgspec
 import numpy as np
 
+from edgecast.arrays import Floats
 from edgecast.engine.records import Round, Series
-from edgecast.models.bank import Floats
 
 HEADER = "detector,quantity,start,horizon,value,low,high,quality\n"
 

@@ -6,7 +6,7 @@ from itertools import islice
 from edgecast.engine.model import Model
 from edgecast.engine.records import Output, Reading
 from edgecast.engine.site import Engine
-from edgecast.formats.files import Recording
+from edgecast.files import Recording
 from edgecast.formats.forecasts_csv import stamp
 from edgecast.lab.scorecard import Faults, Scorecard, pooled
 

@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 
 from edgecast.engine.records import OK, Bin, Score
-from edgecast.formats.files.spacing import span
-from edgecast.lab.text import ahead, aligned, counted
+from edgecast.files.spacing import span
+from edgecast.text import ahead, aligned, counted
 
 ALL = "all"
 # Field of a Score: its heading and its format.

@@ -6,7 +6,7 @@ a = K⁻¹b, with P the inverse of Σ aaᵀ. The budget is our addition: at it, 
 
 import numpy as np
 
-from edgecast.models.bank import Floats
+from edgecast.arrays import Floats
 from edgecast.models.kernel import check_budget
 from edgecast.models.online import KernelFilter
 from edgecast.models.sparse import Span

@@ -6,10 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
-Ints = NDArray[np.integer[Any]]
-Bools = NDArray[np.bool_]
-State = dict[str, NDArray[Any]]
+from edgecast.arrays import State
 
 
 class Bank:

@@ -15,7 +15,8 @@ NumPy's call overhead, which scalars and held-back updates spare the second.
 
 import numpy as np
 
-from edgecast.models.bank import Bank, Bools, Floats, Ints
+from edgecast.arrays import Bools, Floats, Ints
+from edgecast.models.bank import Bank
 from edgecast.models.kernel import NOWHERE, check_budget, check_setting, falloff_of, gaussian
 from edgecast.models.online import KernelFilter
 from edgecast.models.symmetric import SymmetricMatrix

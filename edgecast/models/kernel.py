@@ -4,7 +4,7 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from edgecast.models.bank import Floats
+from edgecast.arrays import Floats
 
 LARGEST = 1e30  # of an input, a label or a setting
 NOWHERE = 1e100  # an empty slot's centre: its kernel with any input is exactly 0

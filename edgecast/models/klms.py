@@ -7,7 +7,7 @@ so the filter never stops learning. Without the test, a full filter adds ηe to 
 
 import numpy as np
 
-from edgecast.models.bank import Floats
+from edgecast.arrays import Floats
 from edgecast.models.kernel import MAX_BUDGET, check_budget, check_setting
 from edgecast.models.online import KernelFilter
 from edgecast.models.sparse import Span

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from edgecast.models.bank import Bank, Floats
+from edgecast.arrays import Floats
+from edgecast.models.bank import Bank
 from edgecast.models.kernel import LARGEST, NOWHERE, check_setting, falloff_of, gaussian
 
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from edgecast.models.bank import Bank, Floats, Ints
+from edgecast.arrays import Floats, Ints
+from edgecast.models.bank import Bank
 
 BLOCK = 3  # series solved at a time: bounds the temporaries
 

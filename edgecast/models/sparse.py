@@ -6,7 +6,8 @@ them that best stands in for x, and δ = 1 - bᵀa is the squared distance that 
 
 import numpy as np
 
-from edgecast.models.bank import Bank, Floats
+from edgecast.arrays import Floats
+from edgecast.models.bank import Bank
 from edgecast.models.kernel import check_setting
 
 LEAST_DISTANCE = 1e-8  # a smaller δ drowns in rounding error, and its centre would make K singular

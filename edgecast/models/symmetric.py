@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from edgecast.models.bank import Bank, Floats
+from edgecast.arrays import Floats
+from edgecast.models.bank import Bank
 
 HELD = 32
 

@@ -11,7 +11,7 @@ from itertools import pairwise
 import msgspec
 import numpy as np
 
-from edgecast.models.bank import Floats, Ints
+from edgecast.arrays import Floats, Ints
 
 MAX_LEAVES = 64
 MAX_TABLE_BYTES = 64 << 20

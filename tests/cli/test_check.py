@@ -7,10 +7,10 @@ import time
 
 import pytest
 
-from edgecast.daemon.monitor.explainer import Explainer
-from edgecast.daemon.mqtt.link import Message, Up
+from edgecast.config import load_config
 from edgecast.engine.records import Moment
-from edgecast.formats.config import load_config
+from edgecast.monitor.explainer import Explainer
+from edgecast.mqtt.link import Message, Up
 from tests.support.broker import Broker, Client, free_port, wait_for
 from tests.support.command import EDGECAST, edgecast
 from tests.support.daemon import T0, Daemon, reading

@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from edgecast.daemon.mqtt.link import Message
 from edgecast.engine.records import Moment
+from edgecast.mqtt.link import Message
 from tests.support.command import edgecast
 from tests.support.daemon import SITE, T0, Daemon, reading, stamp
 from tests.support.feeds import sources

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import pytest
 
-from edgecast.daemon.folder import STASH_FILE
-from edgecast.daemon.mqtt.link import Message
-from edgecast.daemon.storage import store
-from edgecast.daemon.storage.stash import SLOT_BYTES
 from edgecast.engine.records import Moment
+from edgecast.mqtt.link import Message
+from edgecast.store import store
+from edgecast.store.folder import STASH_FILE
+from edgecast.store.stash import SLOT_BYTES
 from tests.support.daemon import T0, Daemon, reading
 from tests.support.site import OfflineUnit, traffic
 

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from edgecast.daemon.mqtt import connection
-from edgecast.daemon.mqtt.link import Down, Link, Message, Poller, Session, Up
 from edgecast.formats.endpoint import Endpoint
+from edgecast.mqtt import connection
+from edgecast.mqtt.link import Down, Link, Message, Poller, Session, Up
 from tests.support.daemon import SITE, T0, Daemon, stamp
 
 CONNECT, PUBLISH, PUBACK, SUBSCRIBE = 1, 3, 4, 8

@@ -8,10 +8,10 @@ from itertools import islice
 import msgspec
 import pytest
 
-from edgecast.daemon.folder import is_running
 from edgecast.formats.model_file import load_model, save_model
 from edgecast.formats.payloads import ForecastMessage
 from edgecast.formats.status import Status, read_status
+from edgecast.store.folder import is_running
 from tests.support.broker import Client
 from tests.support.command import SAMPLE_COUNTS, edgecast
 from tests.support.daemon import SITE, T0, Daemon, reading, stamp

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from edgecast.daemon.mqtt.access import access_of
-from edgecast.daemon.mqtt.link import Message, Up, listen
 from edgecast.errors import UsageError
 from edgecast.formats.endpoint import Endpoint
+from edgecast.mqtt.access import access_of
+from edgecast.mqtt.link import Message, Up, listen
 from tests.support.broker import Broker, Client, program
 from tests.support.certificates import Authority
 from tests.support.command import edgecast

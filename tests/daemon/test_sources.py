@@ -5,9 +5,9 @@ import tomllib
 
 import pytest
 
-from edgecast.daemon.folder import STASH_FILE
-from edgecast.formats.sources import Source
-from edgecast.formats.sources.block import presets
+from edgecast.sources import Source
+from edgecast.sources.block import presets
+from edgecast.store.folder import STASH_FILE
 from tests.support.broker import Broker, Client
 from tests.support.command import ROOT, edgecast
 from tests.support.daemon import SITE, T0, Daemon, reading, stamp

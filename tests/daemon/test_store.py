@@ -9,13 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecast.daemon import folder
-from edgecast.daemon.problems import Problems
-from edgecast.daemon.snapshot import SNAPSHOT_FILE, load_snapshot
-from edgecast.daemon.storage import store
 from edgecast.engine.records import Bin, Output, Reading
 from edgecast.engine.settings import Settings
 from edgecast.errors import EdgecastError
+from edgecast.problems import Problems
+from edgecast.store import folder, store
+from edgecast.store.snapshot import SNAPSHOT_FILE, load_snapshot
 from tests.support.daemon import T0, reading, stamp
 from tests.support.site import OfflineUnit, traffic
 

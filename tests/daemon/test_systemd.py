@@ -7,9 +7,9 @@ from contextlib import suppress
 
 import pytest
 
-from edgecast.daemon.problems import Problems
 from edgecast.daemon.systemd import Notifier
 from edgecast.daemon.unit import Unit
+from edgecast.problems import Problems
 from tests.support.broker import Broker
 from tests.support.command import EDGECAST
 from tests.support.daemon import Daemon

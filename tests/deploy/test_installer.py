@@ -17,7 +17,7 @@ from deploy.installer import Failure, bundle, machine
 from deploy.installer.bundle import PYTHON, Bundle
 from deploy.installer.machine import Live, Tree
 from deploy.installer.steps import install
-from edgecast.formats.config import load_config
+from edgecast.config import load_config
 from tests.support.broker import Broker, Client, program, wait_for
 from tests.support.command import ROOT
 from tests.support.daemon import SITE, T0, Daemon
@@ -25,7 +25,7 @@ from tests.support.site import OfflineUnit, traffic
 
 KEYS = {"site": SITE, "timezone": "Europe/Berlin"}
 MIGRATES = """
-from edgecast.daemon.storage.schema import migrations
+from edgecast.store.schema import migrations
 migrations(name="later")(lambda db: db.execute({!r}))
 """.format
 DIES_AS_A_SERVICE = """

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
+from edgecast.config import DEFAULT_CONFIG, DEFAULT_STATE_DIR, load_config
 from edgecast.errors import UsageError
-from edgecast.formats.config import DEFAULT_CONFIG, DEFAULT_STATE_DIR, load_config
 from tests.support.broker import program
 from tests.support.command import EDGECAST, ROOT
 

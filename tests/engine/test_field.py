@@ -1,4 +1,4 @@
-"""Field conditions in random combination, on the sample. `tests.benchmarks.field` is the long form."""
+"""Field conditions in random combination, on the sample. `benchmarks.field` is the long form."""
 
 import numpy as np
 import pytest

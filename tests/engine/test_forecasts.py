@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from edgecast.engine.model import TREE_INPUTS
 from edgecast.engine.records import MEMBERS, Reading
 from edgecast.engine.site import Engine
-from edgecast.formats.files import FileOptions, read_files
+from edgecast.files import FileOptions, read_files
 from edgecast.lab.replay import replay
 from edgecast.models.trees import Forest, Tree
 from tests.support.command import SAMPLE_COUNTS, SAMPLE_TRAVEL_TIMES

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edgecast.config import Config, load_config
 from edgecast.errors import UsageError
-from edgecast.formats.config import Config, load_config
 from edgecast.formats.endpoint import Endpoint, parse_url
 from tests.support.command import ROOT
 
@@ -143,9 +143,7 @@ def test_the_manual_has_every_key_and_its_examples_load(tmp_path):
 
 
 def test_the_formats_need_no_numpy():
-    modules = (
-        "edgecast.formats.config, edgecast.formats.status, edgecast.daemon.folder, edgecast.daemon.mqtt.link"
-    )
+    modules = "edgecast.config, edgecast.formats.status, edgecast.store.folder, edgecast.mqtt.link"
     subprocess.run(
         [sys.executable, "-c", f"import sys, {modules}; assert 'numpy' not in sys.modules"], check=True
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from edgecast.formats.files import FileOptions
+from edgecast.files import FileOptions
 from edgecast.lab.fleet.jobs import jobs_for
 from tests.support.broker import free_port, wait_for
 from tests.support.command import EDGECAST, ROOT, edgecast

@@ -7,7 +7,7 @@ import msgspec
 
 from edgecast.engine.records import Moment
 from edgecast.engine.settings import Settings
-from edgecast.formats.sources import Feeds, Source
+from edgecast.sources import Feeds, Source
 from tests.support.daemon import T0
 
 FRIGATE = '[[source]]\npreset = "frigate"\n'

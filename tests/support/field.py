@@ -12,7 +12,7 @@ import numpy as np
 from edgecast.engine.records import QUANTITIES, Moment
 from edgecast.engine.site import Engine
 from edgecast.errors import Rejected
-from edgecast.formats.files import FileOptions, read_files
+from edgecast.files import FileOptions, read_files
 from tests.support.conditions import CONDITIONS, DAY, HOUR, Day, Message
 from tests.support.roads import Site
 

@@ -4,9 +4,9 @@ from contextlib import closing
 
 import numpy as np
 
-from edgecast.daemon.storage import rows
-from edgecast.daemon.storage.database import open_database
 from edgecast.engine.records import OK
+from edgecast.store import rows
+from edgecast.store.database import open_database
 from tests.support.daemon import T0
 
 

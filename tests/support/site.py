@@ -7,11 +7,11 @@ from contextlib import closing
 
 import numpy as np
 
-from edgecast.daemon.mqtt.link import Message
-from edgecast.daemon.problems import Problems
+from edgecast.config import Config
 from edgecast.daemon.unit import Unit
 from edgecast.engine.records import Moment
-from edgecast.formats.config import Config
+from edgecast.mqtt.link import Message
+from edgecast.problems import Problems
 from tests.support.daemon import SITE, T0, reading
 
 START = Moment(T0, 0)

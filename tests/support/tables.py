@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from edgecast.formats.files import FileOptions, read_files
+from edgecast.files import FileOptions, read_files
 
 T0 = datetime(2026, 3, 17, 11, 30)
 

@@ -3,14 +3,14 @@
 from collections import deque
 from dataclasses import dataclass, field
 
-from edgecast.daemon.mqtt.link import Link, Receipt
-from edgecast.daemon.problems import Problems
-from edgecast.daemon.storage.store import Parcel
+from edgecast.config import Config
 from edgecast.daemon.uplink.outbox import BEFORE_ALL, Letter, Outbox
 from edgecast.engine.records import Moment
 from edgecast.engine.settings import Settings
-from edgecast.formats.config import Config
 from edgecast.formats.topics import Lane, Topics
+from edgecast.mqtt.link import Link, Receipt
+from edgecast.problems import Problems
+from edgecast.store.store import Parcel
 
 BACKLOG_IN_FLIGHT = 10  # all that a current forecast can have to queue behind
 LONGEST_PENALTY = 60  # seconds between tries while the broker refuses

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import msgspec
 
-from edgecast.daemon.problems import Problems
-from edgecast.daemon.storage.store import Parcel, Store
+from edgecast.config import Config
 from edgecast.engine.durations import DAY
 from edgecast.engine.records import Round
 from edgecast.engine.settings import Settings
-from edgecast.formats.config import Config
 from edgecast.formats.payloads import ForecastMessage, Step, as_time
+from edgecast.problems import Problems
+from edgecast.store.store import Parcel, Store
 
 BEFORE_ALL = -(1 << 62)
 MAX_UNSAVED_BYTES = 4e6

@@ -7,15 +7,15 @@ from itertools import islice
 
 import msgspec
 
-from edgecast.daemon.clock import Allowance
-from edgecast.daemon.folder import replacing
-from edgecast.daemon.mqtt.link import Link, Receipt
+from edgecast.clock import Allowance
 from edgecast.daemon.systemd import Notifier
 from edgecast.daemon.unit import Unit
 from edgecast.daemon.uplink.courier import Courier
 from edgecast.daemon.uplink.status import status_of
 from edgecast.engine.records import OK, Moment
 from edgecast.formats.status import STATUS_FILE, State, Status
+from edgecast.mqtt.link import Link, Receipt
+from edgecast.store.folder import replacing
 
 HEARTBEAT = 900
 LOOK_EVERY = 0.5

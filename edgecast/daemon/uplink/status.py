@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from edgecast import __version__
-from edgecast.daemon.folder import free_bytes
-from edgecast.daemon.mqtt.link import Link
 from edgecast.daemon.unit import Unit
 from edgecast.daemon.uplink.courier import Courier
 from edgecast.engine.records import OK, QUANTITIES, Moment, Score
 from edgecast.formats import status
 from edgecast.formats.payloads import as_time
+from edgecast.mqtt.link import Link
+from edgecast.store.folder import free_bytes
 
 
 def status_of(

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgecast.arrays import Ints
 from edgecast.engine.forecast.forecaster import Draft, Forecaster, Teach
 from edgecast.engine.model import Model
 from edgecast.engine.observe.observer import Sighting
 from edgecast.engine.records import Round, Series
 from edgecast.engine.settings import Settings
-from edgecast.models.bank import Ints
 
 MOST_AT_ONCE = 200  # series times intervals in a run: bounds the temporaries
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgecast.models.bank import Bank, Bools, Floats
+from edgecast.arrays import Bools, Floats
+from edgecast.models.bank import Bank
 
 SHARPNESS = 8
 WORST_MISFIT = 6  # spreads; also the misfit of a day with no data

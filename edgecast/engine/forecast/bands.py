@@ -6,8 +6,9 @@ falls beyond each side, and that holds along every input: by night and day, in c
 
 import numpy as np
 
+from edgecast.arrays import Bools, Floats, Ints
 from edgecast.engine.forecast.features import FEATURES
-from edgecast.models.bank import Bank, Bools, Floats, Ints
+from edgecast.models.bank import Bank
 
 TAIL = 0.1
 SIDES = np.array([-1, 1], np.float32)

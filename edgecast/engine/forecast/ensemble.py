@@ -7,11 +7,12 @@ kernel  learned here: FB-KRLS on what the ridge regression leaves, by time of da
 
 import numpy as np
 
+from edgecast.arrays import Floats, Ints
 from edgecast.engine.forecast.features import FEATURES, SIGNED
 from edgecast.engine.model import Model
 from edgecast.engine.records import MEMBERS
 from edgecast.engine.settings import BATCH, Settings
-from edgecast.models.bank import Bank, Floats, Ints
+from edgecast.models.bank import Bank
 from edgecast.models.fbkrls import FBKRLSBank
 from edgecast.models.ridge import RidgeBank
 

@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgecast.arrays import Bools, Floats
 from edgecast.engine.forecast.analogs import Analogs, Likeness
 from edgecast.engine.observe.observer import Sighting
 from edgecast.engine.observe.profile import Rows
 from edgecast.engine.observe.trace import DAILY, LONG, MEDIUM, SHORT, Signals, Standing, rates_of
 from edgecast.engine.scale import LOWEST
 from edgecast.engine.settings import Settings
-from edgecast.models.bank import Bank, Bools, Floats
+from edgecast.models.bank import Bank
 
 
 class _Present(NamedTuple):

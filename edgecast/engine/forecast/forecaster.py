@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgecast.arrays import Floats, Ints
 from edgecast.engine.forecast import bands
 from edgecast.engine.forecast.bands import Bands
 from edgecast.engine.forecast.ensemble import BLEND, OUTPUTS, Ensemble, blend_weights
@@ -22,7 +23,7 @@ from edgecast.engine.observe.observer import Sighting
 from edgecast.engine.records import QUANTITIES, Series
 from edgecast.engine.scale import LOWEST, to_model_scale, to_units
 from edgecast.engine.settings import BATCH, Settings
-from edgecast.models.bank import Bank, Floats, Ints
+from edgecast.models.bank import Bank
 
 # The last guard: by what factor the value, low and high may lie beyond the readings that a series has shown.
 REACH = np.array([1.5, 2, 2])

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgecast.models.bank import Bank, Bools, Floats, Ints
+from edgecast.arrays import Bools, Floats, Ints
+from edgecast.models.bank import Bank
 
 
 class Pending(Bank):

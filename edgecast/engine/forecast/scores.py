@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from edgecast.arrays import Floats
 from edgecast.engine.records import Score, Series
 from edgecast.engine.settings import BATCH, Settings
-from edgecast.models.bank import Bank, Floats
+from edgecast.models.bank import Bank
 
 GOOD_GEH = 5
 SUMS = 12

@@ -6,8 +6,9 @@ roadworks begin it is not, and they would need days to find that out.
 
 import numpy as np
 
+from edgecast.arrays import Bools, Floats
 from edgecast.engine.forecast.features import FEATURES
-from edgecast.models.bank import Bank, Bools, Floats
+from edgecast.models.bank import Bank
 
 MEMORY = 0.95  # per interval
 CONVINCING = 4  # the summed lead, in noise units, at which the level gets half the say

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from edgecast.arrays import Floats
 from edgecast.engine.settings import Settings
-from edgecast.models.bank import Bank, Floats
+from edgecast.models.bank import Bank
 
 
 class Baselines(Bank):

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgecast.arrays import Bools, Floats, Ints
 from edgecast.engine.durations import DAY
 from edgecast.engine.records import OK, QUANTITIES
-from edgecast.models.bank import Bank, Bools, Floats, Ints
+from edgecast.models.bank import Bank
 
 VERDICTS = (OK, "impossible", "stuck_at_zero", "stuck")
 IMPOSSIBLE, STUCK_AT_ZERO, STUCK = 1, 2, 3

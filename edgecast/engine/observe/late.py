@@ -9,11 +9,12 @@ from typing import Self
 
 import numpy as np
 
+from edgecast.arrays import Bools, Floats, Ints
 from edgecast.engine.observe.observer import Observer, Running, Sighting
 from edgecast.engine.observe.profile import Outlook
 from edgecast.engine.records import QUANTITIES, Series
 from edgecast.engine.settings import Settings
-from edgecast.models.bank import Bank, Bools, Floats, Ints
+from edgecast.models.bank import Bank
 
 CHECKPOINTS_A_BLOCK = 3  # one falls where a block begins, so that most runs need no further outlook
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgecast.models.bank import Bank, Floats
+from edgecast.arrays import Floats
+from edgecast.models.bank import Bank
 
 # Candidates are the nearest ids in sort order, which keeps the cost per series flat on a large site.
 CANDIDATES = 24

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from edgecast.arrays import Bools, Floats
 from edgecast.engine.observe.baselines import Baselines
 from edgecast.engine.observe.health import Health, Judgement, ceilings
 from edgecast.engine.observe.profile import Outlook, Profile, Rows
@@ -18,7 +19,7 @@ from edgecast.engine.observe.trace import Glance, Trace, soften
 from edgecast.engine.records import QUANTITIES, Series
 from edgecast.engine.scale import to_model_scale, to_units
 from edgecast.engine.settings import Settings
-from edgecast.models.bank import Bank, Bools, Floats
+from edgecast.models.bank import Bank
 
 WARM_HOURS = 45  # with readings: two days, less a few that a night of zeros may cost
 _WEEKDAY, _SUPPORT = map(Rows._fields.index, ("weekday", "support"))

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgecast.arrays import Bools, Floats, Ints
 from edgecast.engine.durations import DAY
 from edgecast.engine.observe.screening import fenced, screen
 from edgecast.engine.settings import Settings
-from edgecast.models.bank import Bank, Bools, Floats, Ints
+from edgecast.models.bank import Bank
 
 BLOCKS_A_DAY = 4
 NARROW, MIDDLE, BROAD = 360, 1200, 2400  # seconds; widths of the smoothing kernels

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from edgecast.arrays import Bools, Floats
 from edgecast.engine.observe.steps import even_out
 from edgecast.engine.scale import LOWEST
-from edgecast.models.bank import Bools, Floats
 
 LONGEST_HOLD = 4  # days; a road may be shut for a long weekend
 # On the model scale. Where vehicles come one at a time, long runs of zeros are in order.

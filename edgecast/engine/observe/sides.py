@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from edgecast.arrays import Floats
 from edgecast.engine.observe.trace import soften
 from edgecast.engine.records import QUANTITIES
-from edgecast.models.bank import Bank, Floats
+from edgecast.models.bank import Bank
 
 
 class Sides(Bank):

@@ -5,8 +5,8 @@ Readings are on the model scale, one to a slot, and NaN where missing. Ratios ar
 
 import numpy as np
 
+from edgecast.arrays import Bools, Floats, Ints
 from edgecast.engine.scale import ANSCOMBE
-from edgecast.models.bank import Bools, Floats, Ints
 
 WINDOWS_A_DAY = 48  # a step is measured between two such windows
 LEAST_RATIO, NOISE = 0.15, 1.2  # a step is at least this ratio, plus this much on the model scale for noise

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgecast.arrays import Bools, Floats
 from edgecast.engine.durations import DAY
 from edgecast.engine.observe.neighbours import Neighbours
 from edgecast.engine.observe.profile import BLOCKS_A_DAY, NO_EXTREMES, Outlook, Rows
 from edgecast.engine.scale import LOWEST
-from edgecast.models.bank import Bank, Bools, Floats
+from edgecast.models.bank import Bank
 
 SHORT, MEDIUM, LONG, DAILY = range(4)
 # Rows of `Trace.means`, in the order of `Signals`.

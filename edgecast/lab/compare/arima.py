@@ -10,10 +10,10 @@ import numpy as np
 from statsmodels.tsa.arima.model import ARIMA
 from statsmodels.tsa.stattools import kpss
 
+from edgecast.arrays import Floats
 from edgecast.lab.compare.pairs import Pairs, Unfit
 from edgecast.lab.compare.scoring import Forecasts
 from edgecast.lab.compare.track import Track
-from edgecast.models.bank import Floats
 
 ORDERS = ((1, 0), (1, 1), (2, 1), (2, 2))  # p and q
 LONGEST_GAP = 12  # missing intervals that the filter steps through; bounds the work on a sparse file

@@ -11,9 +11,9 @@ from sklearn.decomposition import KernelPCA
 from sklearn.preprocessing import KernelCenterer
 from sklearn.svm import SVR
 
+from edgecast.arrays import Floats
 from edgecast.lab.compare.plan import Parameters
 from edgecast.lab.compare.scoring import Forecasts
-from edgecast.models.bank import Floats
 
 Predictor = Callable[[Floats], Floats]
 CHUNK = 1000  # rows forecast at a time, which bounds the kernel matrix of a long test part

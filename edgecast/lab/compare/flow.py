@@ -7,13 +7,13 @@ from functools import cache, partial
 
 import numpy as np
 
+from edgecast.arrays import Floats, Ints
 from edgecast.lab.compare import batch
 from edgecast.lab.compare.pairs import Pairs, pairs_of
 from edgecast.lab.compare.plan import FLOW_LAGS, MAX_BATCH_PAIRS, PRESETS, Parameters, Plan
 from edgecast.lab.compare.scoring import Forecasts, Outcome, outcome_of, rmse, with_references
 from edgecast.lab.compare.track import Track
 from edgecast.models import ALDKRLS, FBKRLS, KLMS
-from edgecast.models.bank import Floats, Ints
 from edgecast.models.online import KernelFilter
 
 FILTERS: dict[str, Callable[..., KernelFilter]] = {"ALD-KRLS": ALDKRLS, "KLMS": KLMS, "FB-KRLS": FBKRLS}

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgecast.arrays import Floats, Ints
 from edgecast.lab.compare.track import Track
-from edgecast.models.bank import Floats, Ints
 
 LEAST_TRAIN, LEAST_TEST = 50, 20
 

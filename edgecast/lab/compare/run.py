@@ -11,7 +11,7 @@ from joblib import Parallel, cpu_count, delayed, parallel_config
 from edgecast.engine.model import Model
 from edgecast.engine.records import Series
 from edgecast.errors import EdgecastError, UsageError
-from edgecast.formats.files import Recording
+from edgecast.files import Recording
 from edgecast.lab.compare.pairs import Unfit
 from edgecast.lab.compare.plan import FLOW_HORIZONS, PRESETS, Plan
 from edgecast.lab.compare.results import TITLES, Comparison, Study

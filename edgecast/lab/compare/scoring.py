@@ -8,11 +8,11 @@ from statistics import fmean, geometric_mean
 
 import numpy as np
 
+from edgecast.arrays import Bools, Floats
 from edgecast.lab.compare.pairs import Pairs
 from edgecast.lab.compare.plan import Parameters
 from edgecast.lab.compare.results import ALL, ENGINE, LAST, WEEKLY, Boosting, Row, SeriesResult, Standing
 from edgecast.lab.compare.track import Track
-from edgecast.models.bank import Bools, Floats
 
 
 @dataclass(frozen=True)

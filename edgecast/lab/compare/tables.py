@@ -16,7 +16,7 @@ from edgecast.lab.compare.results import (
     Standing,
     Study,
 )
-from edgecast.lab.text import ahead, aligned, counted, number
+from edgecast.text import ahead, aligned, counted, number
 
 PROPOSED = {"flow": "FB-KRLS", "travel_time": "GBRT"}
 LEGEND = (

@@ -9,15 +9,15 @@ from itertools import dropwhile
 
 import numpy as np
 
+from edgecast.arrays import Bools, Floats, Ints
 from edgecast.engine.durations import WEEK
 from edgecast.engine.model import Model
 from edgecast.engine.records import NO_VALUES, QUANTITIES, Output, Reading, Series, Values
 from edgecast.engine.settings import Settings
 from edgecast.engine.site import Engine
-from edgecast.formats.files import Recording
+from edgecast.files import Recording
 from edgecast.lab.compare.plan import Plan, Split
 from edgecast.lab.replay import replay
-from edgecast.models.bank import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 
+from edgecast.arrays import Bools, Floats, Ints
 from edgecast.engine.durations import DAY
 from edgecast.lab.compare import boosting
 from edgecast.lab.compare.arima import ORDERS, Arima
@@ -16,7 +17,6 @@ from edgecast.lab.compare.plan import MAX_TREE_PAIRS, Parameters, Plan
 from edgecast.lab.compare.results import OFF_PEAK, PEAK, Boosting, Dependence, TradeOff
 from edgecast.lab.compare.scoring import Forecasts, Outcome, outcome_of, with_references
 from edgecast.lab.compare.track import Track
-from edgecast.models.bank import Bools, Floats, Ints
 
 GBRT, FOREST, ARIMA = "GBRT", "random forest", "ARIMA"
 LAGS = 3

@@ -12,7 +12,7 @@ from pathlib import Path
 import edgecast
 from edgecast.engine.durations import DAY, HOUR
 from edgecast.engine.records import Reading
-from edgecast.formats.files import FileOptions, read_files
+from edgecast.files import FileOptions, read_files
 from edgecast.formats.forecasts_csv import stamp
 from edgecast.formats.model_file import load_model
 from edgecast.formats.payloads import Step, as_time

@@ -12,7 +12,7 @@ from typing import Any
 from distributed import Client, KilledWorker, wait
 
 from edgecast.errors import EdgecastError, UsageError
-from edgecast.formats.files.database import is_database, whole_database
+from edgecast.files.database import is_database, whole_database
 from edgecast.lab.fleet.jobs import Job, Site, explained, run_job
 
 CONNECT_SECONDS = 10

@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 
 from edgecast.errors import EdgecastError, UsageError
-from edgecast.formats.files import FileOptions, read_files
-from edgecast.formats.files.table import stem
+from edgecast.files import FileOptions, read_files
+from edgecast.files.table import stem
 from edgecast.formats.model_file import load_model
 from edgecast.lab.replay import Backtest
 from edgecast.lab.scorecard import Scorecard

@@ -7,7 +7,7 @@ import msgspec
 from edgecast.engine.records import Score
 from edgecast.lab.fleet.jobs import Job, Site
 from edgecast.lab.scorecard import ALL, LEGEND, pooled, table
-from edgecast.lab.text import counted
+from edgecast.text import counted
 
 
 class Fleet(msgspec.Struct, frozen=True):

@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from edgecast.lab.text import number
+from edgecast.text import number
 
 
 def render(package: str, template: str, **values: Any) -> str:

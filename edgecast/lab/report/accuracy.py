@@ -4,11 +4,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from edgecast.arrays import Floats, Ints
 from edgecast.engine.durations import DAY, HOUR, WEEK
 from edgecast.engine.forecast.scores import GOOD_GEH
 from edgecast.engine.observe.profile import EPOCH_WEEKDAY
 from edgecast.lab.report.frame import GOOD, Frame, Stretch, carried_forward
-from edgecast.models.bank import Floats, Ints
 
 MOST_PERIODS = 120
 # The weekly average begins in the second week. With a smaller share of the points it is not quoted.

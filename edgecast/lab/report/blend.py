@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgecast.arrays import Floats
 from edgecast.engine.forecast.ensemble import blend_weights
 from edgecast.engine.records import MEMBERS, Round, Series
 from edgecast.lab.report.frame import Frame
-from edgecast.models.bank import Floats
 
 SAMPLES = 200
 

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from edgecast.arrays import Floats
 from edgecast.engine.durations import DAY
 from edgecast.engine.records import MEMBERS
 from edgecast.lab.pages import COLOURS, INK, MUTED, embed, figure
@@ -21,7 +22,6 @@ from edgecast.lab.report.frame import GOOD, MISSING, STATES
 from edgecast.lab.report.time_axis import time_axis
 from edgecast.lab.report.verdict import Detector
 from edgecast.lab.report.wording import MEMBER_WORDS, QUANTITY_WORDS, STATE_WORDS, ahead, duration
-from edgecast.models.bank import Floats
 
 OURS, FAULT = COLOURS[:2]
 METHODS = (("edgecast", OURS, "-"), ("Last value", MUTED, "--"), ("Weekly average", COLOURS[4], "-."))

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgecast.arrays import Bools, Ints
 from edgecast.engine.durations import DAY
 from edgecast.engine.records import Series
 from edgecast.lab.report.frame import GOOD, MISSING, STATES, Frame, Stretch, carried_forward
-from edgecast.models.bank import Bools, Ints
 
 MOST_COLUMNS = 400
 EPISODES_KEPT = 12

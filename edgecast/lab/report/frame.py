@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from edgecast.arrays import Bools, Floats, Ints
 from edgecast.engine.durations import DAY
 from edgecast.engine.intake.timeline import LONGEST_PLAIN_GAP
 from edgecast.engine.records import OK, Series
-from edgecast.models.bank import Bools, Floats, Ints
 
 # What became of a series' interval, by code. A quality from a later release counts as the last.
 STATES = {

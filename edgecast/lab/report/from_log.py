@@ -13,17 +13,17 @@ from pathlib import Path
 
 import numpy as np
 
+from edgecast.arrays import Ints
 from edgecast.engine.durations import DAY
 from edgecast.engine.records import Series
 from edgecast.engine.settings import FORECASTABLE, MAX_HORIZON, MAX_INTERVAL, MIN_INTERVAL
 from edgecast.errors import EdgecastError, UsageError
-from edgecast.formats.files.spacing import span
+from edgecast.files.spacing import span
 from edgecast.formats.payloads import MAX_INSTANT, MAX_VALUE
-from edgecast.formats.read_only import connect_read_only
 from edgecast.lab.progress import Progress
 from edgecast.lab.report.findings import Findings
 from edgecast.lab.report.frame import GOOD, Frame, Stretch, state_code, without_strays
-from edgecast.models.bank import Ints
+from edgecast.store.read_only import connect_read_only
 
 _KEY_BASE = 1 << 20  # makes one number of a detector's id, a quantity's and a horizon
 # SQLite has no checksums, so a worn card can put anything in a row. Such rows are passed over.

@@ -6,7 +6,7 @@ import numpy as np
 
 from edgecast.engine.records import QUANTITIES, Bin, Output, Round, Series
 from edgecast.engine.site import Engine
-from edgecast.formats.files import Recording
+from edgecast.files import Recording
 from edgecast.lab.report.findings import Findings
 from edgecast.lab.report.frame import Frame, Stretch, state_code, without_strays
 

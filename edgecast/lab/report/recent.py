@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgecast.arrays import Floats, Ints
 from edgecast.engine.durations import DAY
 from edgecast.lab.report.frame import MISSING, Frame, Stretch
-from edgecast.models.bank import Floats, Ints
 
 MOST_POINTS = 720  # more cannot be told apart on a page
 MOST_DAYS = 4

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from edgecast.engine.durations import DAY
 from edgecast.lab.report.frame import STATES, Frame
-from edgecast.lab.text import counted
+from edgecast.text import counted
 
 
 class Words(NamedTuple):

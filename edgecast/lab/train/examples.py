@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgecast.arrays import Bools, Floats
 from edgecast.engine.forecast.features import FEATURES
 from edgecast.engine.forecast.forecaster import Lesson
-from edgecast.models.bank import Bools, Floats
 
 _HORIZON, _IS_COUNT = FEATURES.index("horizon"), FEATURES.index("is_count")
 

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import lightgbm
 import numpy as np
 
+from edgecast.arrays import Floats, Ints
 from edgecast.engine.forecast import bands
 from edgecast.engine.forecast.features import SIGNED
 from edgecast.engine.model import PRIOR_HORIZONS, TREE_INPUTS, Model, groups_of
 from edgecast.lab.train.examples import Examples
 from edgecast.lab.train.export import trees_of
-from edgecast.models.bank import Floats, Ints
 from edgecast.models.trees import Forest, Tree
 
 PULL = 200  # toward the earlier weights, in examples

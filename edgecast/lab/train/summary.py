@@ -5,8 +5,8 @@ from pathlib import Path
 from textwrap import fill
 
 from edgecast.formats.forecasts_csv import stamp
-from edgecast.lab.text import aligned
 from edgecast.lab.train.trial import Trial
+from edgecast.text import aligned
 
 INFLUENCE_COLUMNS = 3
 

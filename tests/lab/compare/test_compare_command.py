@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from edgecast.cli import cli
 from edgecast.engine.records import Series
 from edgecast.engine.site import Engine
-from edgecast.formats.files import FileOptions, read_files
+from edgecast.files import FileOptions, read_files
 from edgecast.formats.model_file import load_model
 from edgecast.lab.compare import boosting
 from edgecast.lab.compare.plan import PRESETS, Plan

@@ -12,11 +12,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecast.daemon.snapshot import load_snapshot
 from edgecast.engine.records import Series
 from edgecast.engine.settings import offsets_of
 from edgecast.errors import EdgecastError
-from edgecast.formats.files import FileOptions, read_files
+from edgecast.files import FileOptions, read_files
 from edgecast.formats.model_file import load_model
 from edgecast.lab.replay import Backtest
 from edgecast.lab.report import frame as frames
@@ -26,6 +25,7 @@ from edgecast.lab.report.frame import GOOD, MISSING, STATES, Frame, Stretch
 from edgecast.lab.report.from_log import read_log
 from edgecast.lab.report.from_replay import Onlooker
 from edgecast.lab.report.time_axis import ticks
+from edgecast.store.snapshot import load_snapshot
 from tests.support.daemon import T0, reading, stamp
 from tests.support.logs import waves, write_log
 from tests.support.site import OfflineUnit

@@ -1,0 +1,39 @@
+"""What days at a site of 16 detectors cost the card and the uplink."""
+
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from benchmarks.speed.processes import answer_of
+from benchmarks.speed.table import Line, megabytes
+from tests.support.broker import Broker
+from tests.support.daemon import Daemon
+from tests.support.feeds import FRIGATE
+
+GAPS = {0: "together", **{gap: f"{gap} s apart" for gap in (3, 6, 15, 18)}, "random": "at random moments"}
+
+
+def writes(folder):
+    for what, day in zip(GAPS.values(), _days(folder, "readings", *GAPS), strict=True):
+        yield _within(f"A day, readings {what}", day["written"], 25)
+    (day,) = _days(folder, "vehicles")
+    yield _within("A day, 173,000 vehicle events", day["written"], 100)
+
+
+def uplink(folder):
+    day = _days(folder, "readings", *GAPS)[0]
+    yield _within("30 days, both directions of the socket", 30 * day["carried"], 100)
+
+
+def _within(what, size, limit):
+    assert size, "nothing was counted; is TMPDIR on a real disk?"
+    return Line(what, megabytes(size), target=f"{limit} MB", met=size <= limit * 1e6)
+
+
+@cache
+def _days(folder, kind, *gaps):
+    folder = Path(tempfile.mkdtemp(dir=folder))
+    with Broker(folder) as broker:
+        keys = {"clock": "system", "retention_days": 1, "centre": {"url": broker.url}}
+        daemon = Daemon(folder, broker.url, extra=FRIGATE * (kind == "vehicles"), **keys)
+        return answer_of("fast_forward", daemon.config, kind, *gaps)

@@ -1,1 +1,0 @@
-"""Vehicle events and running counters in, whole intervals out."""

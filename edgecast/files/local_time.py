@@ -1,0 +1,91 @@
+"""From what a clock showed to instants, and from the stamps' offsets back to a local calendar."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from datetime import timedelta, tzinfo
+from functools import lru_cache
+
+from edgecast.engine.durations import DAY
+from edgecast.files.notes import Unusable
+from edgecast.files.source import Source
+from edgecast.files.stamps import EPOCH, Stamp
+
+
+@dataclass
+class _Passage:
+    """One series' rows in the hour that comes twice."""
+
+    latest: int | None = None
+    backwards: bool = False
+    shown: int = 0
+    turned: bool = False
+    in_this_visit: set[int] = field(default_factory=set)
+    values: dict[int, object] = field(default_factory=dict)
+
+
+class LocalTime:
+    def __init__(self, zone: tzinfo | None, source: Source) -> None:
+        self._zone, self._source = zone, source
+        self._passages: dict[Hashable, _Passage] = {}
+
+    def instants(self, stamp: Stamp) -> tuple[int, int]:
+        """The earliest and the latest instant that the stamp can mean."""
+        wall, offset, absolute = stamp
+        if offset is not None:
+            instant = wall - offset
+            key = instant // DAY, offset
+            if not absolute and instant < self._source.offsets.get(key, instant + 1):
+                self._source.offsets[key] = instant
+            return instant, instant
+        if self._zone is None:
+            return wall, wall
+        if (offset := _offset_all_day(self._zone, wall // DAY)) is not None:
+            return wall - offset, wall - offset
+        found = _instants_in(self._zone, wall)
+        if self._source.stamp == "end":  # an interval that ends as the clocks change is stamped by either
+            found += [instant + 1 for instant in _instants_in(self._zone, wall - 1)]
+        if not found:
+            shown = str(EPOCH + timedelta(seconds=wall))
+            raise Unusable(f"a time that the clocks skip in {self._zone}", shown)
+        return min(found), max(found)
+
+    def choose(self, series: Hashable, early: int, late: int, values: object, previous: int | None) -> int:
+        """Which of the two a row means, by row order. `previous` is the instant of the series' row before."""
+        passage = self._passages.setdefault(series, _Passage())
+        if previous is None or previous != passage.latest:
+            passage.backwards = previous is not None and previous > late
+            passage.shown, passage.turned, passage.in_this_visit = early, False, set()
+        first, second = (late, early) if passage.backwards else (early, late)
+        passage.turned |= early > passage.shown if passage.backwards else early < passage.shown
+        # The same row on a later visit is a pasted overlap, not the second hour.
+        taken = first in passage.in_this_visit or passage.values.get(first, values) != values
+        chosen = second if passage.turned or taken else first
+        passage.in_this_visit.add(chosen)
+        passage.values[chosen] = values
+        passage.shown, passage.latest = early, chosen
+        return chosen
+
+
+@lru_cache(maxsize=1024)
+def _offset_all_day(zone: tzinfo, day: int) -> int | None:
+    """None if the clocks change on that day, or at either end of it."""
+    walls = day * DAY - 1, (day + 1) * DAY
+    before, after = ({wall - instant for instant in _instants_in(zone, wall)} for wall in walls)
+    return before.pop() if before == after and len(before) == 1 else None
+
+
+def _instants_in(zone: tzinfo, wall: int) -> list[int]:
+    shown = EPOCH + timedelta(seconds=wall)
+    before, after = zone.utcoffset(shown) or timedelta(), zone.utcoffset(shown.replace(fold=1)) or timedelta()
+    return [wall - int(before.total_seconds()), wall - int(after.total_seconds())] if before >= after else []
+
+
+def offsets_seen(sources: Iterable[Source]) -> Callable[[int], int] | None:
+    """The offset from UTC at any instant, going by the stamps. None if they show no local time."""
+    local = [source.offsets for source in sources if any(offset for _, offset in source.offsets)]
+    seen = sorted((instant, offset) for offsets in local for (_, offset), instant in offsets.items())
+    if not seen:
+        return None
+    changes, offsets = zip(*seen, strict=True)
+    return lambda instant: int(offsets[max(bisect_right(changes, instant) - 1, 0)])

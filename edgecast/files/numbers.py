@@ -1,0 +1,112 @@
+"""The spellings of numbers: decimal commas, grouped thousands, and the ways to say that there is none."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from functools import cached_property, lru_cache
+from math import nan
+
+from edgecast.errors import UsageError
+from edgecast.files.notes import Notes, Unusable, quoted
+from edgecast.formats.payloads import MAX_VALUE
+
+MISSING = {
+    "",
+    "-",
+    "--",
+    "–",
+    "—",
+    ".",
+    "?",
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "null",
+    "none",
+    "nil",
+    r"\n",
+    "missing",
+}
+
+_PLAIN = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?", re.ASCII)
+_GROUPED_ID = re.compile(r"[1-9]\d{0,2}([, ])\d{3}(?:\1\d{3})+")
+_DURATION = re.compile(r"(\d\d?):([0-5]\d):([0-5]\d(?:\.\d+)?)")
+_EITHER = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([.,' \u2019])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+
+
+def _tidy(cell: str) -> str:
+    cell = unicodedata.normalize("NFKC", cell)
+    return " ".join(cell.lower().removesuffix("%").replace("\N{MINUS SIGN}", "-").split()).removeprefix("'")
+
+
+def is_number(cell: str) -> bool:
+    text = _tidy(cell)
+    return bool(_PLAIN.fullmatch(text) or _GROUPED.fullmatch(text))
+
+
+def as_typed(cell: str) -> str:
+    """An id without the grouping that a spreadsheet gives a long number: 1,236,980."""
+    if match := _GROUPED_ID.fullmatch(" ".join(cell.split())):
+        return match[0].replace(match[1], "")
+    return cell
+
+
+def is_missing(cell: str) -> bool:
+    return _tidy(cell) in MISSING
+
+
+class Numbers:
+    """Reads the cells of one quantity. `cells` gives them all, and is called only to settle a 1,234."""
+
+    def __init__(
+        self, cells: Callable[[], Iterable[tuple[int, str]]], whole: bool, separator: str, notes: Notes
+    ) -> None:
+        self._cells, self._whole, self._separator, self._notes = cells, whole, separator, notes
+        self.read = lru_cache(maxsize=4096)(self._read)
+
+    def _read(self, cell: str) -> float:
+        text = _tidy(cell)
+        if text in MISSING:
+            return nan
+        if not self._whole and (duration := _DURATION.fullmatch(text)):
+            return int(duration[1]) * 3600 + int(duration[2]) * 60 + float(duration[3])
+        grouped, either = _GROUPED.fullmatch(text), _EITHER.fullmatch(text)
+        if grouped and (not either or either[1] != self._decimal_mark):
+            text = text.replace(grouped[1], "")
+        elif not _PLAIN.fullmatch(text):
+            raise Unusable("not a number", cell)
+        number = float(text.replace(",", "."))
+        if number == -1:
+            return nan
+        if not 0 <= number <= MAX_VALUE:
+            raise Unusable("a negative value" if number < 0 else "a value over a billion", cell)
+        return number + 0.0  # no negative zero
+
+    @cached_property
+    def _decimal_mark(self) -> str:
+        doubts: dict[str, tuple[int, str]] = {}
+        largest_whole, round_only = -1, True
+        for line, cell in self._cells():
+            text = _tidy(cell)
+            if either := _EITHER.fullmatch(text):
+                doubts.setdefault(either[1], (line, cell))
+                round_only &= text.endswith("000")
+            elif text.isdecimal() and len(text) < 10:
+                largest_whole = max(largest_whole, int(text))
+            elif is_number(text) and (marks := re.findall("[.,]", text)) and marks.count(marks[-1]) == 1:
+                return str(marks[-1])
+        mark, (line, cell) = min(doubts.items(), key=lambda doubt: doubt[1], default=(".", (0, "")))
+        other = "," if mark == "." else "."
+        if largest_whole >= 1000 or (round_only and largest_whole < 0):
+            return mark  # thousands are not grouped here, or every value has three decimals
+        if self._whole and largest_whole >= 300:
+            return other  # whole counts that climb towards a thousand
+        if self._separator == "," or (mark == "." and not self._whole and self._separator != ";"):
+            return "."
+        raise self._notes.error(
+            f"line {line}: {quoted(cell)} may have decimals or a thousands separator, and no other value "
+            "shows which; save the file without thousands separators and with fewer or more decimals",
+            UsageError,
+        )

@@ -1,0 +1,186 @@
+"""From paths to a Recording."""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edgecast.engine.records import QUANTITIES
+from edgecast.engine.settings import FORECASTABLE, Settings, default_horizons, offsets_of
+from edgecast.errors import EdgecastError, UsageError
+from edgecast.files import names
+from edgecast.files.database import database_rows, is_database
+from edgecast.files.grid import put_on_grid
+from edgecast.files.layout import Layout, describe, find_layout
+from edgecast.files.local_time import offsets_seen
+from edgecast.files.merge import merge
+from edgecast.files.notes import Notes, Unusable, quoted
+from edgecast.files.options import FileOptions
+from edgecast.files.recording import Recording
+from edgecast.files.rows import Rows
+from edgecast.files.source import Detectors, Source
+from edgecast.files.spool import DETECTOR, TIME, VALUES, Row, Spool
+from edgecast.files.stamps import has_day_and_month, proven_day_first
+from edgecast.files.table import Table, open_table
+from edgecast.formats.calendar import holidays_of, zone_named
+
+STDIN = Path("-")
+
+
+@dataclass
+class _File:
+    path: Path
+    source: Source
+    table: Table | None = None
+    layout: Layout | None = None
+    day_first: bool | Unusable | None = None
+
+
+def read_files(
+    paths: Sequence[Path],
+    options: FileOptions,
+    advance: Callable[[int], None] = lambda rows: None,
+    shown_as: Sequence[str] = (),
+) -> Recording:
+    """Read tables and databases as one site. `-` is standard input; `shown_as` names copies in messages."""
+    zone = zone_named(options.timezone) if options.timezone else None
+    holidays = holidays_of(options.holidays)
+    spool, detectors = Spool(), Detectors()
+    with ExitStack() as copies:
+        shown = shown_as or ["stdin" if path == STDIN else str(path) for path in paths]
+        files = [_open(_on_disk(path, copies), n, shown[n], options) for n, path in enumerate(paths)]
+        for file in files:
+            rows: Iterable[Row]
+            if file.table and file.layout:
+                rows = Rows(file.table, file.layout, _day_first(file, files), zone, file.source, detectors)
+            else:
+                rows = database_rows(file.path, file.source, detectors)
+            _spool_rows(iter(rows), spool, file.source, advance)
+    sources = [file.source for file in files]
+    if not len(spool):
+        raise _nothing(sources)
+    local = offsets_of(zone) if zone else offsets_seen(sources)
+    if not local and (any(source.offsets for source in sources) or not all(file.table for file in files)):
+        sources[0].notes.say("the stamps are in UTC, and so is the calendar; for local time give --timezone")
+    utc_offset = local or (lambda instant: 0)
+    grid = put_on_grid(spool, sources, list(detectors), options.interval, utc_offset)
+    if not len(grid.rows):
+        raise _nothing(sources)
+    used, held, first, last = _contents(grid.rows)
+    ids = sorted(name for name, number in detectors.items() if number in used)
+    ranks = np.zeros(len(detectors))
+    ranks[[detectors[name] for name in ids]] = range(len(ids))
+    merged = merge(grid.rows, sources, ranks)
+    settings = Settings(
+        interval=grid.interval,
+        horizons=options.horizons or default_horizons(grid.interval),
+        quantities=_to_forecast(files, held, options),
+        utc_offset=utc_offset,
+        holidays=holidays,
+        phase=grid.phase,
+        out_of_service=options.out_of_service,
+    )
+    notes = tuple(note for source in sources for note in source.notes.told())
+    return Recording(settings, tuple(ids), first, last, notes, sum(s.notes.skipped for s in sources), merged)
+
+
+def _on_disk(path: Path, copies: ExitStack) -> Path:
+    """The file, or a copy of a pipe: some files are read twice."""
+    if path != STDIN and (path.is_dir() or not path.exists()):
+        raise UsageError(
+            f"{path}: {'this is a folder; name the files in it' if path.is_dir() else 'no such file'}"
+        )
+    if path != STDIN and path.is_file():
+        return path
+    copy = copies.enter_context(tempfile.NamedTemporaryFile())  # noqa: SIM115
+    shutil.copyfileobj(sys.stdin.buffer if path == STDIN else copies.enter_context(path.open("rb")), copy)
+    copy.flush()
+    return Path(copy.name)
+
+
+def _open(path: Path, number: int, name: str, options: FileOptions) -> _File:
+    if is_database(path):
+        return _File(path, Source(number, Notes(name, "row"), stamp="start"))
+    notes = Notes(name)
+    table = open_table(path, options, notes)
+    layout = find_layout(table, options)
+    source = Source(
+        number, notes, stamp=layout.stamp if layout.stamp == "start" else options.stamp or layout.stamp
+    )
+    titles = {cell.quantity: names.plain(table.header[cell.column]) for cell in layout.cells}
+    source.per_hour = bool(names.PER_HOUR.search(titles.get("count", "")))
+    source.percent = bool(names.PERCENT.search(titles.get("occupancy", "")))
+    used = [
+        table.header[i] for i in (*layout.time, *layout.detector, *(cell.column for cell in layout.cells))
+    ]
+    if not {names.squeezed(title) for title in used} <= set(
+        map(names.squeezed, ("time", "detector", *QUANTITIES))
+    ):
+        notes.say(describe(table, layout))
+    if source.per_hour:
+        notes.say("the counts are read as vehicles per hour")
+    if source.stamp == "end" and not options.stamp:
+        notes.say("going by the header, stamps are read as ends of intervals; see --stamp")
+    day_first: bool | Unusable | None = options.day_first
+    date = layout.time[0]
+    if day_first is None and any(has_day_and_month(row[date]) for row in table.sample):
+        day_first = proven_day_first(
+            ((line, row[date]) for line, row in table.rows() if len(row) > date), notes
+        )
+    return _File(path, source, table, layout, day_first)
+
+
+def _day_first(file: _File, files: Sequence[_File]) -> bool | None:
+    """A file's own order of day and month, or the one proven by others with the same header."""
+    if not isinstance(file.day_first, Unusable):
+        return file.day_first
+    alike = (
+        other for other in files if other.table and file.table and other.table.header == file.table.header
+    )
+    proven = {other.day_first for other in alike if isinstance(other.day_first, bool)}
+    if len(proven) == 1:
+        return proven.pop()
+    raise file.source.notes.error(
+        f"{file.day_first.reason}: {quoted(file.day_first.cell or '')} could have the day or the month "
+        "first, and no other date shows which; give --day-first or --month-first",
+        UsageError,
+    )
+
+
+def _spool_rows(rows: Iterator[Row], spool: Spool, source: Source, advance: Callable[[int], None]) -> None:
+    while added := spool.take_chunk(rows):
+        source.rows += added
+        advance(added)
+
+
+def _nothing(sources: Sequence[Source]) -> EdgecastError:
+    notes = sources[0].notes
+    cause = f"see {notes.commonest_fault()}" if notes.skipped else "no row has a value"
+    return notes.error(f"there are no readings; {cause}")
+
+
+def _contents(spool: Spool) -> tuple[set[float], list[str], int, int]:
+    """The detectors and quantities that have values, and the first and last start."""
+    used: set[float] = set()
+    held = np.zeros(len(QUANTITIES), bool)
+    for rows in spool.chunks():
+        used.update(np.unique(rows[:, DETECTOR]).tolist())
+        held |= ~np.isnan(rows[:, VALUES]).all(axis=0)
+    quantities = [quantity for quantity, there in zip(QUANTITIES, held, strict=True) if there]
+    return used, quantities, int(next(spool.chunks())[0, TIME]), int(rows[-1, TIME])
+
+
+def _to_forecast(files: Sequence[_File], held: Sequence[str], options: FileOptions) -> tuple[str, ...]:
+    wanted = [options.quantity] if options.quantity else options.quantities
+    if options.value_column and not options.quantity:
+        wanted = [file.layout.cells[0].quantity for file in files if file.layout] or wanted
+    if chosen := tuple(quantity for quantity in FORECASTABLE if quantity in wanted and quantity in held):
+        return chosen
+    notes = files[0].source.notes
+    fault = f"; see {notes.commonest_fault()}" if notes.skipped else "; see --quantity"
+    raise notes.error(f"there is no {' or '.join(wanted)} to forecast, only {' and '.join(held)}{fault}")

@@ -1,0 +1,244 @@
+"""The spellings of dates and times. A stamp is split in two, as each half repeats and can be remembered."""
+
+import re
+from collections.abc import Collection, Iterable
+from datetime import date, datetime, timedelta
+from functools import lru_cache
+from typing import NamedTuple
+
+from dateutil import parser
+
+from edgecast.engine.durations import DAY
+from edgecast.errors import UsageError
+from edgecast.files.notes import Notes, Unusable, quoted
+
+EPOCH = datetime(1970, 1, 1)
+EARLIEST, LATEST = ((datetime(year, 1, 1) - EPOCH).days * DAY for year in (1971, 2100))
+SPREADSHEET_EPOCH = -25569  # the day from which spreadsheets count
+# Abbreviations that mean one thing in traffic data, in hours east.
+ZONES = {"UTC": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2}
+ZONES |= {"EET": 2, "EEST": 3, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8}
+ZONES |= {"PDT": -7, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    r"(?<![\d.])\d{1,4}([-/.]) ?\d{1,2}\1 ?\d{1,4}(?![\d.]\d{2}\.)|^\d{8}[T _]\d\d"
+    rf"|\d(?:st|nd|rd|th)?[-/. ]*{_MONTH}[-/., ]*\d\d|\b{_MONTH}[-/. ]+\d{{1,2}}(?:st|nd|rd|th)?[-/., ]+\d\d",
+    re.IGNORECASE,
+)
+_YEAR_LAST = re.compile(r"(?<![\d:])(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?![\d:])")
+_CLOCK = re.compile(
+    r"(?<!\d)(?=\d)"  # only to fail early
+    r"(?:(?<![:+])\d{1,2}[:h]\d\d(?::\d\d(?:[.,]\d+)?)?|(?<=[ T])\d{1,2}\.\d\d(?:\.\d\d)?(?=$| [ap])"
+    r"|(?<= )\d{1,2}(?= ?[ap]\.?m))(?: ?[ap]\.?m\b\.?)?",
+    re.IGNORECASE,
+)
+_ZONE = re.compile(r" ?(?:(?:UTC|GMT)? ?([-+])(\d\d?):?(\d\d)?(?!\d)|([A-Z]{1,4})\b)", re.IGNORECASE)
+_SPAN = re.compile(r"(\d{1,2}:\d\d) ?(?:[-–]|to) ?\d{1,2}:\d\d")
+_SPAN_END = re.compile(r"(\d{1,2}):(\d\d)(?::00)?( ?(?:[-–]|to) ?(\d{1,2}):(\d\d)(?::\d\d)?)$")
+_ISO_SPAN_END = re.compile(r"(?<=[\dZ])/\d{4}-\d\d-\d\dT.*")
+_NO_DAY = re.compile(r"1899-12-3[01][ T]|1900-01-0[01][ T]")  # what spreadsheets put before a bare time
+_COLON_AFTER_YEAR = re.compile(r":(?<=\d{4}:)(?=\d\d:)")  # 17/Mar/2026:07:15:00
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
+_ISO = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d(?::\d|\d\d|$)")
+
+
+class Stamp(NamedTuple):
+    wall: int  # what the clock showed, in seconds from 1970
+    offset: int | None  # seconds east of UTC, if given
+    absolute: bool = False  # a count of seconds, which says nothing about local time
+
+
+@lru_cache(maxsize=1024)  # the search for a header asks about each cell many times
+def has_date(cell: str) -> bool:
+    return len(cell) < 80 and bool(_DATE.search(cell)) and not _NO_DAY.match(cell)
+
+
+def has_clock(cell: str) -> bool:
+    return bool(_CLOCK.search(cell))
+
+
+def is_clock(cell: str) -> bool:
+    text = _NO_DAY.sub("", cell.strip())
+    return bool(_CLOCK.fullmatch(text) or _SPAN.fullmatch(text))
+
+
+def is_numeric_stamp(cell: str) -> bool:
+    try:
+        return bool(_NUMBER.fullmatch(cell.strip()) and Stamps(None).read(cell))
+    except Unusable:
+        return False
+
+
+def has_day_and_month(cell: str) -> bool:
+    """Whether the date is of the kind that could be either way round."""
+    return bool(_YEAR_LAST.search(cell))
+
+
+def proven_day_first(cells: Iterable[tuple[int, str]], notes: Notes) -> bool | Unusable | None:
+    """The order that a file's dates prove. None if it makes no difference, and the doubt if it is open."""
+    proofs: dict[bool, dict[str, int]] = {True: {}, False: {}}
+    doubt, dotted, leading, years = None, True, set(), set()
+    latest = None
+    for line, cell in cells:
+        if (match := _YEAR_LAST.search(cell)) and match[0] != latest:
+            latest, first, second = match[0], int(match[1]), int(match[3])
+            leading.add(first)
+            years.add(match[4])
+            if 1 <= min(first, second) <= 12 < max(first, second) <= 31:
+                proofs[first > second].setdefault(match[0], line)
+            elif first != second:
+                doubt = doubt or Unusable(f"line {line}", match[0])
+                dotted &= match[2] == "."
+    if len(leading) < len(years) and all(len(year) == 2 for year in years):
+        raise notes.error("the dates seem to begin with a two-digit year; write the year with four digits")
+    if proofs[True] and proofs[False]:
+        (one, line), (other, other_line) = (next(iter(proofs[order].items())) for order in (True, False))
+        raise notes.error(
+            f"{quoted(one)} on line {line} has the day first, but {quoted(other)} on line {other_line} "
+            "the month; correct the file, or give --day-first or --month-first to skip the others",
+            UsageError,
+        )
+    if proofs[True] or proofs[False]:
+        return bool(proofs[True])
+    if doubt and dotted:
+        notes.say("dates with dots are read day first")
+        return True
+    return doubt
+
+
+class Stamps:
+    def __init__(self, day_first: bool | None, sample: Collection[str] = ()) -> None:
+        """The sample is of the column with the time of day. It settles what one cell cannot."""
+        self._day_first = day_first
+        # Is 15 an hour or 00:15? Is 07:45-08:00 a span or a time with an offset?
+        largest = max((int(cell) for cell in sample if cell.isdecimal() and len(cell) <= 6), default=0)
+        self._clock_digits = 6 if largest > 2400 else 4 if largest > 24 else 2
+        self._spans = len(set(sample)) > 1 and 10 * sum(map(_is_span, sample)) >= 9 * len(sample)
+        self._midnight = lru_cache(maxsize=1024)(self._read_date)
+        self._day = lru_cache(maxsize=1024)(self._read)
+        self.time_of_day = lru_cache(maxsize=2048)(self._time_of_day)
+        self.saw_2400 = False
+
+    def read(self, cells: str | tuple[str, ...]) -> Stamp:
+        """From one cell, or from a date (or year, month and day) followed by the time of day."""
+        try:
+            stamp = self._read(cells.strip()) if isinstance(cells, str) else self._read_parts(cells)
+            if EARLIEST <= stamp.wall < LATEST:
+                return stamp
+            reason = "a date outside 1971 to 2099"
+        except (ValueError, OverflowError, ArithmeticError):
+            reason = "not a date and time"
+        raise Unusable(reason, cells if isinstance(cells, str) else " ".join(cells))
+
+    def _time_of_day(self, text: str) -> tuple[int, int | None]:
+        """Seconds from midnight and any offset, of a time that stands alone."""
+        text = _NO_DAY.sub("", text.strip())
+        if span := _SPAN.fullmatch(text):
+            text = span[1]
+        elif text.isdecimal():  # 7, 715 or 071500
+            text = text.zfill(max(len(text) + len(text) % 2, self._clock_digits)).ljust(4, "0")
+            text = ":".join(re.findall("..", text))
+        elif re.fullmatch(r"0[.,]\d{3,}|0[.,](?:5|25|75)", text):  # a spreadsheet's share of a day
+            return round(float(text.replace(",", ".")) * DAY), None
+        rest, seconds, offset = self._split(f" {text}")
+        if seconds is None or rest.strip():
+            raise ValueError(text)
+        return seconds, offset
+
+    def _read(self, text: str) -> Stamp:
+        if self._spans and (span := _SPAN_END.search(text)):
+            text = text[: span.start(3)]
+        elif "/" in text:
+            text = _ISO_SPAN_END.sub("", text)
+        if _ISO.match(text):
+            try:
+                time = datetime.fromisoformat(text)
+            except ValueError:
+                pass
+            else:
+                offset = time.utcoffset()
+                wall = round((datetime.combine(time, time.time()) - EPOCH).total_seconds())
+                return Stamp(wall, None if offset is None else int(offset.total_seconds()))
+        if _NUMBER.fullmatch(text):
+            return _read_number(text.replace(",", "."))
+        if len(text) > 80:
+            raise ValueError(text)
+        rest, seconds, east = self._split(text)
+        return Stamp(self._midnight(rest) + (seconds or 0), east)
+
+    def _read_parts(self, cells: tuple[str, ...]) -> Stamp:
+        parts = [cell.strip() for cell in cells]
+        if len(parts) >= 3 and len(parts[0]) == 4:
+            parts[:3] = ["-".join(parts[:3])]
+        day = self._day(parts[0])
+        if len(parts) == 1:
+            return day
+        clock = parts[1] if len(parts) == 2 else ":".join(part and part.zfill(2) for part in parts[1:])
+        seconds, offset = self.time_of_day(clock)
+        return Stamp(day.wall // DAY * DAY + seconds, day.offset if offset is None else offset)
+
+    def _split(self, text: str) -> tuple[str, int | None, int | None]:
+        """Take out the time of day and the offset that follows it."""
+        text = " " + " ".join(_COLON_AFTER_YEAR.sub(" ", text).upper().split())
+        clock = _CLOCK.search(text)
+        if not clock:
+            return text, None, None
+        seconds = _read_clock(clock[0])
+        self.saw_2400 |= seconds == DAY
+        rest, offset = _around_clock(text[: clock.start()], text[clock.end() :])
+        return rest, seconds, offset
+
+    def _read_date(self, text: str) -> int:
+        if match := _YEAR_LAST.search(text):
+            # dateutil would swap day and month unasked where the order given does not fit.
+            day, month = (match[1], match[3]) if self._day_first else (match[3], match[1])
+            year = datetime.strptime(match[4], "%Y" if len(match[4]) == 4 else "%y").year
+            text = f"{text[: match.start()]}{date(year, int(month), int(day))}{text[match.end() :]}"
+        elif re.search(r"\d{4}([-/.]) ?(?:1[3-9]|[2-9]\d)\1", text):
+            raise ValueError(text)
+        # A part that the text lacks would come from the default, and then the two differ.
+        one, other = (parser.parse(text, default=datetime(n, n, n), ignoretz=True) for n in (1, 3))
+        if one != other or re.search(r"\d\s+[A-Z]{2,5}$", text):
+            raise ValueError(text)
+        return (one - EPOCH) // timedelta(seconds=1)
+
+
+def _is_span(cell: str) -> bool:
+    span = _SPAN_END.search(cell)
+    return bool(span and 0 < ((int(span[4]) - int(span[1])) * 60 + int(span[5]) - int(span[2])) % 1440 <= 60)
+
+
+@lru_cache(maxsize=1024)
+def _around_clock(before: str, after: str) -> tuple[str, int | None]:
+    """The date and the offset."""
+    after, offset = after.removesuffix(" UHR"), None
+    if (zone := _ZONE.match(after)) and (zone[1] or zone[4] in ZONES):
+        # Not dateutil's, which reads UTC+2 as two hours west.
+        offset = ZONES[zone[4]] * 3600 if zone[4] else int(zone[2]) * 3600 + int(zone[3] or 0) * 60
+        offset, after = -offset if zone[1] == "-" else offset, after[zone.end() :]
+        if abs(offset) > 14 * 3600:
+            raise ValueError(after)
+    return re.sub(r"(?<=\d)T$", "", before).rstrip(" ,_-") + re.sub(r"\(.*\)|\[.*\]", "", after), offset
+
+
+@lru_cache(maxsize=2048)
+def _read_clock(text: str) -> int:
+    text = re.sub(
+        r"^(\d+)[.H](\d\d)(?:\.(\d\d))?", lambda match: ":".join(filter(None, match.groups())), text
+    )
+    if re.fullmatch(r"24:00(?::00(?:\.0+)?)?", text):
+        return DAY
+    return round((parser.parse(text, default=EPOCH) - EPOCH).total_seconds())
+
+
+def _read_number(text: str) -> Stamp:
+    number, digits = float(text), len(text.partition(".")[0])
+    if digits == 5 and number > 30_000:
+        return Stamp(round((number + SPREADSHEET_EPOCH) * DAY), None)
+    if digits in (8, 10, 12, 14) and re.match(r"(?:199|20\d)\d[01]\d", text):
+        time = datetime.fromisoformat(f"{text[:8]}T{text[8:digits] or '00'}")
+        return Stamp((time - EPOCH) // timedelta(seconds=1), None)
+    if digits in (9, 10, 12, 13, 16, 19):  # seconds, or thousandths of them, and so on
+        return Stamp(round(number / 1000 ** ((digits - 8) // 3)), 0, absolute=True)
+    raise ValueError(text)

@@ -1,7 +1,0 @@
-"""Feeds in any vendor's format: the [[source]] blocks of a config, at work."""
-
-from edgecast.formats.sources.block import Source
-from edgecast.formats.sources.feeds import Feeds, Outcome
-from edgecast.formats.sources.mapping import check_overlaps, check_sources, subscriptions_of
-
-__all__ = ["Feeds", "Outcome", "Source", "check_overlaps", "check_sources", "subscriptions_of"]

@@ -1,0 +1,156 @@
+"""`check --listen`: what the daemon would make of each message, with nothing stored or published."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from paho.mqtt.client import topic_matches_sub
+
+from edgecast.clock import clocks
+from edgecast.config import Config
+from edgecast.engine.records import QUANTITIES, Moment, Reading
+from edgecast.errors import EdgecastError, Rejected
+from edgecast.formats.payloads import as_time, decode_reading
+from edgecast.formats.topics import Topics
+from edgecast.monitor.advice import Advice, Adviser
+from edgecast.mqtt.link import Down, Message, Up, listen
+from edgecast.sources import Feeds, Outcome, subscriptions_of
+from edgecast.text import duration, printable
+
+SILENT_AFTER = 30  # seconds
+MAX_WARNINGS = 1000
+SHOWN_BYTES = 300
+
+
+def explain_live(config: Config, seconds: float | None, show: Callable[[str], None]) -> None:
+    """Until `seconds` have passed or the user interrupts."""
+    began = clocks()
+    explainer = Explainer(config, show, began)
+    try:
+        for event in listen(config.broker, explainer.filters):
+            now = clocks()
+            explainer.handle(event, now)
+            if seconds is not None and now.steady - began.steady >= seconds:
+                break
+    except KeyboardInterrupt:
+        pass
+    explainer.sum_up(clocks())
+
+
+class Explainer:
+    def __init__(self, config: Config, show: Callable[[str], None], now: Moment) -> None:
+        self._settings = config.settings()
+        self._show = show
+        self._topics = Topics(config.site)
+        self._feeds = Feeds(config.source, self._settings, (), now)
+        self._adviser = Adviser(self._settings)
+        self.filters = subscriptions_of(self._feeds.mappings, self._topics.readings)
+        self._silent = list(self._feeds.subscriptions or self.filters)
+        self._counts: Counter[str] = Counter()
+        self._yielded: dict[str, bool] = {}  # whether any message gave a value, by source
+        self._warned: set[str] = set()
+        self._first_up: float | None = None
+        self._fault = "it did not answer"
+
+    def handle(self, event: Message | Up | Down | None, now: Moment) -> None:
+        if isinstance(event, Message):
+            self._explain(event, now)
+        elif isinstance(event, Up):
+            self._feeds.link_up(now)
+            self._first_up = self._first_up or now.steady
+            self._say(f"{_clock(now)} listening; times are UTC")
+            self._warn(
+                (f"silent {one}", f"the broker refuses a subscription to {one}") for one in event.refused
+            )
+        elif isinstance(event, Down):
+            self._feeds.link_down(now)
+            self._fault = event.reason
+            self._say(f"{_clock(now)} no connection: {event.reason}")
+        for reading in self._feeds.advance(now):
+            self._say(f"{_clock(now)} interval over: {self._described(reading)}")
+        self._feeds.changes()
+        if self._first_up is not None and now.steady - self._first_up >= SILENT_AFTER:
+            self._warn_of_silence(now.steady - self._first_up)
+
+    def sum_up(self, now: Moment) -> None:
+        if self._first_up is None:
+            raise EdgecastError(f"no connection to the broker: {self._fault}")
+        self._warn_of_silence(now.steady - self._first_up)
+        self._warn(
+            (f"barren {name}", f"no message for the source {name} gave a value; check `where` and `count`")
+            for name, yielded in self._yielded.items()
+            if not yielded
+        )
+        counts = [f"{kind} {self._counts[kind]}" for kind in ("messages", "filtered", "rejected")]
+        self._say(f"In all: {', '.join(counts)}, warnings {len(self._warned)}.")
+
+    def _explain(self, message: Message, now: Moment) -> None:
+        topic, retained = message.topic, message.retained
+        outcomes = self._feeds.receive(topic, message.payload, retained, now)
+        self._counts["messages"] += 1
+        self._silent = [one for one in self._silent if not topic_matches_sub(one, topic)]
+        payload = " ".join(message.payload[:SHOWN_BYTES].decode(errors="replace").split())
+        more = "..." if len(message.payload) > SHOWN_BYTES else ""
+        self._say(f"{_clock(now)} {topic[:200]}{' (retained)' if retained else ''} {payload}{more}")
+        for outcome in outcomes:
+            self._report(outcome, f"[{outcome.source}] " if len(outcomes) > 1 else "")
+            self._warn(self._adviser.on_outcome(outcome, topic, retained, now.wall))
+        if not outcomes:
+            self._explain_native(message, now)
+
+    def _explain_native(self, message: Message, now: Moment) -> None:
+        try:
+            reading = decode_reading(self._topics.detector_of(message.topic), message.payload)
+            if reading.period and self._settings.interval % reading.period:
+                raise Rejected(
+                    "period", f"its period does not divide the interval of {self._settings.interval} s"
+                )
+        except Rejected as rejected:
+            self._report(Outcome("", [], rejected=rejected), "")
+        else:
+            self._report(Outcome("", [reading]), "")
+            self._warn(self._adviser.on_native(reading, message.topic, message.retained, now.wall))
+
+    def _report(self, outcome: Outcome, label: str) -> None:
+        lines = [f"reading: {self._described(reading)}" for reading in outcome.readings]
+        if outcome.note:
+            self._counts["filtered"] += outcome.note.startswith("filtered")
+            lines.append(outcome.note)
+        if outcome.rejected:
+            self._counts["rejected"] += 1
+            lines.append(f"rejected: {outcome.rejected}")
+        for line in lines:
+            self._say(f"    {label}{line}")
+        if outcome.mapping:
+            self._yielded[outcome.source] = self._yielded.get(outcome.source) or bool(outcome.records)
+
+    def _described(self, reading: Reading) -> str:
+        values = [f"{name} {value:g}" for name in QUANTITIES if (value := getattr(reading, name)) is not None]
+        period = f" for {reading.period} s" if reading.period else ""
+        remarks = " (partial: not all of it was heard)" if reading.partial else ""
+        remarks += " (out of service)" if reading.detector in self._settings.out_of_service else ""
+        start = f"{as_time(reading.start):%Y-%m-%dT%H:%M:%SZ}"
+        return f"{reading.detector} from {start}{period}: {', '.join(values)}{remarks}"
+
+    def _warn_of_silence(self, seconds: float) -> None:
+        self._warn(
+            (
+                f"silent {one}",
+                f"nothing on {one} in {duration(seconds)}; if a message was due, check the topic, "
+                "the detector and the broker's access list",
+            )
+            for one in self._silent
+        )
+        self._silent = []
+
+    def _warn(self, advice: Iterable[Advice]) -> None:
+        for subject, words in advice:
+            if subject not in self._warned and len(self._warned) < MAX_WARNINGS:
+                self._warned.add(subject)
+                self._say(f"warning: {words}")
+
+    def _say(self, line: str) -> None:
+        self._show(printable(line, len(line)))
+
+
+def _clock(now: Moment) -> str:
+    return f"{as_time(now.wall):%H:%M:%S}"

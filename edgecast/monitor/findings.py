@@ -1,0 +1,154 @@
+"""What a unit's status means for a person: how bad it is, and what to do."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+import msgspec
+
+from edgecast.config import DEFAULT_CONFIG
+from edgecast.engine.records import OK
+from edgecast.formats.status import Status
+from edgecast.text import duration
+
+Level = Literal["ok", "warning", "critical"]
+RANK: dict[Level, int] = {"critical": 0, "warning": 1, "ok": 2}
+STALE_AFTER = 35 * 60  # two heartbeats missed
+LOG = "journalctl -u edgecast -n 30"
+NO_ALARM = (OK, "out_of_service")
+_SHARE_REJECTED = 0.05  # a stray message must not raise an alarm that lasts until the next restart
+_NAMED = 3
+
+_CHECK = f"sudo edgecast check --config {DEFAULT_CONFIG}"
+_LISTEN = f"see what arrives with `{_CHECK} --listen`"
+_CLASH = "Give every unit a `site` of its own. If it has one, check the line."
+_ACL = "Check the broker's ACL, and that the unit's certificate or user is named as its `site`."
+_ROOM = "Free space on the card, or replace it if `dmesg` shows I/O errors."
+# Critical means that current forecasts are not reaching the centre, or that data is at risk.
+PROBLEMS: dict[str, tuple[Level, str]] = {
+    "broker": ("critical", "Check `systemctl status mosquitto`, and [broker] in the config."),
+    "centre": ("critical", "Check the uplink, and [centre] in the config. Forecasts are kept meanwhile."),
+    "broker_clash": ("critical", _CLASH),
+    "centre_clash": ("critical", _CLASH),
+    "subscription": ("critical", "Let the unit read these topics in the broker's ACL."),
+    "no_data": ("critical", f"Check the detectors' power and network; {_LISTEN}."),
+    "publish_refused": ("critical", _ACL),
+    "status_refused": ("warning", _ACL),
+    "disk": ("critical", f"{_ROOM} A restart before that loses what is in memory."),
+    "disk_space": ("warning", "Free space on the card: `du -xh / | sort -h | tail` shows what fills it."),
+    "snapshot": ("warning", _ROOM),
+    "database": ("warning", "Replace the card if this happens again. The notice ends after a day."),
+    "session": ("warning", "Turn on the broker's persistence. The notice ends after a day."),
+    "dropped": (
+        "warning",
+        "Raise `max_backlog_mb`, or the broker's size limit. The notice ends after a day.",
+    ),
+    "relearned": (
+        "warning",
+        "Nothing to do, unless damage comes again: then replace the card. It ends after a day.",
+    ),
+    "time_jump": ("warning", "Check where the detectors get their time. The notice ends after a day."),
+    "model": ("warning", "Copy the model file again, then `sudo systemctl reload edgecast`."),
+    "config": ("warning", f"Run `{_CHECK}`, then `sudo systemctl restart edgecast`."),
+}
+_MEND = "Until it is mended, list it under `out_of_service`."
+FAULTS = {
+    "silent": "Check its power and cable. If it is gone for good, list it under `out_of_service`.",
+    "stuck_at_zero": f"Check the loop, or whether the lane is closed. {_MEND}",
+    "stuck": f"Reset the detector. {_MEND}",
+    "impossible": f"Check its sensitivity, and the unit of what it sends. {_MEND}",
+    "wrong_period": "Its readings' period does not divide `interval`, so it is only estimated. Set "
+    "`interval` to that period or a multiple of it.",
+    "lagging": "Its readings come after the forecasts have left, so it is only estimated. Check its clock "
+    "and how often it uploads, or raise `grace`.",
+    "wrong_clock": "Set the detector's clock and time zone.",
+    "partial": "Some of its messages are missing: check its link, and that it publishes at QoS 1.",
+}
+_STATES = {
+    "lost": ("its connection broke", "Check the cabinet's power and uplink. If it has power, it is logging."),
+    "stopped": ("the daemon was stopped", "Start it: `sudo systemctl start edgecast`."),
+}
+
+
+class Finding(msgspec.Struct):
+    level: Level
+    kind: str
+    text: str
+    advice: str
+
+
+def level_of(findings: Iterable[Finding]) -> Level:
+    return min((finding.level for finding in findings), key=RANK.__getitem__, default="ok")
+
+
+def faulty_detectors(status: Status) -> dict[str, str]:
+    return {name: one.state for name, one in (status.detectors or {}).items() if one.state not in NO_ALARM}
+
+
+def clock_error(status: Status) -> int | None:
+    """Seconds by which the unit's clock is ahead of the readings, if that is too much and matters."""
+    clock = status.clock
+    return clock.offset if clock and clock.mode == "system" and not clock.trusted else None
+
+
+def findings_of(status: Status, quiet_for: float | None) -> list[Finding]:
+    """Worst first. `quiet_for` is the seconds since the unit last gave a sign of life."""
+    if status.state in _STATES:  # the rest of what it said is history
+        return [Finding("critical", status.state, *_STATES[status.state])]
+    found = [*_staleness(quiet_for), *_problems(status), *_detectors(status), *_data(status)]
+    return sorted(found, key=lambda finding: RANK[finding.level])
+
+
+def _staleness(quiet_for: float | None) -> Iterator[Finding]:
+    if quiet_for is not None and quiet_for > STALE_AFTER:
+        advice = f"Unless a clock has just been set, it is cut off or hangs: see `{LOG}`."
+        yield Finding("critical", "stale", f"no word from the daemon for {duration(quiet_for)}", advice)
+
+
+def _problems(status: Status) -> Iterator[Finding]:
+    problems = status.problems or {}
+    for kind, text in problems.items():
+        if kind != "no_data" or "broker" not in problems:
+            level, advice = PROBLEMS.get(kind, ("warning", f"See `{LOG}`."))
+            yield Finding(level, kind, text, advice)
+    if status.state == "starting" and "broker" not in problems:
+        yield Finding(
+            "warning", "starting", "it has not reached the detectors' broker yet", "Look again soon."
+        )
+    if status.disk and status.disk.lost:
+        text = f"{status.disk.lost} readings were lost while the disk failed"
+        yield Finding(
+            "warning", "readings_lost", text, "Once the disk is mended, a restart ends this notice."
+        )
+
+
+def _detectors(status: Status) -> Iterator[Finding]:
+    by_fault = defaultdict(list)
+    for name, fault in faulty_detectors(status).items():
+        by_fault[fault].append(name)
+    if {"no_data", "broker"} & (status.problems or {}).keys():
+        by_fault.pop("silent", None)  # they all are, and not by their own fault
+    lags = {name: one.lag for name, one in (status.detectors or {}).items() if one.lag}
+    for fault, names in by_fault.items():
+        more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+        named = [f"{name} ({duration(lags[name])} late)" if name in lags else name for name in names[:_NAMED]]
+        text = f"{fault.replace('_', ' ')}: {', '.join(named)}{more}"
+        yield Finding("warning", f"detector_{fault}", text, FAULTS.get(fault, "Check the detector."))
+
+
+def _data(status: Status) -> Iterator[Finding]:
+    if offset := clock_error(status):
+        way = "ahead of" if offset > 0 else "behind"
+        text = f"the unit's clock is {duration(abs(offset))} {way} the readings"
+        yield Finding("warning", "clock", text, "Check `timedatectl`, and the detectors' clocks.")
+    rejected = sum((status.rejected or {}).values())
+    if rejected > max(status.accepted or 0, 0) * _SHARE_REJECTED:
+        text = f"{rejected} rejected since the start; the last: {status.last_rejection or 'unknown'}"
+        yield Finding("warning", "rejected", text, f"Mend the sender or its [[source]]; {_LISTEN}.")
+    elif (
+        status.detector_count == 0
+        and status.data_age is None
+        and not status.problems
+        and status.state == "online"
+    ):
+        yield Finding("warning", "waiting", "no reading has arrived yet", f"If one was due, {_LISTEN}.")

@@ -1,0 +1,159 @@
+"""Every unit on a broker, from their status and forecast messages. The caller brings the time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+import msgspec
+
+from edgecast.engine.records import Moment
+from edgecast.errors import Rejected
+from edgecast.formats.payloads import ForecastMessage, decode
+from edgecast.formats.status import Status
+from edgecast.formats.topics import Topics
+from edgecast.monitor.findings import (
+    RANK,
+    Finding,
+    clock_error,
+    faulty_detectors,
+    findings_of,
+    level_of,
+)
+from edgecast.monitor.text import in_order
+from edgecast.monitor.view import Outlook, UnitView
+from edgecast.mqtt.wire import Message
+
+# Statuses first: a broker with a short queue drops the last of the retained messages.
+FILTERS = [Topics("+").status, Topics("+").forecasts]
+MAX_UNITS = 10_000
+MAX_SERIES = 200_000
+_LARGEST_FORECAST = 8192  # bytes; the longest ids with the most horizons take under half of it
+_LARGEST_NUMBER = 1e15
+_STATUS = msgspec.json.Decoder(Status)
+_FORECAST = msgspec.json.Decoder(ForecastMessage)
+_NO_STATUS = Finding("warning", "no_status", "forecasts, but no status", "Check the broker's ACL.")
+
+
+@dataclass
+class _Unit:
+    status: Status | None = None
+    unreadable: Finding | None = None
+    outlooks: dict[str, Outlook] = field(default_factory=dict)  # by topic
+    # On our steady clock, so that only retained messages depend on anybody's wall clock.
+    heard_at: float | None = None
+    data_at: float | None = None
+
+
+class Fleet:
+    def __init__(self, patterns: Sequence[str] = ()) -> None:
+        self.passed_over = 0  # messages that were unreadable, or past the limits
+        self._patterns = patterns
+        self._units: dict[str, _Unit] = {}
+        self._series = 0
+
+    def receive(self, message: Message, now: Moment) -> None:
+        """The site is the topic's, which the broker's ACL vouches for, and never the payload's."""
+        _, site, rest = [*message.topic.split("/", 2), "", ""][:3]
+        if self._patterns and not any(site == one or fnmatchcase(site, one) for one in self._patterns):
+            return
+        if site not in self._units and len(self._units) >= MAX_UNITS:
+            self.passed_over += 1
+            return
+        unit = self._units.setdefault(site, _Unit())
+        if rest == "status":
+            self._take_status(unit, message, now)
+        else:
+            self._take_forecast(unit, message, now)
+        if not (unit.status or unit.unreadable or unit.outlooks):
+            del self._units[site]
+
+    def views(self, now: Moment) -> list[UnitView]:
+        """Worst first."""
+        return sorted((_view(site, unit, now) for site, unit in self._units.items()), key=_urgency)
+
+    def _take_status(self, unit: _Unit, message: Message, now: Moment) -> None:
+        unit.unreadable = None
+        if not message.payload:  # that is how a retained message is cleared
+            unit.status = None
+            return
+        try:
+            status = decode(message.payload, _STATUS)
+            _check_numbers(_numbers_in(status))
+        except Rejected as error:
+            advice = "If the unit runs a later release, upgrade edgecast here."
+            unit.status = None
+            unit.unreadable = Finding("warning", "unreadable", f"its status is unreadable: {error}", advice)
+            return
+        if status.time is None:  # the will, which leaves what was known
+            unit.status = msgspec.structs.replace(unit.status or status, state=status.state)
+            unit.heard_at = now.steady
+            return
+        unit.status = status
+        dated = message.retained and not clock_error(status)
+        unit.heard_at = now.steady - (max(now.wall - status.time.timestamp(), 0) if dated else 0)
+        if status.data_age is not None:
+            _note_data(unit, unit.heard_at - max(status.data_age, 0))
+
+    def _take_forecast(self, unit: _Unit, message: Message, now: Moment) -> None:
+        known = message.topic in unit.outlooks
+        if not message.payload:
+            self._series -= known
+            unit.outlooks.pop(message.topic, None)
+            return
+        try:
+            new = decode(message.payload, _FORECAST)
+            _check_numbers([new.interval, new.observed, *(step.horizon for step in new.forecasts)])
+        except Rejected:
+            self.passed_over += 1
+            return
+        if len(message.payload) > _LARGEST_FORECAST or (not known and self._series >= MAX_SERIES):
+            self.passed_over += 1
+            return
+        self._series += not known
+        outlook = Outlook(new.detector, new.quantity, new.origin, new.observed, new.quality, new.forecasts)
+        unit.outlooks[message.topic] = outlook
+        if not message.retained:
+            unit.heard_at = now.steady
+        if new.observed is None:
+            return
+        clock = unit.status.clock if unit.status else None
+        if not message.retained:
+            _note_data(unit, now.steady)
+        elif clock is None or (clock.mode == "system" and clock.trusted):
+            _note_data(unit, now.steady - max(now.wall - new.origin.timestamp() - new.interval, 0))
+
+
+def _note_data(unit: _Unit, at: float) -> None:
+    unit.data_at = at if unit.data_at is None else max(unit.data_at, at)
+
+
+def _numbers_in(status: Status) -> list[int | None]:
+    offset = status.clock.offset if status.clock else None
+    return [status.data_age, status.uptime, status.interval, status.accepted, offset]
+
+
+def _check_numbers(numbers: Sequence[float | None]) -> None:
+    """JSON's integers have no limit, and these are calculated with."""
+    if any(number and abs(number) > _LARGEST_NUMBER for number in numbers):
+        raise Rejected("invalid", "a number is out of range")
+
+
+def _view(site: str, unit: _Unit, now: Moment) -> UnitView:
+    status = unit.status
+    quiet_for = None if unit.heard_at is None else now.steady - unit.heard_at
+    findings = findings_of(status, quiet_for) if status else [unit.unreadable or _NO_STATUS]
+    state = "stale" if any(f.kind == "stale" for f in findings) else status.state if status else "unknown"
+    age = None if unit.data_at is None else int(now.steady - unit.data_at)
+    return UnitView(site, level_of(findings), state, age, findings, status, list(unit.outlooks.values()))
+
+
+def _urgency(view: UnitView) -> tuple[int, bool, int, int, str]:
+    """Nothing here ticks, so rows move only when something happens."""
+    faults = len(faulty_detectors(view.status)) if view.status and view.level != "critical" else 0
+    return (
+        RANK[view.level],
+        view.state not in ("lost", "stale"),
+        -faults,
+        -len(view.findings),
+        in_order(view.site),
+    )

@@ -1,0 +1,64 @@
+"""This unit, from its state folder. It only reads, and never asks the daemon, which may be the trouble."""
+
+import sqlite3
+from contextlib import suppress
+from pathlib import Path
+
+from edgecast.errors import EdgecastError
+from edgecast.formats.status import Status, read_status
+from edgecast.monitor.findings import LOG, Finding, findings_of, level_of
+from edgecast.monitor.latest import latest_forecasts
+from edgecast.monitor.view import Outlook, UnitView
+from edgecast.store.folder import DATABASE_FILE, STASH_FILE, is_running
+
+_START = f"Start it: `sudo systemctl start edgecast`. If it does not stay up, see `{LOG}`."
+
+
+def look_at(site: str, folder: Path, now: float) -> UnitView:
+    try:
+        running = folder.exists() and is_running(folder)
+        status, trouble = _status(folder)
+    except PermissionError:
+        raise EdgecastError(f"you may not read {folder}; use sudo, or join the group edgecast") from None
+    quiet_for = now - status.time.timestamp() if status and status.time else None
+    if running and status and status.state != "stopped":
+        state, findings = str(status.state), findings_of(status, quiet_for)
+    elif running:
+        advice = "After an upgrade it may learn from its log for some minutes. Look again."
+        state, findings = "starting", [Finding("warning", "starting", "the daemon is starting", advice)]
+    else:
+        how = "was stopped" if status and status.state == "stopped" else "ended without a clean stop"
+        text = f"the daemon {how}" if status or trouble else f"the daemon has never run on {folder}"
+        state, findings = "not running", [Finding("critical", "not_running", text, _START)]
+    forecasts: list[Outlook] = []
+    try:
+        if (folder / DATABASE_FILE).exists():
+            # The site's time may have been set back, which leaves later rows behind.
+            until = status.origin.timestamp() + 3600 if status and status.origin else float("inf")
+            forecasts = latest_forecasts(folder / DATABASE_FILE, until)
+    except sqlite3.Error as error:
+        if state != "starting":
+            advice = "Restart the daemon: it sets a damaged file aside and saves what it can."
+            trouble.append(Finding("warning", "unreadable", f"cannot read the database: {error}", advice))
+    findings += trouble
+    age = _data_age(status, quiet_for, now)
+    with suppress(OSError):  # the status is renewed once an interval; what has trickled in since is stashed
+        age = age and min(age, int(abs(now - (folder / STASH_FILE).stat().st_mtime)))
+    return UnitView(site, level_of(findings), state, age, findings, status, forecasts)
+
+
+def _status(folder: Path) -> tuple[Status | None, list[Finding]]:
+    try:
+        return read_status(folder), []
+    except EdgecastError as error:
+        return None, [Finding("warning", "unreadable", str(error), "If this lasts, check the card.")]
+
+
+def _data_age(status: Status | None, quiet_for: float | None, now: float) -> int | None:
+    if status and status.data_age is not None:
+        return status.data_age + int(max(quiet_for or 0, 0))
+    # Nothing has come since the daemon started, so only the stamps can tell.
+    stamps = [one.last for one in (status.detectors or {}).values() if one.last] if status else []
+    if status and stamps and status.clock and status.clock.mode == "system":
+        return int(max(now - max(stamps).timestamp() - (status.interval or 0), 0))
+    return None

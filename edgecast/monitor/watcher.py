@@ -1,0 +1,121 @@
+"""A fleet that is kept up to date from a broker, and how it is shown when there is no screen."""
+
+import threading
+import time
+from collections.abc import Sequence
+
+import click
+
+from edgecast.clock import clocks
+from edgecast.errors import EdgecastError
+from edgecast.formats.endpoint import Endpoint
+from edgecast.formats.payloads import as_time
+from edgecast.monitor.fleet import FILTERS, Fleet
+from edgecast.monitor.pages import fleet_summary, fleet_table, unit_page
+from edgecast.monitor.text import Line, show
+from edgecast.monitor.view import UnitView
+from edgecast.mqtt.link import Down, Message, Up, listen
+from edgecast.text import printable
+
+SETTLED_AFTER = 1  # seconds without a retained message; MQTT does not say when they are all sent
+_PAGE_WIDTH = 100
+
+
+class Watcher:
+    """It listens on its own thread, so that a slow terminal and the broker never hold each other up."""
+
+    def __init__(self, endpoint: Endpoint, patterns: Sequence[str]) -> None:
+        self.address = str(endpoint.address)
+        self.fault: str | None = None  # why what is known may be out of date
+        self._endpoint, self._patterns = endpoint, patterns
+        self._shown: Fleet | None = None
+        self._lock, self._settled = threading.Lock(), threading.Event()
+        self._failure: BaseException | None = None
+
+    def start(self) -> None:
+        """Returns once the broker has said what it knows. Only this first connection must succeed."""
+        threading.Thread(target=self._listen, daemon=True).start()
+        self._settled.wait()
+
+    def views(self) -> list[UnitView]:
+        if self._failure:
+            raise self._failure
+        assert self._shown
+        with self._lock:
+            return self._shown.views(clocks())
+
+    def notice(self) -> str | None:
+        if self.fault:
+            return f"{self.address}: {self.fault}; this is out of date, trying again"
+        count = self._shown.passed_over if self._shown else 0
+        return f"{count} messages were unreadable or past the limits" if count else None
+
+    def _listen(self) -> None:
+        try:
+            self._follow()
+        except BaseException as failure:
+            self._failure = failure
+            self._settled.set()
+
+    def _follow(self) -> None:
+        # Each connection fills a new fleet, so units that were cleared meanwhile do not linger.
+        fleet, retained_at = Fleet(self._patterns), float("inf")
+        for event in listen(self._endpoint, FILTERS):
+            now = clocks()
+            if isinstance(event, Message):
+                with self._lock:
+                    fleet.receive(event, now)
+                if event.retained:
+                    retained_at = now.steady
+            elif isinstance(event, Up):
+                if event.refused:
+                    raise EdgecastError(f"{self.address} refuses a subscription to {event.refused[0]}")
+                retained_at = now.steady
+            elif isinstance(event, Down):
+                if self._shown is None:
+                    raise EdgecastError(f"{self.address}: {printable(event.reason)}")
+                self.fault = event.reason
+                fleet, retained_at = Fleet(self._patterns), float("inf")
+            elif now.steady - retained_at >= SETTLED_AFTER:
+                self._shown, self.fault = fleet, None
+                self._settled.set()
+
+
+def print_fleet(views: Sequence[UnitView], as_json: bool, detail: bool) -> None:
+    if as_json:
+        for view in views:
+            click.echo(view.as_json())
+        return
+    show([fleet_summary(views), *(fleet_table(views) if views else [])])
+    for view in views if detail else ():
+        show([Line(""), *unit_page(view, _PAGE_WIDTH)])
+
+
+def print_changes(watcher: Watcher, views: Sequence[UnitView], as_json: bool) -> None:
+    """For ever: a line whenever a unit's state or findings differ from what was last printed."""
+    told, fault = {view.site: _verdict(view) for view in views}, None
+    while True:
+        time.sleep(0.5)
+        if fault != (fault := watcher.fault):
+            click.echo(printable(f"{watcher.address}: {fault or 'connected again'}"), err=True)
+        if fault:
+            continue  # silence now says nothing about the units
+        views = watcher.views()
+        for view in views:
+            if told.get(view.site) != _verdict(view):
+                if as_json:
+                    click.echo(view.as_json())
+                else:
+                    show([_news(view)])
+        told = {view.site: _verdict(view) for view in views}
+
+
+def _verdict(view: UnitView) -> object:
+    """Without the texts that hold a running count or time."""
+    return view.state, [(one.kind, one.kind.startswith("detector") and one.text) for one in view.findings]
+
+
+def _news(view: UnitView) -> Line:
+    findings = "; ".join(finding.text for finding in view.findings) or "all is well"
+    stamp = f"{as_time(time.time()):%Y-%m-%dT%H:%M:%SZ}"
+    return Line(f"{stamp}  {view.site}  {view.level}  {view.state}  {findings}")

@@ -1,0 +1,171 @@
+"""One MQTT connection, from dialling to its end, driven by the caller's loop.
+
+Each has a paho client of its own. No message id, pending ack or queued publish can then outlive the
+connection that it belongs to, and nothing but the dialling runs on another thread.
+"""
+
+import ssl
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import paho.mqtt.client as mqtt
+from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+
+from edgecast.formats.endpoint import Endpoint
+from edgecast.mqtt.access import access_of
+from edgecast.mqtt.wire import Message, Receipt, Wire, explain
+
+RECEIVE_WINDOW = 1000
+SEND_WINDOW = 100
+DIAL_TIMEOUT = 20
+_NEVER = 0xFFFFFFFF
+
+
+class Up(NamedTuple):
+    """Connected, and subscribed if there is anything to subscribe to."""
+
+    session_present: bool
+    refused: list[str]  # filters
+
+
+class Session(NamedTuple):
+    """What to ask of the broker."""
+
+    client_id: str
+    filters: Sequence[str] = ()
+    persistent: bool = False
+    will: tuple[str, bytes] | None = None
+    obsolete_filters: Sequence[str] = ()
+
+
+class _Client(mqtt.Client):
+    """paho has no public way to wrap its socket."""
+
+    # Looked up on import, so that a paho without it fails an upgrade's check and not every connection.
+    _create_plain_socket = mqtt.Client._create_socket
+
+    def _create_socket(self) -> Wire:  # type: ignore[override]
+        return Wire(self._create_plain_socket(), self.protocol == mqtt.MQTTv5)
+
+
+class Connection:
+    def __init__(
+        self, endpoint: Endpoint, session: Session, version5: bool, wake: Callable[[], None]
+    ) -> None:
+        self._version5 = version5
+        self.wire: Wire | None = None  # once dialled
+        self.reached = False  # whether bytes were exchanged
+        self.accepted = False
+        self.heard_at = 0.0  # steady clock, at the broker's last packet
+        self.refusal: str | None = None  # the broker's reason for not accepting, or for hanging up
+        self.fault: str | None = None  # why it is over
+        self.send_window = SEND_WINDOW
+        self.largest_packet = 1 << 28
+        self._session = session
+        self._session_present = False
+        self._events: list[Message | Up | Receipt] = []
+        self._client = self._new_client(endpoint)
+        threading.Thread(target=self._dial, args=(endpoint, wake), daemon=True).start()
+
+    def read(self, now: float) -> list[Message | Up | Receipt]:
+        """What has arrived. Afterwards `fault` says if the connection is over."""
+        if self.wire is None or self.fault:
+            return []
+        client = self._client
+        packets = self.wire.read()
+        try:
+            for packet in packets:
+                self.heard_at = now
+                if isinstance(packet, bytes):
+                    self.wire.offer_to_paho(packet)
+                    client.loop_read()
+                    client.loop_write()  # what the callbacks have queued
+                else:
+                    self._events.append(packet)
+            client.loop_misc()
+        except Exception as error:  # paho's parsers raise what they happen to; the callbacks only take notes
+            self.fault = f"the broker sent a malformed packet ({type(error).__name__})"
+        self.fault = self.fault or self.wire.fault
+        events, self._events = self._events, []
+        return events
+
+    def close(self, patience: float = 0) -> None:
+        """With patience, say goodbye, so that the broker drops the will."""
+        if self.wire:
+            if patience:
+                self._client.disconnect()
+            self.wire.shut(patience)
+
+    def _new_client(self, endpoint: Endpoint) -> mqtt.Client:
+        client = _Client(
+            CallbackAPIVersion.VERSION2,
+            self._session.client_id,
+            clean_session=None if self._version5 else not self._session.persistent,
+            protocol=mqtt.MQTTv5 if self._version5 else mqtt.MQTTv311,
+            transport="websockets" if endpoint.address.websocket else "tcp",
+            reconnect_on_failure=False,
+        )
+        client.connect_timeout = DIAL_TIMEOUT
+        client.ws_set_options(endpoint.address.path)
+        if self._session.will:
+            client.will_set(*self._session.will, qos=1, retain=True)
+        client.on_connect = self._on_connect
+        client.on_subscribe = self._on_subscribe
+        client.on_disconnect = self._on_disconnect
+        return client
+
+    def _dial(self, endpoint: Endpoint, wake: Callable[[], None]) -> None:
+        """Name lookup and handshakes block. However this thread ends, the loop hears of it."""
+        client, address = self._client, endpoint.address
+        try:
+            access = access_of(endpoint)
+            client.username_pw_set(access.username, access.password)
+            if access.tls:
+                client.tls_set_context(access.tls)
+            options: dict[str, Any] = {}
+            if self._version5:
+                properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+                properties.ReceiveMaximum = RECEIVE_WINDOW
+                properties.SessionExpiryInterval = _NEVER if self._session.persistent else 0
+                options = {"clean_start": not self._session.persistent, "properties": properties}
+            client.connect(address.host, address.port, endpoint.keepalive, **options)
+            wire = client.socket()
+            assert isinstance(wire, Wire)
+            self.reached, self.wire = True, wire
+        except Exception as error:
+            self.reached = isinstance(error, ssl.SSLError | mqtt.WebsocketConnectionError)
+            self.fault = explain(error)
+        finally:
+            wake()
+
+    def _on_connect(
+        self, client: mqtt.Client, _: Any, flags: mqtt.ConnectFlags, reason: ReasonCode, properties: Any
+    ) -> None:
+        if reason.is_failure:
+            self.refusal = str(reason).lower()
+            self.fault = f"the broker refused the connection: {self.refusal}"
+            return
+        self.accepted = True
+        self._session_present = flags.session_present
+        self.send_window = min(getattr(properties, "ReceiveMaximum", SEND_WINDOW), SEND_WINDOW)
+        self.largest_packet = getattr(properties, "MaximumPacketSize", self.largest_packet)
+        if self._session.obsolete_filters:
+            client.unsubscribe(list(self._session.obsolete_filters))
+        # Always: a session that is said to be present may still have lost its subscriptions.
+        if self._session.filters:
+            client.subscribe([(topic, 1) for topic in self._session.filters])
+        else:
+            self._events.append(Up(flags.session_present, []))
+
+    def _on_subscribe(self, _client: Any, _: Any, _id: int, reasons: list[ReasonCode], _props: Any) -> None:
+        answers = zip(self._session.filters, reasons, strict=False)
+        self._events.append(Up(self._session_present, [topic for topic, code in answers if code.is_failure]))
+
+    def _on_disconnect(self, _client: Any, _: Any, flags: Any, reason: ReasonCode, _props: Any) -> None:
+        if flags.is_disconnect_packet_from_server:
+            self.refusal = str(reason).lower()
+        self.fault = self.fault or f"the connection ended: {str(reason).lower()}"

@@ -1,0 +1,286 @@
+"""One [[source]] block, compiled: it takes a message apart."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from reprlib import repr as brief
+from typing import Any, NamedTuple
+
+import msgspec
+
+from edgecast.engine.records import QUANTITIES, Values
+from edgecast.errors import Rejected, UsageError
+from edgecast.formats.calendar import zone_named
+from edgecast.formats.payloads import MAX_VALUE
+from edgecast.formats.topics import checked_detector, id_fault
+from edgecast.sources.block import Source, filled_in
+from edgecast.sources.expressions import Expression, Scope, Template, as_number, check_capture
+from edgecast.sources.patterns import TopicPattern, overlap, without_overlaps
+from edgecast.sources.stamps import Stamps
+
+MAX_SOURCES = 1000
+MAX_RECORDS = 2000  # in one message
+MAX_TOTAL = 2**53  # of a counter
+_ALIVE = ("online", "connected", "alive", "up", "on", "ok", "true", "1")
+_DEAD = ("offline", "disconnected", "stopped", "lost")  # a last will on a heartbeat's topic
+
+
+class Record(NamedTuple):
+    """What a message says about one detector."""
+
+    detector: str
+    values: Values
+    time: float | None  # None if the message has no stamp
+    end: float | None
+    id: bytes | None
+    marker: bytes | None
+
+
+class Mapping:
+    def __init__(self, written: Source, interval: int) -> None:
+        self.source = source = filled_in(written)
+        self.name = _name_of(written)
+        self.topic = _pattern("topic", source.topic, source)
+        self.alive_topic = _pattern("alive_topic", source.alive_topic, source) if source.alive_topic else None
+        self.stamped_at_end = source.stamp == "end" or source.time is None
+        _check_captures(source, self.topic, self.alive_topic)
+        for key in ("alive_when", "alive_for"):
+            if getattr(written, key) and not self.alive_topic:
+                raise UsageError(f"{key}: it needs `alive_topic`")
+        _check_timing(source, interval)
+        if source.detector is None:
+            raise UsageError('the key `detector` is missing; it is a name such as "north" or "{device}"')
+        if "{" not in source.detector and (fault := id_fault(source.detector)):
+            raise UsageError(f"detector: the name {fault}")
+        self._detector = Template("detector", source.detector, self.topic.captures)
+        self._each, self._where, self._time, self._end, self._id, self._reset = (
+            None if (text := getattr(source, key)) is None else Expression(key, text, self.topic.captures)
+            for key in ("each", "where", "time", "end", "id", "reset")
+        )
+        self._alive_when = None
+        if self.alive_topic and source.alive_when:
+            self._alive_when = Expression("alive_when", source.alive_when, self.alive_topic.captures)
+        self._lanes = _lanes(source, self.topic.captures)
+        self._stamps = _stamps(source)
+        self._scope = Scope()
+
+    def records(self, message: Any, captures: dict[str, str], wall: float) -> tuple[list[Record], str]:
+        """All that a message holds, or none and why. Raises Rejected for the message as a whole."""
+        scope = self._scope.holding(message, captures)
+        items = message if self._each is None else self._each.value(message, scope)
+        if self._each is not None and items in (None, []):
+            return [], f"`each` finds nothing at {self._each.text}"
+        if self._each is None or not isinstance(items, list):
+            items = [items]
+        if len(items) * len(self._lanes) > MAX_RECORDS:
+            raise Rejected("too_large", f"the message holds more than {MAX_RECORDS} records")
+        if self._where is not None:
+            items = [item for item in items if self._where.holds(item, scope)]
+            if not items:
+                return [], f"`where` is false: {self._where.text}"
+        records = [record for item in items for record in self._records_of(item, scope, wall)]
+        if records:
+            return records, ""
+        picks = (pick.text for picks in self._lanes.values() for pick in picks if pick)
+        return [], f"there is no value at {', '.join(picks)}"
+
+    def says_alive(self, message: Any, captures: dict[str, str]) -> bool:
+        if self._alive_when is not None:
+            return self._alive_when.holds(message, self._scope.holding(message, captures))
+        word = str(message).strip().lower()
+        return word not in _DEAD if self.source.alive_for else word in _ALIVE
+
+    def _records_of(self, item: Any, scope: Scope, wall: float) -> Iterator[Record]:
+        lanes = {
+            lane: values
+            for lane, picks in self._lanes.items()
+            if (values := self._values(picks, item, scope)) is not None
+        }
+        if not lanes:
+            return
+        detector = self._detector.filled(item, scope)
+        time = end = None
+        if self._time is not None:
+            time, end = self._stamps.span(
+                f"time ({self._time.text[:40]})", self._time.value(item, scope), wall
+            )
+        if self._end is not None and (written := self._end.value(item, scope)) is not None:
+            end = self._stamps.instant("end", written, wall)
+        vehicle = _token(self._id, item, scope)
+        if self._id is not None and vehicle is None:
+            raise Rejected("invalid", f"id: {self._id.text} is missing")
+        marker = _token(self._reset, item, scope)
+        for lane, values in lanes.items():
+            name = checked_detector(f"{detector}-{lane}" if lane else detector)
+            yield Record(name, values, time, end, vehicle, marker)
+
+    def _values(self, picks: Sequence[Expression | None], item: Any, scope: Scope) -> Values | None:
+        values = [
+            self._number(quantity, pick, pick.value(item, scope)) if pick else None
+            for quantity, pick in zip(QUANTITIES, picks, strict=True)
+        ]
+        needed = values if self.source.kind == "interval" else values[:1]
+        return tuple(values) if any(value is not None for value in needed) else None
+
+    def _number(self, quantity: str, pick: Expression, value: object) -> float | None:
+        if value is None or value == "":
+            return None
+        kind = self.source.kind
+        is_flag = isinstance(value, bool) and (kind, quantity) == ("event", "count")
+        number = float(bool(value)) if is_flag else as_number(value)
+        if number is None:
+            raise Rejected("invalid", f"{pick.key} ({pick.text[:40]}) is {brief(value)}, not a number")
+        number *= (self.source.scale or {}).get(quantity, 1)
+        if quantity == "occupancy" and number > 1:
+            raise Rejected(
+                "invalid", f"{pick.key} is {number:g}, over 1; set scale.occupancy = 0.01 for percent"
+            )
+        if not 0 <= number <= (MAX_TOTAL if kind == "counter" else MAX_VALUE):
+            raise Rejected("invalid", f"{pick.key} is {number:g}, which is negative or too large")
+        return abs(number)  # not -0.0
+
+
+def check_sources(sources: Sequence[Source], interval: int) -> list[Mapping]:
+    """Compile the blocks. A UsageError names the block and the key."""
+    if len(sources) > MAX_SOURCES:
+        raise UsageError(f"there are more than {MAX_SOURCES} [[source]] blocks")
+    mappings = []
+    for number, source in enumerate(sources, 1):
+        try:
+            if source in sources[: number - 1]:
+                raise UsageError("it repeats an earlier block")
+            mappings.append(Mapping(source, interval))
+        except UsageError as error:
+            raise UsageError(f"source no. {number} ({_name_of(source)}): {error}") from None
+    return mappings
+
+
+def subscriptions_of(mappings: Sequence[Mapping], *others: str) -> list[str]:
+    """The fewest filters that bring these sources' messages and those of the other filters."""
+    patterns = [pattern for m in mappings for pattern in (m.topic, m.alive_topic) if pattern]
+    return without_overlaps([*others, *(one for pattern in patterns for one in pattern.filters)])
+
+
+def check_overlaps(mappings: Sequence[Mapping], native: str) -> None:
+    """A message comes once for each subscription that it matches. Only an event without `id` minds that."""
+    subscriptions = subscriptions_of(mappings, native)
+    for number, mapping in enumerate(mappings, 1):
+        if mapping.source.kind != "event" or mapping.source.id:
+            continue
+        for wanted in mapping.topic.filters:
+            if len(both := [one for one in subscriptions if overlap(one, wanted)]) > 1:
+                raise UsageError(
+                    f"source no. {number} ({mapping.name}): topic: a vehicle that matches both {both[0]} and "
+                    f"{both[1]} would count twice; narrow one of them, or set `id`"
+                )
+
+
+def _name_of(source: Source) -> str:
+    return source.name or source.preset or source.topic or "unnamed"
+
+
+def _token(pick: Expression | None, item: Any, scope: Scope) -> bytes | None:
+    value = pick and pick.value(item, scope)
+    if value is None or value == "" or (isinstance(value, list) and None in value):
+        return None
+    return msgspec.json.encode(value, enc_hook=str, order="deterministic")
+
+
+def _pattern(key: str, text: str | None, source: Source) -> TopicPattern:
+    if text is None:
+        raise UsageError(f"the key `{key}` is missing")
+    try:
+        return TopicPattern(text, source.only)
+    except UsageError as error:
+        raise UsageError(f"{key}: {error}") from None
+
+
+def _check_captures(source: Source, topic: TopicPattern, alive_topic: TopicPattern | None) -> None:
+    for key, names in (
+        ("only", source.only or ()),
+        ("alive_topic", alive_topic.captures if alive_topic else ()),
+    ):
+        for name in names:
+            try:
+                check_capture(name, topic.captures)
+            except UsageError as error:
+                raise UsageError(f"{key}: {error}") from None
+    if alive_topic is not None and {"+", "#"} & set(alive_topic.text):
+        raise UsageError("alive_topic: in place of + or #, use a capture of `topic`, to say who is alive")
+
+
+def _check_timing(source: Source, interval: int) -> None:
+    if source.kind == "event" and source.time and not source.id:
+        raise UsageError(
+            'the key `id` is missing; it tells a repeat from a vehicle ("@" is the whole message)'
+        )
+    if source.kind != "interval":
+        return
+    if source.period and interval % source.period:
+        raise UsageError(
+            f"period: {source.period} s does not divide the interval of {interval} s; "
+            f"set `interval` to {source.period} or a multiple of it"
+        )
+    if source.time is None and (source.stamp == "start" or source.end):
+        raise UsageError(f"{'end' if source.end else 'stamp'}: it needs `time`")
+    if source.stamp == "end" and source.end:
+        raise UsageError('stamp: with `end` set, `time` is the start; remove one, or write end = ""')
+    if not source.period and not source.end:
+        reasons = {
+            "a message with no `time`": source.time is None,
+            'stamp = "end"': source.stamp == "end",
+            'unit = "veh/h"': source.unit == "veh/h",
+            "sliding = true": source.sliding,
+        }
+        for reason in filter(reasons.get, reasons):
+            raise UsageError(f"the key `period` is missing; {reason} needs the seconds that a message covers")
+
+
+def _lanes(source: Source, captures: Sequence[str]) -> dict[str, list[Expression | None]]:
+    """For each lane, an expression or None for each quantity. A source without lanes has one named ""."""
+    picks = {quantity: pick for quantity in QUANTITIES if (pick := getattr(source, quantity)) is not None}
+    tables = [quantity for quantity, pick in picks.items() if isinstance(pick, dict)]
+    if tables and len(tables) < len(picks):
+        plain = next(quantity for quantity in picks if quantity not in tables)
+        raise UsageError(f'{plain}: `{tables[0]}` is a table of lanes, so this must be one too, or ""')
+    if not picks and source.kind != "event" and (source.time or source.each):
+        raise UsageError("the key `count` is missing; it says where in the message the number is")
+    if source.kind == "event" and not tables:
+        picks.setdefault("count", "`1`")
+    lanes: dict[str, list[Expression | None]] = {}
+    for quantity, pick in (picks or {"count": "@"}).items():
+        if not pick:
+            raise UsageError(f"{quantity}: the table of lanes is empty")
+        for lane, text in pick.items() if tables else [("", pick)]:
+            expression = Expression(f"{quantity}.{lane}" if lane else quantity, text, captures)
+            lanes.setdefault(lane, [None] * len(QUANTITIES))[QUANTITIES.index(quantity)] = expression
+    for lane, expressions in lanes.items():
+        if source.kind == "event" and expressions[0] is None:
+            raise UsageError(f"count: it has no entry for the lane {lane!r}")
+    for quantity in source.scale or ():
+        if quantity not in (picks or ["count"]) or (quantity, source.kind) == ("count", "counter"):
+            raise UsageError(f"scale: {quantity!r} is not a value of this source that can be scaled")
+    return lanes
+
+
+def _stamps(source: Source) -> Stamps:
+    try:
+        zone = zone_named(source.timezone) if source.timezone else None
+    except UsageError as error:
+        raise UsageError(f"timezone: {error}") from None
+    if layout := source.time_format:
+        example = datetime.fromisoformat("2026-03-10T17:00Z")
+        try:
+            complete = datetime.strptime(example.strftime(layout), layout).timetuple()[:4] == (
+                2026,
+                3,
+                10,
+                17,
+            )
+        except (ValueError, re.error):
+            complete = False
+        if not complete:
+            raise UsageError(
+                f'time_format: {layout!r} does not spell a date and time as "%d.%m.%Y %H:%M" does'
+            )
+    return Stamps(zone, layout)

@@ -1,0 +1,86 @@
+"""Deleting the oldest rows: by age, at the size cap, and when the disk runs short."""
+
+import sqlite3
+
+from edgecast.config import Config
+from edgecast.engine.durations import DAY, HOUR
+from edgecast.problems import Problems
+from edgecast.store import folder
+from edgecast.store.schema import PAGE_SIZE
+from edgecast.store.store import Store
+
+KEPT_ON_A_FULL_DISK = 7 * DAY  # others may have filled it, and may clear it again
+_TIMES = {"bin": "start", "forecast": "origin"}
+_ROWS_A_STEP = 2000
+_STEPS_A_CALL = 20
+
+
+class Retention:
+    def __init__(self, config: Config, store: Store, problems: Problems, aged_until: int | None) -> None:
+        self._config, self._store, self._problems = config, store, problems
+        self._last_pass = aged_until
+        cap = config.max_database_mb * 1e6
+        self._limit = cap - min(cap / 5, 4e6)  # the margin is for the write-ahead log and the next commit
+        folder.keep_reserve(config.state_path)
+
+    def run(self, site_time: int | None, aged_until: int | None) -> None:
+        """To be called after each commit, whether or not it worked. Rows grow old by `aged_until`."""
+        config, before = self._config, self._last_pass
+        if aged_until is not None and (before is None or aged_until // HOUR != before // HOUR):
+            self._last_pass = aged_until
+            folder.keep_reserve(config.state_path)
+            if before is not None:
+                cutoff = min(before, aged_until) - config.retention_days * DAY
+                self._store.maintain(lambda connection: _prune_by_age(connection, cutoff, config.interval))
+        if short := folder.free_bytes(config.state_path) < 2 * folder.RESERVE_BYTES:
+            self._problems.report(
+                "disk_space", "the disk is nearly full; history beyond a week is giving way"
+            )
+        else:
+            self._problems.clear("disk_space", "there is room on the disk again")
+        if short or self._store.file_bytes() > self._limit:
+            self._store.maintain(lambda connection: self._make_room(connection, site_time or 0, short))
+
+    def _make_room(self, connection: sqlite3.Connection, site_time: int, disk_is_short: bool) -> None:
+        limit, keep_from = self._limit, site_time - self._config.interval
+        if disk_is_short and _used_bytes(connection) <= limit:
+            # Pages freed inside the file are used again, so it need not grow.
+            limit, keep_from = self._store.path.stat().st_size - 1e6, site_time - KEPT_ON_A_FULL_DISK
+        for _ in range(_STEPS_A_CALL):
+            if _used_bytes(connection) <= limit or not _prune_a_step(connection, site_time, keep_from):
+                return
+
+
+def _used_bytes(connection: sqlite3.Connection) -> int:
+    (pages,) = connection.execute("PRAGMA page_count").fetchall()[0]
+    (free,) = connection.execute("PRAGMA freelist_count").fetchall()[0]
+    return int(pages - free) * PAGE_SIZE
+
+
+def _prune_by_age(connection: sqlite3.Connection, before: int, interval: int) -> None:
+    """At most a day's intervals a call, so that no call holds up the daemon."""
+    for table, time in _TIMES.items():
+        step = f"SELECT DISTINCT {time} FROM {table} WHERE {time} < ?1 ORDER BY 1 LIMIT 1 OFFSET ?2"
+        connection.execute(
+            f"DELETE FROM {table} WHERE {time} < coalesce(({step}), ?1)", (before, DAY // interval)
+        )
+
+
+def _prune_a_step(connection: sqlite3.Connection, site_time: int, keep_from: int) -> bool:
+    """Make a little room, and say whether there was anything to delete."""
+    # Stamps from the future never grow old, and must not push out the real past.
+    future = "SELECT start, detector FROM bin WHERE start > ? ORDER BY start DESC LIMIT ?"
+    delete = f"DELETE FROM bin WHERE (start, detector) IN ({future})"
+    if connection.execute(delete, (site_time + DAY, _ROWS_A_STEP)).rowcount:
+        return True
+    ends = [
+        row[0] + 1
+        for table, time in _TIMES.items()
+        for row in connection.execute(f"SELECT {time} FROM {table} ORDER BY 1 LIMIT 1 OFFSET {_ROWS_A_STEP}")
+    ]
+    before = min([*ends, keep_from])
+    deleted = [
+        connection.execute(f"DELETE FROM {table} WHERE {time} < ?", (before,)).rowcount
+        for table, time in _TIMES.items()
+    ]
+    return any(deleted)

@@ -1,0 +1,89 @@
+"""The engine's records as rows of the tables in schema.py, and back."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from itertools import cycle, repeat
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from edgecast.engine.records import ALL_OK, OK, QUANTITIES, Bin, Reading, Round
+from edgecast.engine.settings import Settings
+from edgecast.store.database import Damage
+
+_NO_NAMES = (None,) * len(QUANTITIES)
+_NAMES_CACHED = 30_000
+_Value = Annotated[float, msgspec.Meta(ge=0, le=1e15)] | None
+_Values = tuple[_Value, _Value, _Value, _Value]
+_Head = tuple[str, int, int, _Values]
+_Part = tuple[int, _Value, _Value, _Value, _Value, Annotated[int, msgspec.Meta(ge=1)] | None, int]
+_DETAIL = msgspec.msgpack.Decoder(tuple[_Values, list[_Part]])
+
+INSERT_BIN = f"INSERT OR REPLACE INTO bin VALUES ({', '.join('?' * 12)})"
+INSERT_FORECAST = f"INSERT OR REPLACE INTO forecast VALUES ({', '.join('?' * 9)})"
+SELECT_BINS = """
+    SELECT name.text, start, interval, count, travel_time, speed, occupancy,
+        (SELECT text FROM name WHERE id = count_quality),
+        (SELECT text FROM name WHERE id = travel_time_quality),
+        (SELECT text FROM name WHERE id = speed_quality),
+        (SELECT text FROM name WHERE id = occupancy_quality),
+        detail
+    FROM bin CROSS JOIN name ON name.id = detector
+"""
+
+
+class Names(dict[str, int]):
+    """The ids of detectors, quantities and qualities. To be cleared when a transaction fails."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def __missing__(self, text: str) -> int:
+        if len(self) > _NAMES_CACHED:
+            self.clear()
+        self._connection.execute("INSERT OR IGNORE INTO name (text) VALUES (?)", (text,))
+        found = self._connection.execute("SELECT id FROM name WHERE text = ?", (text,)).fetchall()
+        if not found:
+            raise Damage("a name has gone missing")
+        self[text] = found[0][0]
+        return self[text]
+
+    def quality(self, text: str) -> int | None:
+        return None if text == OK else self[text]
+
+
+def bin_row(bin_: Bin, names: Names) -> tuple[Any, ...]:
+    qualities = _NO_NAMES if bin_.qualities == ALL_OK else map(names.quality, bin_.qualities)
+    detail = None
+    if bin_.parts or bin_.fed != bin_.values:
+        parts = [(part.start - bin_.start, *part[2:8]) for part in bin_.parts]
+        detail = msgspec.msgpack.encode((_compact(bin_.fed), [_compact(part) for part in parts]))
+    return bin_.start, names[bin_.detector], bin_.interval, *bin_.values, *qualities, detail
+
+
+def bin_of(row: Sequence[Any]) -> Bin | None:
+    """None if the row is damaged. SQLite has no checksums, so it hands out whatever the card does."""
+    try:
+        detector, start, interval, values = msgspec.convert((*row[:3], row[3:7]), _Head)
+        fed, stored = (values, []) if row[11] is None else _DETAIL.decode(row[11])
+    except (msgspec.DecodeError, TypeError, UnicodeDecodeError):
+        return None
+    parts = tuple(Reading(detector, start + part[0], *part[1:6], bool(part[6])) for part in stored)
+    qualities = tuple(name if isinstance(name, str) else OK for name in row[7:11])
+    return Bin(detector, start, interval, values, qualities, fed, parts)
+
+
+def forecast_rows(round_: Round, settings: Settings, names: Names) -> Iterator[tuple[Any, ...]]:
+    """Put together from columns, so that no Python runs for each row."""
+    keys = [(names[one.detector], names[one.quantity]) for one in round_.series]
+    detectors, quantities = np.array(keys).reshape(-1, 2).repeat(len(settings.horizons), 0).T.tolist()
+    grades = [grade for grade in map(names.quality, round_.quality) for _ in settings.horizons]
+    bands = np.rint(np.array([round_.value, round_.low, round_.high]) * 1000.0).astype(np.int64)
+    key = repeat(int(round_.origin)), detectors, quantities, cycle(settings.horizons)
+    return zip(*key, repeat(settings.interval), *bands.reshape(3, -1).tolist(), grades, strict=False)
+
+
+def _compact(numbers: Sequence[float | None]) -> list[float | None]:
+    """Whole numbers take one to three bytes as integers, and nine as floats."""
+    return [number if number is None or number % 1 else int(number) for number in numbers]

@@ -1,0 +1,75 @@
+"""The learned state on disk. It is only a cache: without it, the engine learns again from the log.
+
+The file is a checksum, the arrays' names, and the arrays, one after another in NumPy's own format.
+"""
+
+import weakref
+import zlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgecast.problems import log
+from edgecast.store.folder import replacing
+
+SNAPSHOT_FILE = "learned.bin"
+_CHECKSUM_BYTES = 4
+
+
+def save_snapshot(folder: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
+    """Raises OSError, and then leaves the previous snapshot as it was."""
+    with replacing(folder / SNAPSHOT_FILE, durable=True) as file:
+        file.write(bytes(_CHECKSUM_BYTES))
+        for array in (np.array(list(arrays)), *arrays.values()):
+            np.save(file, array, allow_pickle=False)
+        checksum = _checksum(file)
+        file.seek(0)
+        file.write(checksum)
+
+
+def load_snapshot(folder: Path) -> Mapping[str, NDArray[Any]] | None:
+    path = folder / SNAPSHOT_FILE
+    try:
+        return _Saved(path)
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError, EOFError) as error:
+        log.warning("%s cannot be used (%s); learning again from the log", path, error)
+        return None
+
+
+class _Saved(Mapping[str, NDArray[Any]]):
+    """Reads an array when it is asked for, so that restoring does not hold the state twice."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = file = path.open("rb")  # stays the same file if a newer one takes its name
+        weakref.finalize(self, file.close)
+        if file.read(_CHECKSUM_BYTES) != _checksum(file):
+            raise ValueError("its checksum does not match")
+        file.seek(_CHECKSUM_BYTES)
+        self._offsets: dict[str, int] = {}
+        for name in np.load(file).tolist():
+            self._offsets[name] = file.tell()
+            np.load(file)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        self._file.seek(self._offsets[name])
+        array: NDArray[Any] = np.load(self._file)
+        return array
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._offsets)
+
+    def __len__(self) -> int:
+        return len(self._offsets)
+
+
+def _checksum(file: BinaryIO) -> bytes:
+    file.seek(_CHECKSUM_BYTES)
+    checksum = 0
+    while chunk := file.read(1 << 16):
+        checksum = zlib.crc32(chunk, checksum)
+    return checksum.to_bytes(_CHECKSUM_BYTES)
