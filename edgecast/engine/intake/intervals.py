@@ -82,9 +82,10 @@ class Intervals:
             # A lone first interval long before this one came from a clock that was not set.
             for bin_ in self.abandon(before=start - LONGEST_PLAIN_GAP):
                 self.log.put(unlearned(bin_, "late"))
+        follows_on = explained and start != state.timeline.newest
         state.timeline.move_to(start, explained, interval)
         if now.wall and (pace := self.pace(now)):
-            state.timeline.note_pace(pace.arrival, now, interval)
+            state.timeline.note_pace(pace.arrival, now, interval, follows_on)
 
     # Bins
 

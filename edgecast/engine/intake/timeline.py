@@ -176,8 +176,9 @@ class Timeline(msgspec.Struct, array_like=True):
             else start
         )
 
-    def note_pace(self, offset: float, now: Moment, interval: int) -> None:
-        self.paced = self.paced + 1 if abs(offset - self.offset) < interval / 2 else 0
+    def note_pace(self, offset: float, now: Moment, interval: int, follows_on: bool) -> None:
+        """A jump is no sign that the clock keeps pace with the readings."""
+        self.paced = self.paced + follows_on if abs(offset - self.offset) < interval / 2 else 0
         self.rebooted &= self.paced < PACED_AFTER
         self.offset, self.clock_offset = offset, now.wall - now.steady + offset
 

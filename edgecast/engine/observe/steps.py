@@ -95,10 +95,10 @@ def _is_odd(days: Floats, rested: Bools, start: int, end: int, size: float) -> b
 
 
 def _lasting_factor(days: Floats, rested: Bools, end: int, size: float) -> float | None:
-    """From the day before a step to all that follows, if that bears the step out."""
+    """From the day's worth of readings before a step to all that follows, if that bears the step out."""
     if np.isfinite(days.flat[end:]).sum() < LASTING * max(end, days.shape[1]):
         return None
-    start = max(end - days.shape[1], 0)
+    start = int(np.flatnonzero(np.isfinite(days.flat[:end]))[-days.shape[1] :][0])
     places, known = _same_times(days, start, end)
     known &= places >= end
     weights = known * np.where(rested.take(places) == rested.flat[start:end], 1, OTHER_KIND)
