@@ -19,7 +19,7 @@ class Cursor(msgspec.Struct, array_like=True, tag=VERSION):
     saved_at: Moment = OFFLINE
     serial: int = 0  # of the journal's last entry
     # Series that are new in the closed interval and have had their forecast.
-    greeted: set[Series] = set()
+    first_issued: set[Series] = set()
     delay: float | None = None  # by the wall clock, from the end of the last interval to its forecasts
 
     def wake(self, now: Moment) -> float:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgecast.arrays import Bools, Floats, Ints
-from edgecast.engine.forecast import bands
-from edgecast.engine.forecast.features import FEATURES, SIGNED
+from edgecast.engine.forecast.bands import BAND_INPUTS
+from edgecast.engine.forecast.inputs import INPUTS, SIGNED
 from edgecast.models.trees import Forest
 
 PRIOR_HORIZONS = (1, 2, 4, 12)
-TREE_INPUTS = (*FEATURES, "linear_forecast")
+TREE_INPUTS = (*INPUTS, "linear_forecast")
 
 
 def groups_of(is_count: Bools) -> Ints:
@@ -22,14 +22,14 @@ def groups_of(is_count: Bools) -> Ints:
 @dataclass(frozen=True)
 class Model:
     name: str
-    linear: Floats  # (counts or other quantities, PRIOR_HORIZONS, features.SIGNED)
+    linear: Floats  # (counts or other quantities, PRIOR_HORIZONS, SIGNED)
     forest: Forest
-    band: Floats  # (counts or other quantities, side, bands.INPUTS): where a new series starts
+    band: Floats  # (counts or other quantities, side, BAND_INPUTS): where a new series starts
 
     @classmethod
     def blank(cls) -> "Model":
         """One that has learned nothing."""
-        linear, band = np.zeros((2, len(PRIOR_HORIZONS), len(SIGNED))), np.zeros((2, 2, len(bands.INPUTS)))
+        linear, band = np.zeros((2, len(PRIOR_HORIZONS), len(SIGNED))), np.zeros((2, 2, len(BAND_INPUTS)))
         return cls("blank", linear, Forest([], len(TREE_INPUTS)), band)
 
     def priors(self, horizons: Sequence[int]) -> Floats:

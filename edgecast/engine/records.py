@@ -59,7 +59,7 @@ class Bin(msgspec.Struct, array_like=True):
     # `ok`, or why the value was not learned from: partial, late, future, out_of_service, impossible,
     # wrong_period, stuck_at_zero, stuck. Entries without a value mean nothing.
     qualities: tuple[str, ...]
-    # The values that the models are given, to be judged. Nearly always equal to `values`.
+    # The values that the models are given, to be flagged. Nearly always equal to `values`.
     fed: Values
     # The readings summed, kept so that a repeat counts once. Empty if one reading covers the interval.
     parts: tuple[Reading, ...] = ()

@@ -2,17 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from itertools import islice
-from typing import Any
-
-from numpy.typing import NDArray
 
 from edgecast.engine.durations import DAY
 from edgecast.engine.intake.log import Log
 from edgecast.engine.intake.regrid import late_values, regridded
 from edgecast.engine.journal import Sealed, entries_after
 from edgecast.engine.records import ValuesByStart
-from edgecast.engine.roster import Roster
+from edgecast.engine.series_models import SeriesModels
 from edgecast.engine.settings import Settings
+from edgecast.engine.snapshot import Snapshot
 
 # The profile gets all its weeks. The models and bands forget within this many intervals, and cost the most.
 REPLAYED = 3000
@@ -20,17 +18,17 @@ SHARES_AT_ONCE = 12  # intervals
 
 
 def restore(
-    roster: Roster,
-    snapshot: Mapping[str, NDArray[Any]] | None,
+    models: SeriesModels,
+    snapshot: Snapshot | None,
     journal: Mapping[int, bytes],
     until: int | None,
     progress: Callable[[], None],
 ) -> tuple[int, bool]:
     """The snapshot, and the journal after it up to the serial number `until`, if that is known.
 
-    Returns the snapshot's serial number, and whether the roster is now exactly as it was.
+    Returns the snapshot's serial number, and whether the models is now exactly as it was.
     """
-    restored = snapshot is not None and "serial" in snapshot and roster.restore(snapshot)
+    restored = snapshot is not None and "serial" in snapshot and models.restore(snapshot)
     serial = int(snapshot["serial"]) if snapshot and restored else 0
     entries = list(islice(entries_after(serial, journal), None if until is None else max(until - serial, 0)))
     exact = serial + len(entries) == until
@@ -38,25 +36,25 @@ def restore(
     for entry in entries if exact or restored else ():
         progress()
         if isinstance(entry, Sealed):
-            roster.learn(roster.look(entry.origin, entry.values))
+            models.learn(models.observe(entry.origin, entry.values))
         else:
-            roster.learn_late(entry.values)
+            models.learn_late(entry.values)
     return serial, exact
 
 
-def learn_from_log(roster: Roster, log: Log, settings: Settings, until: int) -> None:
+def learn_from_log(models: SeriesModels, log: Log, settings: Settings, until: int) -> None:
     """Learn the intervals that follow those learned, up to `until`, as if their readings had been on time."""
     interval = settings.interval
-    after = max(roster.learned_until + interval - 1, until - settings.days_kept * DAY + interval - 1)
+    after = max(models.learned_until + interval - 1, until - settings.days_kept * DAY + interval - 1)
     shares: ValuesByStart = {}
     for start, bins in regridded(log.bins(after, until + interval - 1), settings):
         if len(shares) >= SHARES_AT_ONCE and max(shares) < start:
-            roster.learn_late(shares)
+            models.learn_late(shares)
             shares = {}
         for bin_ in bins:
             if bin_.qualities[0] == "wrong_period":
                 for covered, values in late_values(bin_):
                     shares.setdefault(min(covered, until), {})[bin_.detector] = values
-        sighting = roster.look(start, {bin_.detector: bin_.fed for bin_ in bins})
-        roster.learn(sighting, forecast=start > until - REPLAYED * interval)
-    roster.learn_late(shares)
+        observation = models.observe(start, {bin_.detector: bin_.fed for bin_ in bins})
+        models.learn(observation, forecast=start > until - REPLAYED * interval)
+    models.learn_late(shares)

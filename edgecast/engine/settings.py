@@ -1,11 +1,12 @@
 """What an engine is told about its site."""
 
 from collections.abc import Callable, Container
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime, tzinfo
 from typing import Literal
 
 from edgecast.engine.durations import DAY
+from edgecast.engine.tuning import Tuning
 
 MIN_INTERVAL, MAX_INTERVAL = 60, 3600
 MAX_HORIZON = 96
@@ -49,6 +50,7 @@ class Settings:
     max_detectors: int = 10_000
     out_of_service: frozenset[str] = frozenset()
     score_half_life: float | None = None  # seconds; None scores the whole run alike
+    tuning: Tuning = field(default_factory=Tuning)
 
     @property
     def slots(self) -> int:

@@ -1,27 +1,26 @@
 """The engine of one site. `run`, `replay` and `train` all drive this class."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from math import inf
-from typing import Any, Self
+from typing import Self
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from edgecast.arrays import State
 from edgecast.engine import journal
 from edgecast.engine.cursor import OFFLINE, Cursor, Cursor1, decode_cursor
-from edgecast.engine.forecast.forecaster import Teach
+from edgecast.engine.forecast.forecaster import OnDue
+from edgecast.engine.intake.flags import flag_closed, flag_late
 from edgecast.engine.intake.health import health_of
 from edgecast.engine.intake.intervals import SETTLE, Intervals
+from edgecast.engine.intake.jumps import TimeJumps
 from edgecast.engine.intake.log import Log
 from edgecast.engine.intake.readings import Intake
 from edgecast.engine.intake.resume import resume_from_log
 from edgecast.engine.intake.state import Interval
-from edgecast.engine.intake.strays import Strays
-from edgecast.engine.intake.verdicts import judge_closed, judge_late
 from edgecast.engine.model import Model
-from edgecast.engine.observe.observer import Sighting
+from edgecast.engine.observe.observer import Observation
 from edgecast.engine.records import (
     DetectorHealth,
     History,
@@ -32,8 +31,9 @@ from edgecast.engine.records import (
     Score,
 )
 from edgecast.engine.recovery import learn_from_log, restore
-from edgecast.engine.roster import Roster
+from edgecast.engine.series_models import SeriesModels
 from edgecast.engine.settings import Settings
+from edgecast.engine.snapshot import Snapshot, saved_profile
 
 MOST_LATE_VALUES = 5000  # that wait for the next forecast; they are in the cursor meanwhile
 
@@ -44,17 +44,17 @@ class Engine:
         settings: Settings,
         model: Model,
         history: History | None = None,
-        teach: Teach | None = None,
+        teach: OnDue | None = None,
     ) -> None:
         """`history` is where the caller stores the output; `teach` sees what the models learn from."""
         self.settings = settings
         self.needs_snapshot = False
         self._log = Log(history)
-        self._roster = Roster(settings, model, teach)
+        self._models = SeriesModels(settings, model, teach)
         self._journal: dict[int, bytes] = {}
         self._notices: list[Notice] = []
-        self._sighting: Sighting | None = None  # of the closed interval
-        self._patient_until = -inf
+        self._observation: Observation | None = None  # of the closed interval
+        self._wait_until = -inf
         self._use_cursor(Cursor((settings.interval, settings.phase)))
 
     def add(self, reading: Reading, now: Moment = OFFLINE, retained: bool = False) -> None:
@@ -86,7 +86,7 @@ class Engine:
 
     def drain(self) -> Output:
         """What is to be logged and published since the last call. The rarer the calls, the less work."""
-        output = Output(self._log.drain(), self._roster.agenda.drain(), self._journal, self._notices.copy())
+        output = Output(self._log.drain(), self._models.queue.drain(), self._journal, self._notices.copy())
         self._journal = {}
         self._notices.clear()
         return output
@@ -142,10 +142,10 @@ class Engine:
         }
 
     def scores(self) -> list[Score]:
-        return self._roster.scores()
+        return self._models.scores()
 
     def use_model(self, model: Model) -> None:
-        self._roster.agenda.use_model(model)
+        self._models.queue.use_model(model)
         self.needs_snapshot = True
 
     def cursor(self, now: Moment) -> bytes:
@@ -155,10 +155,10 @@ class Engine:
 
     def snapshot(self) -> State:
         """What has been learned, as live arrays. The log can rebuild it, so it need be saved only rarely."""
-        observer = self._roster.observer
-        state = self._roster.snapshot()
-        if self._roster.observer is not observer:
-            self._sighting = None
+        observer = self._models.observer
+        state = self._models.snapshot()
+        if self._models.observer is not observer:
+            self._observation = None
         self.needs_snapshot = False
         return state | {"serial": np.array(self.serial)}
 
@@ -169,38 +169,39 @@ class Engine:
         model: Model,
         history: History | None,
         cursor: bytes | None,
-        snapshot: Mapping[str, NDArray[Any]] | None,
+        snapshot: Snapshot | None,
         now: Moment,
         progress: Callable[[], None] = lambda: None,
     ) -> Self:
         """Continue exactly where the cursor was taken. What is lost or does not fit comes from the log."""
         engine = cls(settings, model, history)
         cause = engine._resume_cursor(cursor, now)
-        roster, stored = engine._roster, history.journal() if history else {}
-        serial, exact = restore(roster, snapshot, stored, None if cause else engine.serial, progress)
+        models, stored = engine._models, history.journal() if history else {}
+        serial, exact = restore(models, snapshot, stored, None if cause else engine.serial, progress)
         if not exact:
             engine._cursor.serial = max(serial, engine.serial, *stored)
             # A database set aside as damaged has nothing sealed, and leaves a snapshot that is still good.
             if (sealed := engine._state.sealed) is not None:
                 lost = "what had been learned was lost, or does not fit this version or config"
-                engine._relearn(cause or lost, afresh=roster.learned_until > sealed)
-                roster.fill_profile(snapshot or {})
+                engine._relearn(cause or lost, afresh=models.learned_until > sealed)
+                if profile := saved_profile(snapshot or {}, settings):
+                    models.fill_profile(profile)
         return engine
 
     def _use_cursor(self, cursor: Cursor) -> None:
         self._cursor, self._state = cursor, cursor.intake
         self._intervals = Intervals(self.settings, self._state, self._log)
-        self._strays = Strays(self._intervals, self._relearn, self._notices)
-        self._intake = Intake(self._intervals, self._strays)
+        self._jumps = TimeJumps(self._intervals, self._relearn, self._notices)
+        self._intake = Intake(self._intervals, self._jumps)
 
     def _resume_cursor(self, saved: bytes | None, now: Moment) -> str | None:
         """Says why it could not be used, if it could not."""
         cursor = None if saved is None else decode_cursor(saved)
         fits = cursor is not None and cursor.grid == self._cursor.grid
         # The broker may be holding the very readings that seem overdue.
-        self._patient_until = now.steady + self.settings.grace
+        self._wait_until = now.steady + self.settings.grace
         if isinstance(cursor, Cursor) and fits:
-            self._patient_until = now.steady + min(cursor.wake(now), self.settings.grace)
+            self._wait_until = now.steady + min(cursor.wake(now), self.settings.grace)
             self._use_cursor(cursor)
             return None
         if isinstance(cursor, Cursor1) and fits:
@@ -215,10 +216,10 @@ class Engine:
     def _relearn(self, cause: str, afresh: bool = True) -> None:
         """Bring the models up to the log."""
         if afresh and self._log.history is not None:
-            self._roster.clear()
-        learn_from_log(self._roster, self._log, self.settings, self._state.sealed or 0)
+            self._models.clear()
+        learn_from_log(self._models, self._log, self.settings, self._state.sealed or 0)
         self._cursor.serial += 1  # without an entry, so that the journal is not read across it
-        self._sighting, self.needs_snapshot = None, True
+        self._observation, self.needs_snapshot = None, True
         self._notices.append(Notice("relearned", f"the models have learned again from the log: {cause}"))
 
     def _tasks(self, now: Moment) -> Iterator[tuple[float, Callable[[], None]]]:
@@ -227,21 +228,21 @@ class Engine:
             yield state.closed.joined_at + SETTLE, self._revise
         if state.open:
             interval = state.open[min(state.open)]
-            yield intervals.deadline(interval, now, self._patient_until), lambda: self._close(interval, now)
+            yield intervals.deadline(interval, now, self._wait_until), lambda: self._close(interval, now)
         if self.settings.clock == "system" and self.origin is not None:
             due = intervals.due(self.origin + step, now)
             # After a long absence only the current interval is worth a forecast.
             start = self.origin + step + int(max(now.steady - due, 0) // step) * step
             if start < min(state.open, default=inf):
-                yield max(due, self._patient_until), lambda: self._close_silent(start, now)
+                yield max(due, self._wait_until), lambda: self._close_silent(start, now)
 
     def _close(self, interval: Interval, now: Moment) -> None:
         if self._state.held:
-            self._strays.admit_early(interval.start, now)
+            self._jumps.admit_early(interval.start, now)
             interval = self._state.open[min(self._state.open)]
         self._seal()
         self._intervals.close(interval, now)
-        self._strays.restore(interval.start, now)
+        self._jumps.restore(interval.start, now)
         self._learn_late(interval.start)
         self._revise(everyone=True)
         if not self._state.was_forecast_in_silence(interval.start):
@@ -249,38 +250,38 @@ class Engine:
 
     def _revise(self, everyone: bool = False) -> None:
         """Look at the closed interval, and issue the forecasts that have not been issued."""
-        roster, closed, greeted = self._roster, self._state.closed, self._cursor.greeted
+        models, closed, first_issued = self._models, self._state.closed, self._cursor.first_issued
         assert closed is not None
         self._intervals.closed_changed = False
-        self._sighting = sighting = roster.look(closed.start, closed.fed())
-        if sighting is None:
+        self._observation = observation = models.observe(closed.start, closed.fed())
+        if observation is None:
             return
-        judge_closed(closed, roster.verdicts(sighting.judgement.verdicts), self._state, self._log)
-        chosen = roster.active()
-        newcomers = (~(chosen | np.isnan(sighting.values))).nonzero()[0].tolist()
+        flag_closed(closed, models.flags(observation.check.flags), self._state, self._log)
+        chosen = models.active()
+        new_series = (~(chosen | np.isnan(observation.values))).nonzero()[0].tolist()
         if not everyone or self._state.was_forecast_in_silence(closed.start):
             chosen[:] = False
         if everyone:
-            greeted.clear()
-        for row in newcomers:
-            chosen[row] = roster.series[row] not in greeted
-            greeted.add(roster.series[row])
-        roster.issue(sighting, chosen)
+            first_issued.clear()
+        for row in new_series:
+            chosen[row] = models.series[row] not in first_issued
+            first_issued.add(models.series[row])
+        models.issue(observation, chosen)
 
     def _seal(self) -> None:
         state = self._state
         if state.closed is None:
             return
-        if self._sighting is None or self._intervals.closed_changed:
+        if self._observation is None or self._intervals.closed_changed:
             self._revise()
-        self._roster.learn(self._sighting)
+        self._models.learn(self._observation)
         self._record(journal.Sealed(state.closed.start, state.closed.fed()))
         state.seal(state.closed)
-        self._sighting = None
+        self._observation = None
 
     def _close_silent(self, start: int, now: Moment) -> None:
         state = self._state
-        self._strays.admit_early(start, now)
+        self._jumps.admit_early(start, now)
         if start >= min(state.open, default=inf):
             return
         self._seal()
@@ -289,17 +290,17 @@ class Engine:
             return
         self._learn_late((state.sealed or 0) + 1)
         state.note_silence(start, self.settings.interval)
-        if sighting := self._roster.look(start, {}):
-            self._roster.issue(sighting, self._roster.active())
+        if observation := self._models.observe(start, {}):
+            self._models.issue(observation, self._models.active())
         self._note_delay(start, now)
 
     def _learn_late(self, before: int) -> None:
         state = self._state
         state.late_count = 0
         if values := {start: state.late.pop(start) for start in sorted(state.late) if start < before}:
-            self._sighting = None
+            self._observation = None
             self._record(journal.Late(values))
-            judge_late(values, self._roster.learn_late(values), state, self._log)
+            flag_late(values, self._models.learn_late(values), state, self._log)
 
     def _record(self, entry: journal.Entry) -> None:
         self._cursor.serial += 1

@@ -1,5 +1,6 @@
 """The model file: one JSON object with a version, a checksum and the model as plain numbers."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
@@ -7,7 +8,9 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from edgecast.engine.forecast import bands
+from edgecast.arrays import Floats
+from edgecast.engine.forecast.bands import BAND_INPUTS
+from edgecast.engine.forecast.inputs import SIGNED
 from edgecast.engine.model import TREE_INPUTS, Model
 from edgecast.errors import EdgecastError
 from edgecast.models.trees import Forest, Tree
@@ -16,6 +19,22 @@ FORMAT, VERSION = "edgecast-model", 1
 SHIPPED = Path(__file__).with_name("shipped_model.json")
 MAX_BYTES = 16 << 20
 LARGEST_NUMBER = 1e4  # of a weight or a leaf, which are in noise units
+# Inputs as the files of release 0.1.0 name them.
+FORMER_NAMES = {
+    "upset_residual": "anomaly_residual",
+    "upset_residual_1": "anomaly_residual_1",
+    "upset_slope": "anomaly_slope",
+    "upset_analog": "anomaly_analog",
+    "unrest_residual": "volatility_residual",
+    "unrest_short_mean": "volatility_short_mean",
+    "unrest_short": "volatility_short",
+    "unrest_long": "volatility_long",
+    "leaders_surprise": "leaders_innovation",
+    "side_count_or_time": "covariate_count_or_time",
+    "side_speed": "covariate_speed",
+    "side_occupancy": "covariate_occupancy",
+    "stretch": "expected_error",
+}
 
 
 class _Envelope(msgspec.Struct):
@@ -57,7 +76,7 @@ def save_model(model: Model, path: Path) -> Model:
 
 def encode_model(model: Model) -> bytes:
     linear, band, trees = model.linear.tolist(), model.band.tolist(), list(model.forest.trees)
-    body = msgspec.json.encode(_Body(list(TREE_INPUTS), linear, list(bands.INPUTS), band, trees))
+    body = msgspec.json.encode(_Body(list(TREE_INPUTS), linear, list(BAND_INPUTS), band, trees))
     return (
         msgspec.json.encode(_Envelope(FORMAT, VERSION, sha256(body).hexdigest(), msgspec.Raw(body))) + b"\n"
     )
@@ -80,14 +99,41 @@ def decode_model(data: bytes) -> Model:
 
 
 def _model_of(body: _Body, name: str) -> Model:
-    for theirs, ours in ((body.features, TREE_INPUTS), (body.band_inputs, bands.INPUTS)):
-        if tuple(theirs) != ours:
-            odd = ", ".join(sorted(set(theirs) ^ set(ours))[:3]) or "their order"
-            raise EdgecastError(f"it was trained on other inputs ({odd}); train it again")
-    linear, band, blank = np.array(body.linear), np.array(body.band), Model.blank()
-    if linear.shape != blank.linear.shape or band.shape != blank.band.shape:
-        raise ValueError("the linear weights have the wrong shape")
+    """Inputs are matched by name. One that the file does not know gets no weight."""
     leaves = (abs(leaf) for tree in body.trees for leaf in tree.leaves)
+    linear, band, blank = np.array(body.linear), np.array(body.band), Model.blank()
+    if linear.shape[:-1] != blank.linear.shape[:-1] or band.shape[:-1] != blank.band.shape[:-1]:
+        raise ValueError("the linear weights have the wrong shape")
     if max(abs(linear).max(), abs(band).max(), max(leaves, default=0)) > LARGEST_NUMBER:
         raise ValueError("a weight or a leaf is absurdly large")
-    return Model(name, linear, Forest(body.trees, len(TREE_INPUTS)), band)
+    columns = dict(enumerate(_columns(body.features, TREE_INPUTS)))
+    trees = [
+        msgspec.structs.replace(tree, features=[columns.get(feature, -1) for feature in tree.features])
+        for tree in body.trees
+    ]
+    linear = _rearranged(linear, body.features[: linear.shape[-1]], SIGNED)
+    return Model(
+        name, linear, Forest(trees, len(TREE_INPUTS)), _rearranged(band, body.band_inputs, BAND_INPUTS)
+    )
+
+
+def _columns(theirs: list[str], ours: Collection[str]) -> list[int]:
+    """Where each of a file's inputs is among ours."""
+    names, column = (
+        [FORMER_NAMES.get(name, name) for name in theirs],
+        {name: at for at, name in enumerate(ours)},
+    )
+    if unknown := [name for name in names if name not in column]:
+        listed = ", ".join(unknown[:3])
+        raise EdgecastError(f"it has inputs that this edgecast lacks ({listed}); upgrade, or train it again")
+    if len(set(names)) < len(names):
+        raise ValueError("it names an input twice")
+    return [column[name] for name in names]
+
+
+def _rearranged(weights: Floats, theirs: list[str], ours: Collection[str]) -> Floats:
+    if weights.shape[-1] != len(theirs):
+        raise ValueError("the linear weights have the wrong shape")
+    result = np.zeros((*weights.shape[:-1], len(ours)))
+    result[..., _columns(theirs, ours)] = weights
+    return result

@@ -24,7 +24,7 @@ def states(site):
 
 def observed(site):
     """All that the engine knows before its models come in."""
-    names = ("profile.history", "trace.", "health.", "sides.", "reported", "baselines.")
+    names = ("profile.history", "residuals.", "faults.", "covariates.", "reported", "baselines.")
     return {name: array for name, array in site.snapshot().items() if name.startswith(names)}
 
 
@@ -155,7 +155,7 @@ def test_once_late_readings_have_come_it_is_as_if_they_had_been_on_time(seed):
     shuffled = [reading for _, reading in sorted(timed, key=lambda pair: pair[0])]
     prompt, late = (observed(Site().send_at_once(*rows).finish()) for rows in (readings, shuffled))
     for name, array in prompt.items():
-        if name not in ("baselines.weekly", "trace.extremes"):  # a corrected value leaves its mark on these
+        if name not in ("baselines.weekly", "residuals.extremes"):  # a corrected value leaves its mark on these
             np.testing.assert_allclose(late[name], array, rtol=1e-3, atol=1e-3, err_msg=name)
 
 

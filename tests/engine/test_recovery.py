@@ -108,7 +108,7 @@ def test_an_unreadable_cursor_falls_back_on_the_log():
 
 
 @pytest.mark.parametrize(
-    "array", ["ensemble.linear.moments", "ensemble.preference", "trace.means", "bands.coefficients"]
+    "array", ["ensemble.linear.ridge.moments", "ensemble.preference", "residuals.means", "bands.coefficients"]
 )
 def test_a_bad_state_is_rebuilt_and_never_saved(array):
     readings = counts(5, HOUR)

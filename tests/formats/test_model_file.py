@@ -20,9 +20,15 @@ ANYTHING = st.recursive(
 )
 
 
-def resealed(change):
-    """The small model, changed, under a checksum that matches."""
-    body = json.loads(SMALL)["model"]
+def assert_same(one, other):
+    assert one.forest.trees == other.forest.trees
+    np.testing.assert_array_equal(one.linear, other.linear)
+    np.testing.assert_array_equal(one.band, other.band)
+
+
+def resealed(change, data=SMALL):
+    """A model, changed, under a checksum that matches."""
+    body = json.loads(data)["model"]
     change(body)
     text = json.dumps(body)
     checksum = sha256(text.encode()).hexdigest()
@@ -32,8 +38,37 @@ def resealed(change):
 def test_the_shipped_model_is_small_and_survives_a_round_trip(tmp_path):
     assert SHIPPED.stat().st_size < 500_000
     assert len(load_model().forest.trees) > 50
-    assert save_model(load_model(), tmp_path / "copy").name == load_model().name
-    assert (tmp_path / "copy").read_bytes() == SHIPPED.read_bytes()
+    saved = save_model(load_model(), tmp_path / "copy")
+    assert saved.name == load_model(tmp_path / "copy").name
+    assert_same(load_model(tmp_path / "copy"), load_model())
+
+
+def test_inputs_are_matched_by_name():
+    def reverse(body):
+        signed = len(body["linear"][0][0])
+        order = [*reversed(range(signed)), *reversed(range(signed, len(body["features"])))]
+        body["features"] = [body["features"][at] for at in order]
+        body["band_inputs"].reverse()
+        body["linear"], body["band"] = (np.flip(body[key], -1).tolist() for key in ("linear", "band"))
+        for tree in body["trees"]:
+            tree[0] = [order.index(feature) for feature in tree[0]]
+
+    assert_same(decode_model(resealed(reverse, SHIPPED.read_bytes())), load_model())
+
+
+def test_an_input_that_a_file_does_not_know_gets_no_weight():
+    def without_the_second(body):
+        del body["features"][1], body["band_inputs"][1]
+        body["linear"], body["band"] = (
+            np.ones_like(body[key])[..., 1:].tolist() for key in ("linear", "band")
+        )
+        body["trees"][0][0] = [0, 2]
+
+    model = decode_model(resealed(without_the_second))
+    assert model.forest.trees == TREES
+    for weights in model.linear, model.band:
+        assert not weights[..., 1].any()
+        assert np.delete(weights, 1, axis=-1).all()
 
 
 @pytest.mark.parametrize(
@@ -45,8 +80,12 @@ def test_the_shipped_model_is_small_and_survives_a_round_trip(tmp_path):
         (b" " * (17 << 20), "larger than 16 MB"),
         (SMALL.replace(b"0.2", b"0.7"), "checksum"),
         (SMALL.replace(b'"version":1', b'"version":2'), "format version 2"),
-        (resealed(lambda body: body["features"].append("weather")), "other inputs .*weather"),
-        (resealed(lambda body: body["band_inputs"].reverse()), "other inputs .their order"),
+        (
+            resealed(lambda body: body["features"].append("weather")),
+            "inputs that this edgecast lacks .weather",
+        ),
+        (resealed(lambda body: body["band_inputs"].pop()), "wrong shape"),
+        (resealed(lambda body: body["features"].append("hour")), "an input twice"),
         (resealed(lambda body: body["linear"].pop()), "wrong shape"),
         (resealed(lambda body: body["trees"][0].__setitem__(4, [0, 1e30, 0])), "absurdly large"),
     ],

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from edgecast.arrays import Bools, Floats
+from edgecast.engine.observe.residuals import LONG, MEDIUM, rates_of
+from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank
 
-SHARPNESS = 8
 WORST_MISFIT = 6  # spreads; also the misfit of a day with no data
-DOUBT = 0.3  # weight of the plain profile, beside 1 for the closest day
 
 
-class Likeness(NamedTuple):
+class AnalogForecast(NamedTuple):
     """Each is (step, interval × series): the difference from the profile, now and then at each horizon."""
 
     own: Floats  # by the series' own last hours
@@ -25,12 +25,13 @@ class Likeness(NamedTuple):
 
 
 class Analogs(Bank):
-    def __init__(self, size: int, days: int, rates: Floats) -> None:
-        """`rates` are those of the site's and of the series' moving distance."""
+    def __init__(self, size: int, settings: Settings) -> None:
+        self._tuning, days = settings.tuning, settings.days_kept
+        rates = rates_of(settings)[[MEDIUM, LONG]]  # of the site's moving distance, and of the series'
         self._rates = np.tile(rates[:, None], (size, 1, days))
         self.distances: Floats = np.zeros((size, 2, days), np.float32)
 
-    def compare(self, days: Floats, residual: Floats, spread: Floats, established: Bools) -> Likeness:
+    def compare(self, days: Floats, residual: Floats, spread: Floats, established: Bools) -> AnalogForecast:
         """Changes nothing. The first axis of each argument has every series, for one interval after another.
 
         `days` goes on with (step, day): how each earlier day differed from the profile; NaN if unknown.
@@ -43,13 +44,12 @@ class Analogs(Bank):
         members = established.reshape(*pooled.shape[:2], 1).astype(np.float32)
         pooled[:, :, 0] = ((pooled[:, :, 0] * members).sum(1) / np.maximum(members.sum(1), 1))[:, None]
         pooled -= pooled.min(3, keepdims=True)
-        weights = np.exp(pooled * -SHARPNESS).reshape(len(days), 2, -1)
+        weights = np.exp(pooled * -self._tuning.analog_sharpness).reshape(len(days), 2, -1)
         # One product gives both the weighted sum of the days and the sum of their weights.
         known = days == days
         sums = weights @ np.concatenate([np.where(known, days, 0), known], axis=1).mT
         steps = days.shape[1]
-        site, own = (sums[:, :, :steps] / (sums[:, :, steps:] + DOUBT)).transpose(1, 2, 0)
-        return Likeness(own, site, distances)
-
-    def learn(self, likeness: Likeness) -> None:
-        self.distances = likeness.distances
+        site, own = (sums[:, :, :steps] / (sums[:, :, steps:] + self._tuning.analog_shrink)).transpose(
+            1, 2, 0
+        )
+        return AnalogForecast(own, site, distances)

@@ -1,192 +1,212 @@
-"""The half of a step that forecasts: features, models, blend and band, for a fixed set of series.
+"""The half of a step that forecasts: inputs, models, blend and band, for a fixed set of series.
 
 The models learn once per BATCH intervals and stand still in between. So a run of intervals within a batch
 is forecast at once, and gives bit for bit what they give one by one. Arrays are (series, horizon, interval).
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgecast.arrays import Floats, Ints
-from edgecast.engine.forecast import bands
-from edgecast.engine.forecast.bands import Bands
-from edgecast.engine.forecast.ensemble import BLEND, OUTPUTS, Ensemble, blend_weights
-from edgecast.engine.forecast.features import FEATURES, SEVERAL_DAYS, Features, View
-from edgecast.engine.forecast.pending import Pending
+from edgecast.engine.forecast.analogs import AnalogForecast, Analogs
+from edgecast.engine.forecast.bands import BAND_INPUTS, SIDES, Bands, band_inputs
+from edgecast.engine.forecast.ensemble import OUTPUTS, Ensemble
+from edgecast.engine.forecast.inputs import COLUMN, INPUTS, inputs_of
+from edgecast.engine.forecast.pending import PendingForecasts
 from edgecast.engine.forecast.scores import Scores
 from edgecast.engine.forecast.shift import ShiftGuard
+from edgecast.engine.forecast.terms import SEVERAL_DAYS, Scaling, Terms
 from edgecast.engine.model import Model, groups_of
 from edgecast.engine.observe.health import ceilings
-from edgecast.engine.observe.observer import Sighting
+from edgecast.engine.observe.observer import Observation
 from edgecast.engine.records import QUANTITIES, Series
 from edgecast.engine.scale import LOWEST, to_model_scale, to_units
 from edgecast.engine.settings import BATCH, Settings
 from edgecast.models.bank import Bank
 
 # The last guard: by what factor the value, low and high may lie beyond the readings that a series has shown.
-REACH = np.array([1.5, 2, 2])
-ALLOWANCE = np.array([0, 0, 5])  # vehicles on top of that
+BOUND_FACTORS = np.array([1.5, 2, 2])
+BOUND_MARGINS = np.array([0, 0, 5])  # vehicles on top of that
 # The least distance to each edge, on the model scale. Poisson noise alone gives 0.64.
 LEAST_COUNT_WIDTH, LEAST_RELATIVE_WIDTH = 0.35, 0.005
 WIDTH_PER_ERROR = 1.6  # mean absolute errors from the middle to the edge of an 80% band
-STALE_AFTER = 3600  # seconds in which the last reading loses half its worth
-ODD_SHARE, ODD_MARGIN = 0.25, 2  # of the profile, and on the model scale
-_RESIDUAL, _SUPPORT = map(FEATURES.index, ("residual", "support"))
+_BLEND = OUTPUTS.index("blend")
 
-# Columns of a forecast's record. The last two are filled in when it falls due.
-_INPUTS = slice(0, len(FEATURES))
-_OUTPUTS = slice(_INPUTS.stop, _INPUTS.stop + OUTPUTS)
-_BAND_INPUTS = slice(_OUTPUTS.stop, _OUTPUTS.stop + len(bands.INPUTS))
-_FORECAST, _ANCHOR, _SCALE, _WEIGHT, _TYPICAL = range(_BAND_INPUTS.stop, _BAND_INPUTS.stop + 5)
-_VALUE, _LOW, _HIGH, _LAST, _WEEKLY, _TRUTH, _TARGET, _WIDTH = range(_TYPICAL + 1, _TYPICAL + 9)
-_BLEND, _SCORED = _OUTPUTS.start + BLEND, slice(_VALUE, _TRUTH + 1)
+# What is kept of a forecast until it has been learned from, and how many numbers each field has.
+_FIELDS = {
+    "inputs": len(INPUTS),
+    "outputs": len(OUTPUTS),
+    "band_inputs": len(BAND_INPUTS),
+    "forecast": (),  # the blend after the shift guard
+    # As in `Scaling`:
+    **dict.fromkeys(("anchor", "scale", "weight", "typical"), ()),
+    # In the quantity's unit:
+    "band": 3,  # value, low and high
+    **dict.fromkeys(("last", "weekly"), ()),
+    # Filled in when it falls due:
+    "truth": (),  # NaN without a forecast or a good reading
+    "target": (),  # the truth as a model should have given it
+}
+_RECORD = np.dtype([(name, np.float32, shape) for name, shape in _FIELDS.items()])
+_WIDTH = _RECORD.itemsize // 4
 
-
-class Lesson(NamedTuple):
-    """The forecasts that fell due in a run of intervals, in noise units."""
-
-    origins: Ints
-    inputs: Floats  # a further axis follows FEATURES
-    outputs: Floats  # a further axis has the members and the blend
-    forecast: Floats
-    target: Floats
-    weight: Floats  # 0 where there is nothing to learn
-    anchor: Floats
-    scale: Floats
-
-
-Teach = Callable[[Lesson], None]
+Records = NDArray[Any]
+# Is called with the origins of a run of intervals, and the records of the forecasts that fell due in it.
+OnDue = Callable[[Ints, Records], None]
 
 
-class Draft(NamedTuple):
-    run: Sequence[Sighting]
+def _named(rows: Floats) -> Records:
+    """Records are stored as rows of numbers, which NumPy copies several times faster."""
+    return rows.view(_RECORD)[..., 0]
+
+
+class Prediction(NamedTuple):
+    run: Sequence[Observation]
     band: Floats  # a further axis has value, low and high, rounded
     weights: Floats  # (series, horizon, member)
-    record: Floats
-    view: View
-    leads: Floats
-    lately: Floats
+    # For `Forecaster.learn`:
+    rows: Floats
+    analogs: AnalogForecast
+    shift_gains: Floats
+    recent_excess: Floats
 
 
 class Forecaster(Bank):
     def __init__(self, series: Sequence[Series], settings: Settings, model: Model) -> None:
         size, horizons = len(series), len(settings.horizons)
-        self._interval = settings.interval
+        self._settings, self._interval = settings, settings.interval
         self._horizons = np.array(settings.horizons, np.float32)[:, None]
         quantities = np.array([QUANTITIES.index(one.quantity) for one in series], int)
         is_count = quantities == 0
         groups = groups_of(is_count)
         self._ceiling = ceilings(settings.interval)[quantities][:, None, None, None]
         self._is_count = is_count[:, None, None]
-        self._allowance = ALLOWANCE * self._is_count[..., None]
+        self._margins = BOUND_MARGINS * self._is_count[..., None]
         self._rounding = np.where(is_count, 10.0, 100.0)[:, None, None, None]
-        self.features = Features(is_count, settings)
+        self.analogs = Analogs(size, settings)
         self.ensemble = Ensemble(groups, settings, model)
-        self.shift = ShiftGuard(size)
-        self.bands = Bands(groups, model.band, horizons, settings.interval)
-        self.pending = Pending(size, settings.horizons, _WIDTH)
+        self.shift = ShiftGuard(size, settings.tuning)
+        self.bands = Bands(groups, model.band, settings)
+        self.pending = PendingForecasts(size, settings.horizons, _WIDTH)
         self.scores = Scores(size, settings)
         self.filled = np.array(0)
         self.batch = np.zeros((size, horizons, BATCH, _WIDTH), np.float32)
-        self.batch[..., _TRUTH] = np.nan
+        _named(self.batch)["truth"] = np.nan
 
     @property
     def room(self) -> int:
         """The longest run that may come next."""
         return BATCH - int(self.filled)
 
-    def draft(self, run: Sequence[Sighting]) -> Draft:
+    def predict(self, run: Sequence[Observation]) -> Prediction:
         """Forecast from each of these consecutive intervals. Changes nothing."""
-        view = self.features.look(run)
-        record = np.zeros((*view.anchor.shape, _WIDTH), np.float32)
-        inputs = record[..., _INPUTS]
-        inputs[...] = view.inputs
-        weights = blend_weights(self.ensemble.preference)
-        record[..., _OUTPUTS] = self.ensemble.predict(inputs, weights)
-        record[..., _ANCHOR], record[..., _SCALE], record[..., _WEIGHT] = view.anchor, view.scale, view.weight
-        record[..., _TYPICAL] = view.typical
+        terms = Terms(run, self._is_count[:, 0, 0], self.analogs, self._settings)
+        scaling = terms.scaling()
+        rows = np.zeros((*scaling.anchor.shape, _WIDTH), np.float32)
+        made = _named(rows)
+        made["inputs"] = inputs_of(terms)
+        inputs = made["inputs"]
+        made["outputs"], weights = self.ensemble.predict(inputs)
+        made["anchor"], made["scale"], made["weight"] = scaling.anchor, scaling.scale, scaling.weight
+        made["typical"] = scaling.typical
 
-        nearest = self._due(run, record[:, :1])[:, 0]
-        blend, target, scored = nearest[..., _BLEND], nearest[..., _TARGET], nearest[..., _WEIGHT] > 0
-        leads = self.shift.weigh(nearest[..., _INPUTS], blend, target, scored)
-        lately = self.bands.follow(target - blend, scored)
-        record[..., _FORECAST] = forecast = self.shift.steer(leads, inputs, record[..., _BLEND]) * view.known
-        record[..., _BAND_INPUTS] = bands.band_inputs(inputs, forecast)
-        band = self._band(view, forecast, self.bands.widths(inputs, record[..., _BAND_INPUTS], lately))
-        record[..., _VALUE : _HIGH + 1] = band
-        record[..., _LAST] = _by_interval([one.last for one in run])
-        record[..., _WEEKLY] = np.array([one.weekly for one in run]).transpose(1, 2, 0)
-        return Draft(run, band, weights, record, view, leads, lately)
+        # The shift guard and the band follow the errors at the first horizon without waiting for a batch.
+        due = _named(self._due(run, rows[:, :1]))[:, 0]
+        blend, scored = due["outputs"][..., _BLEND], due["weight"] > 0
+        gains = self.shift.gains(due["inputs"], blend, due["target"], scored)
+        excess = self.bands.recent_excess_after(due["target"] - blend, scored)
+        forecast = self.shift.forecast(gains, inputs, made["outputs"][..., _BLEND]) * scaling.known
+        made["forecast"], made["band_inputs"] = forecast, band_inputs(inputs, forecast)
+        widths = self.bands.widths(inputs, made["band_inputs"], excess)
+        made["band"] = band = self._band(scaling, forecast, widths)
+        made["last"] = _by_interval([one.last for one in run])
+        made["weekly"] = np.array([one.weekly for one in run]).transpose(1, 2, 0)
+        return Prediction(run, band, weights, rows, terms.analogs, gains, excess)
 
-    def learn(self, draft: Draft, teach: Teach | None) -> None:
-        run, filled = draft.run, int(self.filled)
-        self.batch[:, :, filled : filled + len(run)] = due = self._due(run, draft.record)
-        self.pending.store(run[0].origin // self._interval, draft.record)
-        self.features.learn(draft.view)
-        self.shift.lead[...], self.bands.lately[...] = draft.leads[:, -1], draft.lately[:, -1]
-        if teach is not None:
-            columns = _INPUTS, _OUTPUTS, _FORECAST, _TARGET, _WEIGHT, _ANCHOR, _SCALE
-            teach(Lesson(np.array([one.origin for one in run]), *(due[..., column] for column in columns)))
+    def learn(self, prediction: Prediction, on_due: OnDue | None) -> None:
+        run, filled = prediction.run, int(self.filled)
+        self.batch[:, :, filled : filled + len(run)] = due = self._due(run, prediction.rows)
+        self.pending.store(run[0].origin // self._interval, prediction.rows)
+        self.analogs.distances = prediction.analogs.distances
+        self.shift.gain[...] = prediction.shift_gains[:, -1]
+        self.bands.recent_excess[...] = prediction.recent_excess[:, -1]
+        if on_due is not None:
+            on_due(np.array([one.origin for one in run]), _named(due))
         self.filled[...] = (filled + len(run)) % BATCH
         if not self.filled:
-            self._learn_batch()
+            self._learn_batch(_named(self.batch))
 
     def totals(self) -> Floats:
         """Those of `Scores`, up to the last interval learned."""
-        return self.scores.totals(self.batch[:, :, : int(self.filled), _SCORED])
+        return self.scores.totals(_for_scores(_named(self.batch)[:, :, : int(self.filled)]))
 
-    def _learn_batch(self) -> None:
-        batch = self.batch
-        inputs, target, weight = batch[..., _INPUTS], batch[..., _TARGET], batch[..., _WEIGHT]
-        self.scores.add(batch[..., _SCORED])
-        error, band = target - batch[..., _FORECAST], batch[..., _LOW : _HIGH + 1]
-        self.bands.learn(inputs, batch[..., _BAND_INPUTS], error, band, batch[..., _TRUTH], weight > 0)
+    def _learn_batch(self, batch: Records) -> None:
+        inputs, target, weight, tuning = (
+            batch["inputs"],
+            batch["target"],
+            batch["weight"],
+            self._settings.tuning,
+        )
+        self.scores.add(_for_scores(batch))
+        error, edges = target - batch["forecast"], batch["band"][..., 1:]
+        self.bands.learn(inputs, batch["band_inputs"], error, edges, batch["truth"], weight > 0)
         # Where a gross departure is from a single earlier day, that day may be the odd one.
-        departure = np.maximum(abs(target), abs(inputs[..., _RESIDUAL])) * batch[..., _SCALE]
-        gross = departure > ODD_SHARE * batch[..., _ANCHOR] + ODD_MARGIN
-        sound = ~gross | (inputs[..., _SUPPORT] > SEVERAL_DAYS)
-        self.ensemble.learn(inputs, batch[..., _OUTPUTS], target, weight * batch[..., _TYPICAL] * sound)
+        departure = np.maximum(abs(target), abs(inputs[..., COLUMN["residual"]])) * batch["scale"]
+        gross = departure > tuning.odd_day_share * batch["anchor"] + tuning.odd_day_margin
+        sound = ~gross | (inputs[..., COLUMN["support"]] > SEVERAL_DAYS)
+        self.ensemble.learn(inputs, batch["outputs"], target, weight * batch["typical"] * sound)
 
-    def _due(self, run: Sequence[Sighting], made: Floats) -> Floats:
-        """The records that fall due in the run. Without a record or a good reading, the truth is NaN."""
-        due, scored = self.pending.due(run[0].origin // self._interval, made)
-        scaled = _by_interval([one.scaled for one in run])
+    def _due(self, run: Sequence[Observation], made: Floats) -> Floats:
+        """The records that fall due in the run, with their truth."""
+        rows, scored = self.pending.due(run[0].origin // self._interval, made)
+        due, scaled = _named(rows), _by_interval([one.scaled for one in run])
         scored &= scaled == scaled
-        due[..., _TRUTH] = np.where(scored, _by_interval([one.values for one in run]), np.nan)
-        due[..., _TARGET] = 0
-        np.divide(scaled - due[..., _ANCHOR], due[..., _SCALE], out=due[..., _TARGET], where=scored)
-        due[..., _WEIGHT] *= scored
-        return due
+        due["truth"] = np.where(scored, _by_interval([one.values for one in run]), np.nan)
+        due["target"] = 0
+        np.divide(scaled - due["anchor"], due["scale"], out=due["target"], where=scored)
+        due["weight"] *= scored
+        return rows
 
-    def _band(self, view: View, forecast: Floats, widths: Floats) -> Floats:
+    def _band(self, scaling: Scaling, forecast: Floats, widths: Floats) -> Floats:
         """Value, low and high in the quantity's unit, rounded as they are to be written."""
-        lowest = to_units(view.lowest * ~self._is_count)[..., None] / REACH
-        highest = np.minimum(to_units(view.highest)[..., None] * REACH + self._allowance, self._ceiling)
-        value = np.maximum(view.anchor + view.scale * forecast, to_model_scale(lowest[..., 0]))
+        lowest = to_units(scaling.lowest * ~self._is_count)[..., None] / BOUND_FACTORS
+        highest = np.minimum(
+            to_units(scaling.highest)[..., None] * BOUND_FACTORS + self._margins, self._ceiling
+        )
+        value = np.maximum(scaling.anchor + scaling.scale * forecast, to_model_scale(lowest[..., 0]))
         value = np.minimum(value, to_model_scale(highest[..., 0]))
         # Counting noise vanishes only with the count.
         counting = np.minimum(2 * (value - LOWEST), LEAST_COUNT_WIDTH)
         least = np.where(self._is_count, counting, LEAST_RELATIVE_WIDTH * value)
         edges = value[..., None].repeat(3, axis=3)
-        edges[..., 1:] += np.maximum(self._widen(view, widths), least[..., None]) * bands.SIDES
+        edges[..., 1:] += np.maximum(self._widen(scaling, widths), least[..., None]) * SIDES
         band = np.minimum(np.maximum(to_units(edges), lowest), highest)
         rounded: Floats = abs(np.rint(band * self._rounding)) / self._rounding  # never -0.0
         return rounded
 
-    def _widen(self, view: View, widths: Floats) -> Floats:
+    def _widen(self, scaling: Scaling, widths: Floats) -> Floats:
         """To the model scale, with more room where a fresh reading or a profile is lacking."""
-        widths = widths * view.scale[..., None]
-        if not np.count_nonzero(view.age) and np.count_nonzero(view.known) == view.known.size:
+        widths = widths * scaling.scale[..., None]
+        if not np.count_nonzero(scaling.age) and np.count_nonzero(scaling.known) == scaling.known.size:
             return widths
         # As the last reading ages, the error grows toward that of the profile alone.
-        stale = 1 - np.exp2(view.age * (-self._interval / STALE_AFTER))
-        widths += stale[..., None] * np.maximum(WIDTH_PER_ERROR * view.profile_error[..., None] - widths, 0)
+        half_life = self._settings.tuning.stale_half_life
+        stale = 1 - np.exp2(scaling.age * (-self._interval / half_life))
+        widths += stale[..., None] * np.maximum(
+            WIDTH_PER_ERROR * scaling.profile_error[..., None] - widths, 0
+        )
         # Without a profile, it grows with the time from that reading to the target.
-        steps = self._horizons + stale * (2 * STALE_AFTER / self._interval)
-        unprofiled = WIDTH_PER_ERROR * steps**0.75 * view.scale
-        return np.where(view.known[..., None], widths, unprofiled[..., None])
+        steps = self._horizons + stale * (2 * half_life / self._interval)
+        unprofiled = WIDTH_PER_ERROR * steps**0.75 * scaling.scale
+        return np.where(scaling.known[..., None], widths, unprofiled[..., None])
+
+
+def _for_scores(records: Records) -> Floats:
+    others = (records[name][..., None] for name in ("last", "weekly", "truth"))
+    return np.concatenate([records["band"], *others], axis=-1)
 
 
 def _by_interval(arrays: list[Floats]) -> Floats:

@@ -8,7 +8,7 @@ from edgecast.arrays import Bools, Floats, Ints
 from edgecast.models.bank import Bank
 
 
-class Pending(Bank):
+class PendingForecasts(Bank):
     """Horizon h has a ring of h places, so the forecast now due lies where the new one goes.
 
     `made` is (series, horizon, interval, width): the records of a run of intervals from `tick` on.

@@ -22,7 +22,7 @@ def silence_allowed(reported: int, interval: int) -> int:
     return min(max(SILENCE_PER_READING * reported, SHORTEST_SILENCE), LONGEST_SILENCE // interval)
 
 
-class Stray(msgspec.Struct, array_like=True):
+class JumpedStamp(msgspec.Struct, array_like=True):
     """An interval that a detector gave and that did not follow on from the site's time."""
 
     start: int
@@ -56,20 +56,20 @@ class Feed(msgspec.Struct, array_like=True):
     # The first quantity of a message stands for all in it. By quantity: closes when it last did.
     leads: dict[int, int] = {}
     # Its own time: the end of its newest reading, and the closes when that came.
-    reach: int | None = None
-    reached_closes: int = 0
+    own_time: int | None = None
+    advanced_at: int = 0
     offsets: list[int] = []  # the steady clock less its own time, at the end of its latest deliveries
     first_offset: int | None = None  # since the unit booted, or the last burst
     early: bool = False  # that came while the interval before it was open
     late: Deliveries = msgspec.field(default_factory=Deliveries)  # that missed their forecast
     lag: int = 0  # seconds behind the site's time, at worst in the latest of those
     punctual: int = 0  # intervals since then
-    astray: Deliveries = msgspec.field(default_factory=Deliveries)  # that did not follow on
-    astray_since: int = 0  # the timeline's advances, at the first of those
-    strays: list[Stray] = []
+    jumped: Deliveries = msgspec.field(default_factory=Deliveries)  # that did not follow on
+    jumped_since: int = 0  # the timeline's advances, at the first of those
+    jumped_stamps: list[JumpedStamp] = []
     corrected: int = 0  # the last old interval that it corrected while it was current
     held_until: int = 0  # the latest interval that was ever ahead
-    judged: int = 0  # the newest interval with a verdict
+    flagged: int = 0  # the newest interval with a flag
     fault: str | None = None
 
     @property
@@ -82,7 +82,7 @@ class Feed(msgspec.Struct, array_like=True):
 
     @property
     def wrong_clock(self) -> bool:
-        return self.astray.count >= WRONG_CLOCK_AFTER
+        return self.jumped.count >= WRONG_CLOCK_AFTER
 
     def fits(self, interval: int) -> bool:
         return interval % self.period == 0
@@ -113,21 +113,21 @@ class Feed(msgspec.Struct, array_like=True):
             self.last_start, self.reported = start, self.reported + 1
         return newest
 
-    def note_reach(self, end: int, steady: float, closes: int) -> None:
+    def note_own_time(self, end: int, steady: float, closes: int) -> None:
         offsets, offset = self.offsets, round(steady - end)
         # Of a burst, only the last reading tells the time.
-        burst = self.reach is not None and steady - self.reach - offsets[-1] < self.period / 4
-        if self.reach is None or burst or abs(offset - offsets[-1]) > LONGEST_LAG:
+        burst = self.own_time is not None and steady - self.own_time - offsets[-1] < self.period / 4
+        if self.own_time is None or burst or abs(offset - offsets[-1]) > LONGEST_LAG:
             offsets.clear()
         if self.first_offset is None or burst:
             self.first_offset = offset
         offsets.append(offset)
         del offsets[:-OFFSETS_KEPT]
-        self.reach, self.reached_closes = end, closes
+        self.own_time, self.advanced_at = end, closes
 
-    def note_verdict(self, start: int, fault: str | None) -> None:
-        if start >= self.judged:
-            self.judged, self.fault = start, fault
+    def note_flag(self, start: int, fault: str | None) -> None:
+        if start >= self.flagged:
+            self.flagged, self.fault = start, fault
 
     def note_late(self, lag: int, moves: int | None, steady: float, interval: int) -> None:
         self.punctual = 0

@@ -18,18 +18,18 @@ def health_of(detector: str, feed: Feed, state: IntakeState, settings: Settings)
     # One interval with a reading too many is a timer that runs fast, and nothing to act on.
     fault = None if feed.fault == "wrong_period" else feed.fault
     if detector in settings.out_of_service:
-        verdict = "out_of_service"
+        flag = "out_of_service"
     elif feed.wrong_clock and state.closes - feed.seen <= allowed:
-        verdict = "wrong_clock"
+        flag = "wrong_clock"
     elif (overdue and (all_silent or state.closes > feed.seen)) or (
         all_silent and not habit and fault == feed.fault
     ):
-        verdict = "silent"
+        flag = "silent"
     elif not feed.fits(interval):
-        verdict = "wrong_period"
+        flag = "wrong_period"
     elif feed.lagging and fault in (None, "partial"):  # the rest of its interval is on its way
-        verdict = "lagging"
+        flag = "lagging"
     else:
-        verdict = fault or OK
-    lag = feed.lag if feed.lagging and verdict in ("lagging", "wrong_clock") else None
-    return DetectorHealth(verdict, feed.last_start, lag)
+        flag = fault or OK
+    lag = feed.lag if feed.lagging and flag in ("lagging", "wrong_clock") else None
+    return DetectorHealth(flag, feed.last_start, lag)

@@ -16,7 +16,7 @@ from edgecast.engine.intake.feeds import LIVE_INTERVALS, Feed, silence_allowed
 from edgecast.engine.intake.log import Log
 from edgecast.engine.intake.regrid import late_values
 from edgecast.engine.intake.state import IntakeState, Interval
-from edgecast.engine.intake.timeline import LONGEST_PLAIN_GAP, Pace
+from edgecast.engine.intake.timeline import LONGEST_PLAIN_GAP, Arrivals
 from edgecast.engine.records import NO_VALUES, Bin, Moment, Values
 from edgecast.engine.settings import Settings
 
@@ -29,8 +29,8 @@ class Intervals:
     def __init__(self, settings: Settings, state: IntakeState, log: Log) -> None:
         self.settings, self.state, self.log = settings, state, log
         self.closed_changed = state.closed is not None
-        self._pace: Pace | None = None
-        self._pace_by_clock = 0.0  # so that a step of the clock is noticed
+        self._arrivals: Arrivals | None = None
+        self._arrivals_by_clock = 0.0  # so that a step of the clock is noticed
 
     # The site's time
 
@@ -45,36 +45,36 @@ class Intervals:
         }
         return {name: feed for name, feed in heard.items() if self.sets_time(name, feed)} or heard
 
-    def pace(self, now: Moment) -> Pace | None:
+    def arrivals(self, now: Moment) -> Arrivals | None:
         """None until a reading has been accepted."""
         by_clock = now.steady - now.wall
-        if self._pace is None or abs(by_clock - self._pace_by_clock) > 1:
-            self._pace_by_clock = by_clock
-            feeds = {name: feed for name, feed in self.state.feeds.items() if feed.reach is not None}
-            newest = max((feed.reached_closes for feed in feeds.values()), default=0)
+        if self._arrivals is None or abs(by_clock - self._arrivals_by_clock) > 1:
+            self._arrivals_by_clock = by_clock
+            feeds = {name: feed for name, feed in self.state.feeds.items() if feed.own_time is not None}
+            newest = max((feed.advanced_at for feed in feeds.values()), default=0)
             feeds = {
-                name: feed for name, feed in feeds.items() if newest - feed.reached_closes <= LIVE_INTERVALS
+                name: feed for name, feed in feeds.items() if newest - feed.advanced_at <= LIVE_INTERVALS
             }
             chosen = [feed for name, feed in feeds.items() if self.sets_time(name, feed)] or feeds.values()
             if offsets := [max(feed.offsets) for feed in chosen]:
                 unmoved = [max(feed.offsets) for feed in chosen if feed.is_unmoved(self.settings.grace)]
-                self._pace = Pace.of(offsets, unmoved, now, self.settings)
-        return self._pace
+                self._arrivals = Arrivals.of(offsets, unmoved, now, self.settings)
+        return self._arrivals
 
     def site_time(self, now: Moment) -> float | None:
-        pace = self.pace(now)
-        return None if pace is None else now.steady - pace.offset
+        arrivals = self.arrivals(now)
+        return None if arrivals is None else now.steady - arrivals.offset
 
-    def reach(self, feed: Feed, end: int, steady: float) -> None:
+    def advance(self, feed: Feed, end: int, steady: float) -> None:
         """Move a detector's own time on."""
-        feed.note_reach(end, steady, self.state.closes)
+        feed.note_own_time(end, steady, self.state.closes)
         self.state.timeline.advances += 1
-        self._pace = None
+        self._arrivals = None
 
-    def forget_pace(self) -> None:
+    def forget_arrivals(self) -> None:
         for feed in self.state.feeds.values():
-            feed.reach, feed.last_start, feed.judged = None, None, 0
-        self._pace = None
+            feed.own_time, feed.last_start, feed.flagged = None, None, 0
+        self._arrivals = None
 
     def move_to(self, start: int, now: Moment, explained: bool = True) -> None:
         state, interval = self.state, self.settings.interval
@@ -84,8 +84,8 @@ class Intervals:
                 self.log.put(unlearned(bin_, "late"))
         follows_on = explained and start != state.timeline.newest
         state.timeline.move_to(start, explained, interval)
-        if now.wall and (pace := self.pace(now)):
-            state.timeline.note_pace(pace.arrival, now, interval, follows_on)
+        if now.wall and (arrivals := self.arrivals(now)):
+            state.timeline.note_pace(arrivals.arrival, now, interval, follows_on)
 
     # Bins
 
@@ -134,7 +134,7 @@ class Intervals:
         if interval is None:
             return None
         if detector not in interval.bins:
-            interval.witnesses += self.sets_time(detector, feed)
+            interval.voters += self.sets_time(detector, feed)
             interval.joined_at = now.steady
         interval.bins[detector] = bin_
         self.closed_changed |= interval is state.closed
@@ -182,8 +182,8 @@ class Intervals:
 
     def due(self, start: int, now: Moment) -> float:
         """When, on the steady clock, the wait for an interval's readings ends."""
-        pace = self.pace(now)
-        return inf if pace is None else start + self.settings.interval + pace.offset + pace.patience
+        arrivals = self.arrivals(now)
+        return inf if arrivals is None else start + self.settings.interval + arrivals.offset + arrivals.wait
 
     def deadline(self, interval: Interval, now: Moment, not_before: float) -> float:
         """When to close an open interval, unless a reading does."""
@@ -204,8 +204,8 @@ class Intervals:
         for detector, feed in list(state.feeds.items()):
             silence = state.closes - feed.seen
             if silence > LIVE_INTERVALS and silence > silence_allowed(feed.reported, self.settings.interval):
-                for stray in state.feeds.pop(detector).strays:
-                    self.release(detector, stray.start)
+                for stamp in state.feeds.pop(detector).jumped_stamps:
+                    self.release(detector, stamp.start)
                 for other in state.open.values():
                     other.reported.discard(detector)
         state.live = len(self.live())

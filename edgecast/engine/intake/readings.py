@@ -1,4 +1,4 @@
-"""A reading's way in: it is checked, placed in its bin, and filed as current, late or stray."""
+"""A reading's way in: it is checked, placed in its bin, and filed as current, late or a jump."""
 
 from math import inf
 
@@ -15,23 +15,23 @@ from edgecast.engine.intake.binning import (
 )
 from edgecast.engine.intake.feeds import Feed
 from edgecast.engine.intake.intervals import Intervals
+from edgecast.engine.intake.jumps import TimeJumps
 from edgecast.engine.intake.periods import SHORTEST_PERIOD, Spacing, suggests_another_period
 from edgecast.engine.intake.regrid import late_values, regridded
-from edgecast.engine.intake.state import Grid, Interval
-from edgecast.engine.intake.strays import Strays
+from edgecast.engine.intake.state import EarlierGrid, Interval
 from edgecast.engine.records import NO_VALUES, QUANTITIES, Bin, Moment, Reading
 from edgecast.engine.settings import MAX_INTERVAL, Settings
 from edgecast.errors import Rejected, clock_went_back
 
 
 class Intake:
-    def __init__(self, intervals: Intervals, strays: Strays) -> None:
-        self._intervals, self._strays = intervals, strays
+    def __init__(self, intervals: Intervals, jumps: TimeJumps) -> None:
+        self._intervals, self._jumps = intervals, jumps
         self._state, self._settings, self._log = intervals.state, intervals.settings, intervals.log
 
     def add(self, reading: Reading, now: Moment, retained: bool) -> bool:
         """File the reading, and say whether an interval may now be ready to close."""
-        state, settings, intervals, strays = self._state, self._settings, self._intervals, self._strays
+        state, settings, intervals, jumps = self._state, self._settings, self._intervals, self._jumps
         detector, length = reading.detector, settings.interval
         _check(reading)
         feed = self._feed_of(reading, now)
@@ -45,26 +45,26 @@ class Intake:
             if "future" not in old.qualities:
                 if _keeps(old, reading, period, retained):
                     return False
-            elif earlier_version(old, reading, period) and not strays.is_ahead(start, feed, now):
+            elif earlier_version(old, reading, period) and not jumps.is_ahead(start, feed, now):
                 old = None  # the detector has come to this time again, so that one was misdated
         bin_ = merged(old, reading, start, period, length if old is None else old.interval)
         if old is not None and bin_.values == old.values and bin_.parts == old.parts:
             return False
-        if start not in state.open and strays.is_ahead(start, feed, now):
-            strays.hold(bin_, feed)
-            return strays.note(detector, feed, start, now)
+        if start not in state.open and jumps.is_ahead(start, feed, now):
+            jumps.hold(bin_, feed)
+            return jumps.note(detector, feed, start, now)
         last, end = _extent(reading, start, period, settings)
-        if not strays.is_behind(last):
+        if not jumps.is_behind(last):
             return self._add_current(bin_, reading, feed, last, end, now)
         self._add_old(bin_, feed, old is not None, now)
         if feed.note_interval(last):
             self._note_late(feed, last, end, now)
-        return strays.note(detector, feed, start, now, old if earlier_version(old, reading, period) else None)
+        return jumps.note(detector, feed, start, now, old if earlier_version(old, reading, period) else None)
 
     def _add_current(self, bin_: Bin, reading: Reading, feed: Feed, last: int, end: int, now: Moment) -> bool:
         state, intervals, detector = self._state, self._intervals, bin_.detector
-        if feed.strays:
-            self._strays.end_run(detector, feed)
+        if feed.jumped_stamps:
+            self._jumps.end_run(detector, feed)
         if bin_.start >= (state.time or 0):
             feed.heard(bin_, reading, state.closes)
         feed.note_interval(last)
@@ -114,7 +114,7 @@ class Intake:
             spacing.period, spacing.unsure = reading.period, False
             return feed
         is_new = reading.start not in spacing.stamps
-        if stamps := spacing.note(reading, settings, feed.reach, feed.slip):
+        if stamps := spacing.note(reading, settings, feed.own_time, feed.slip):
             self._retime(detector, feed, stamps, now)
         if is_new and spacing.period == settings.interval:
             spacing.unsure = spacing.is_crowded() or self._comes_oddly(feed, reading, now)
@@ -176,8 +176,8 @@ class Intake:
     def _is_reached(self, interval: Interval, end: int, now: Moment) -> bool:
         """Whether half of the detectors have begun it. Between two halves, the clock decides."""
         state, settings = self._state, self._settings
-        margin = 2 * interval.witnesses - state.live
-        if not interval.witnesses:  # unless there is no detector that sets the time
+        margin = 2 * interval.voters - state.live
+        if not interval.voters:  # unless there is no detector that sets the time
             return not any(self._intervals.sets_time(*item) for item in self._intervals.live().items())
         if margin or settings.clock != "system":
             return margin >= 0
@@ -188,7 +188,7 @@ class Intake:
     ) -> None:
         """Whether the reading came before the wait for it had ended. Corrections are never late."""
         state, intervals = self._state, self._intervals
-        advances = feed.reach is None or end > feed.reach
+        advances = feed.own_time is None or end > feed.own_time
         if interval is None or (state.silent_spans and state.was_forecast_in_silence(last)):
             missed = True
         else:
@@ -199,7 +199,7 @@ class Intake:
         elif feed.late.count and not missed and interval and detector in interval.reported:
             feed.note_punctual(now.steady <= intervals.due(last, now))
         if advances:
-            intervals.reach(feed, end, now.steady)
+            intervals.advance(feed, end, now.steady)
 
     def _note_late(self, feed: Feed, last: int, end: int, now: Moment) -> None:
         timeline = self._state.timeline
@@ -207,7 +207,7 @@ class Intake:
         lag = round((self._intervals.site_time(now) or end) - end)
         feed.note_late(lag, moves, now.steady, self._settings.interval)
 
-    def _add_on_grid(self, grid: Grid, reading: Reading, period: int, retained: bool) -> None:
+    def _add_on_grid(self, grid: EarlierGrid, reading: Reading, period: int, retained: bool) -> None:
         """Time that was logged at another interval stays so, or its vehicles would be in two bins."""
         settings, detector = self._settings, reading.detector
         start = interval_of(reading.start, period, grid.interval, grid.phase)
@@ -223,9 +223,9 @@ class Intake:
 
 
 def _check(reading: Reading) -> None:
-    for quantity, value in zip(QUANTITIES, reading[2:6], strict=True):
+    for value in (values := reading[2:6]):
         if value is not None and not 0 <= value < inf:
-            fault = f"{quantity} is {value}; leave out what is missing"
+            fault = f"{QUANTITIES[values.index(value)]} is {value}; leave out what is missing"
             raise Rejected("invalid", f"detector {reading.detector!r}: {fault}")
     if reading.period is not None and not 0 < reading.period <= MAX_INTERVAL:
         fault = f"a period of {reading.period} s is not from 1 s to an hour"

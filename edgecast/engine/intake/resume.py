@@ -7,7 +7,7 @@ from edgecast.engine.intake.feeds import Feed
 from edgecast.engine.intake.intervals import Intervals
 from edgecast.engine.intake.periods import STAMPS_KEPT, Spacing
 from edgecast.engine.intake.regrid import is_vouched_for
-from edgecast.engine.intake.state import Grid
+from edgecast.engine.intake.state import EarlierGrid
 from edgecast.engine.records import Bin, Moment
 
 
@@ -21,7 +21,9 @@ def resume_from_log(intervals: Intervals, closed: int | None, now: Moment) -> No
     last = newest[0]
     if last.interval != length or (last.start - phase) % length:
         end = last.start + last.interval
-        state.earlier_grid = Grid(last.interval, last.start % last.interval, end + (phase - end) % length)
+        state.earlier_grid = EarlierGrid(
+            last.interval, last.start % last.interval, end + (phase - end) % length
+        )
         closed = state.earlier_grid.until - length
     elif closed is None:
         unfinished = any(map(_is_unfinished, log.bins(last.start - 1, last.start)))

@@ -13,7 +13,7 @@ class Interval(msgspec.Struct, array_like=True):
     start: int
     bins: dict[str, Bin] = {}
     reported: set[str] = set()  # detectors that have completed it
-    witnesses: int = 0  # detectors that have begun it, of those that set the site's time
+    voters: int = 0  # detectors that have begun it, of those that set the site's time
     over: bool = False  # for a detector that is not usually early
     joined_at: float = 0  # steady clock, when a detector last began or completed it
 
@@ -21,7 +21,7 @@ class Interval(msgspec.Struct, array_like=True):
         return {detector: bin_.fed for detector, bin_ in self.bins.items()}
 
 
-class Grid(msgspec.Struct, array_like=True):
+class EarlierGrid(msgspec.Struct, array_like=True):
     """The intervals that the log had before a change of config."""
 
     interval: int
@@ -53,7 +53,7 @@ class IntakeState(msgspec.Struct, array_like=True):
     last_silent: int | None = None
     left_at: int | None = None  # the site's time before it went back over time that it had learned
     undone: Undone | None = None
-    earlier_grid: Grid | None = None
+    earlier_grid: EarlierGrid | None = None
 
     @property
     def time(self) -> int | None:
@@ -83,8 +83,8 @@ class IntakeState(msgspec.Struct, array_like=True):
         for feed in self.feeds.values():
             feed.offsets, feed.first_offset = [offset + seconds for offset in feed.offsets], None
             feed.late.steady += seconds
-            feed.astray.steady += seconds
-            for stray in feed.strays:
-                stray.steady += seconds
+            feed.jumped.steady += seconds
+            for stamp in feed.jumped_stamps:
+                stamp.steady += seconds
         if self.undone:
             self.undone.steady += seconds

@@ -29,15 +29,17 @@ def lasting_run(interval: int) -> int:
     return max(HOUR // interval, 6)
 
 
-class Pace(NamedTuple):
+class Arrivals(NamedTuple):
     """When the readings of an interval come, and how long they are waited for."""
 
     offset: float  # the steady clock less the site's time
-    patience: float
+    wait: float
     arrival: float  # the offset at which most readings come
 
     @classmethod
-    def of(cls, offsets: Sequence[int], unmoved: Sequence[int], now: Moment, settings: Settings) -> "Pace":
+    def of(
+        cls, offsets: Sequence[int], unmoved: Sequence[int], now: Moment, settings: Settings
+    ) -> "Arrivals":
         """Each offset is the steady clock when a detector's readings come, less the time that they end.
 
         `unmoved` are those that are as they always were, so that a clock that drifts is not among them.
@@ -57,18 +59,18 @@ class Pace(NamedTuple):
         return cls(usual, max(grace, scatter), usual)
 
 
-class Evidence(NamedTuple):
+class JumpEvidence(NamedTuple):
     """What speaks for and against an interval that does not follow on from the site's time."""
 
     jump: int  # seconds from the site's newest interval; negative if back
     near: bool  # within the longest lag
     short: bool  # within three intervals
-    witnesses: int  # live detectors that give about that time
+    voters: int  # live detectors that give about that time
     live: int
     new: bool  # this detector has never followed on
     run: int  # intervals that this detector has given there
     unopposed: int  # those of them since any detector last followed on
-    never_opposed: bool  # no detector has followed on since this one went astray
+    never_opposed: bool  # no detector has followed on since this one went jumped
     lasting: bool  # the run is no longer brief
     live_pace: bool  # it has come at the pace of traffic, not in a burst
     clock_for_jump: bool  # the system clock agrees with it, and better than with the site's time
@@ -77,23 +79,23 @@ class Evidence(NamedTuple):
 
     @property
     def half(self) -> bool:
-        return 2 * self.witnesses >= self.live
+        return 2 * self.voters >= self.live
 
     @property
     def most(self) -> bool:
-        return 2 * self.witnesses > self.live
+        return 2 * self.voters > self.live
 
 
 class Rule(NamedTuple):
     reason: str
-    holds: Callable[[Evidence], bool]
+    holds: Callable[[JumpEvidence], bool]
     despite_clock: bool = False  # also when the system clock is for the site's time
 
 
 AHEAD = (
     Rule("The clock and half of the detectors agree.", lambda e: e.clock_for_jump and e.half),
     Rule("The only detector lost a reading or two.", lambda e: e.live == 1 and e.short),
-    Rule("The site was off.", lambda e: e.most and e.witnesses > 1 and e.jump <= LONGEST_PLAIN_GAP),
+    Rule("The site was off.", lambda e: e.most and e.voters > 1 and e.jump <= LONGEST_PLAIN_GAP),
     Rule("It was off for long, or a clock was set.", lambda e: e.most and e.run >= 2),
     Rule("Slower detectors spoke first.", lambda e: e.new and e.half and e.near and e.run >= 2),
     Rule("The other detectors have stopped.", lambda e: e.unopposed >= 3),
@@ -124,7 +126,7 @@ BACK = (
 )
 
 
-def is_believed(evidence: Evidence) -> bool:
+def is_believed(evidence: JumpEvidence) -> bool:
     """Whether to move the site's time there."""
     rules = AHEAD if evidence.jump > 0 else BACK
     return any(rule.holds(evidence) for rule in rules if rule.despite_clock or not evidence.clock_for_site)

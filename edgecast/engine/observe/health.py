@@ -1,4 +1,4 @@
-"""Whether to believe a reading, judged by what the profile and the neighbours lead us to expect.
+"""Whether to believe a reading, flagged by what the profile and the neighbours lead us to expect.
 
 Each zero, and each repeat of a value, adds how unlikely it is from a working detector, as a negative log
 probability. The detector is flagged when the sum passes a threshold, so a busy road is flagged quickly
@@ -13,6 +13,7 @@ import numpy as np
 from edgecast.arrays import Bools, Floats, Ints
 from edgecast.engine.durations import DAY
 from edgecast.engine.records import OK, QUANTITIES
+from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank
 
 VERDICTS = (OK, "impossible", "stuck_at_zero", "stuck")
@@ -20,8 +21,6 @@ IMPOSSIBLE, STUCK_AT_ZERO, STUCK = 1, 2, 3
 MOST_PER_HOUR = 30_000  # twelve full lanes
 HIGHEST = {"travel_time": 6 * 3600, "speed": 300, "occupancy": 1}
 PEAK_FACTOR, PEAK_MARGIN = 4, 100  # a count past factor × the highest so far + margin is a chattering loop
-ZERO_THRESHOLD, REPEAT_THRESHOLD = 12, 16
-DISPERSION = 0.15  # of real counts beyond Poisson: variance is μ + DISPERSION μ²
 # Feeds hold a travel time or speed while no vehicle passes, so only time with traffic counts.
 SHORTEST_STUCK_MEAN = 4 * 3600
 TRAFFIC_UNKNOWN = 0.25  # of the time counts if there is no count, so that a night is too short
@@ -33,15 +32,15 @@ def ceilings(interval: int) -> Floats:
     return np.array([HIGHEST.get(name, max(MOST_PER_HOUR * interval / 3600, 1000)) for name in QUANTITIES])
 
 
-class Judgement(NamedTuple):
-    verdicts: Ints  # into VERDICTS
+class QualityCheck(NamedTuple):
+    flags: Ints  # into VERDICTS
     faulty: Bools
     updates: dict[str, Floats]
 
 
-class Health(Bank):
-    def __init__(self, quantities: Ints, interval: int) -> None:
-        size = len(quantities)
+class FaultDetector(Bank):
+    def __init__(self, quantities: Ints, settings: Settings) -> None:
+        size, interval, self._tuning = len(quantities), settings.interval, settings.tuning
         self._is_count = quantities == 0
         self._ceiling = ceilings(interval)[quantities]
         self._impossible_zero = np.where(quantities == QUANTITIES.index("travel_time"), 0, np.nan)
@@ -54,31 +53,31 @@ class Health(Bank):
         self.exposure = np.zeros(size)  # the part of the run in which vehicles passed
         self.evidence = np.zeros(size)
         self.peak = np.zeros(size)
-        self.lately = np.zeros(size)  # the last count other than zero, fading
+        self.last_flow = np.zeros(size)  # the last count other than zero, fading
         self.readings = np.zeros(size)  # good ones other than zero
         # How often a value other than zero is repeated; a detector must first show that it varies.
         self.repeat_rate = np.ones(size)
 
-    def judge(
+    def check(
         self, values: Floats, vehicles: Floats, skipped: int, expected: Callable[[], Floats]
-    ) -> Judgement:
+    ) -> QualityCheck:
         """`vehicles` is the count of each series' detector, or NaN; `skipped` intervals had no readings.
 
         `expected` gives a low but ordinary count, or NaN without a profile; it is asked only about zeros.
         """
-        present = values == values
+        tuning, present = self._tuning, values == values
         repeated = values == self.previous
         zero = (values == 0) & self._is_count
         continued = repeated | ~present
         run, evidence = (self.run + repeated) * continued, self.evidence * continued
         exposure = self.exposure * continued
-        lately = self.lately * self._unprofiled_decay ** (skipped + 1)
-        verdicts = np.zeros(len(values), int)
+        last_flow = self.last_flow * self._unprofiled_decay ** (skipped + 1)
+        flags = np.zeros(len(values), int)
         if np.count_nonzero(zero):
             low = expected()
-            low = np.where(low == low, low, np.maximum(lately / 2 - 1, 0))
-            evidence += zero * np.log1p(DISPERSION * low) / DISPERSION
-            verdicts[zero & (evidence > ZERO_THRESHOLD)] = STUCK_AT_ZERO
+            low = np.where(low == low, low, np.maximum(last_flow / 2 - 1, 0))
+            evidence += zero * np.log1p(tuning.dispersion * low) / tuning.dispersion
+            flags[zero & (evidence > tuning.zero_threshold)] = STUCK_AT_ZERO
         again = repeated & ~zero
         flowing = vehicles != 0
         if np.count_nonzero(again):
@@ -86,24 +85,23 @@ class Health(Bank):
             chance = np.maximum(np.where(self._is_count, poisson, 0.3), self.repeat_rate)
             evidence -= (again & flowing) * np.log(chance)
             exposure += again * np.where(vehicles == vehicles, flowing, TRAFFIC_UNKNOWN)
-            verdicts[again & (evidence > REPEAT_THRESHOLD) & (exposure >= self._shortest_run)] = STUCK
+            flags[again & (evidence > tuning.repeat_threshold) & (exposure >= self._shortest_run)] = STUCK
 
-        absurd = (values > self._ceiling) | (values == self._impossible_zero)
-        towering = (values > PEAK_FACTOR * self.peak + PEAK_MARGIN) & (self.readings > self._settled_after)
-        verdicts[absurd | towering] = IMPOSSIBLE
-        faulty = verdicts.astype(bool)
+        out_of_range = (values > self._ceiling) | (values == self._impossible_zero)
+        past_peak = (values > PEAK_FACTOR * self.peak + PEAK_MARGIN) & (self.readings > self._settled_after)
+        flags[out_of_range | past_peak] = IMPOSSIBLE
+        faulty = flags.astype(bool)
         good = present > faulty
         peak = np.fmax(self._peak_decay * self.peak, values * good)
-        if np.count_nonzero(
-            towering
-        ):  # a towering level that lasts is a rewired detector, so the peak creeps up to it
-            peak = np.where(towering & ~absurd, 1.05 * self.peak + 1, peak)
+        # If such a level lasts, the detector was rewired, so the peak creeps up to it.
+        if np.count_nonzero(past_peak):
+            peak = np.where(past_peak & ~out_of_range, 1.05 * self.peak + 1, peak)
         counted = good > zero
         readings = self.readings + counted
         # Only a run's first repeat is counted, or a stuck detector would teach us that repeats are usual.
         rate = (counted & (self.run == 0) & flowing) * np.maximum(2 / (readings + 2), 0.002)
-        return Judgement(
-            verdicts,
+        return QualityCheck(
+            flags,
             faulty,
             {
                 "previous": np.where(present, values, self.previous),
@@ -111,7 +109,7 @@ class Health(Bank):
                 "exposure": exposure,
                 "evidence": evidence,
                 "peak": peak,
-                "lately": np.where(counted, values, lately),
+                "last_flow": np.where(counted, values, last_flow),
                 "readings": readings,
                 "repeat_rate": self.repeat_rate + rate * (again - self.repeat_rate),
             },

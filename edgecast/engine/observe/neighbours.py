@@ -5,22 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgecast.arrays import Floats
+from edgecast.engine.tuning import Tuning
 from edgecast.models.bank import Bank
 
 # Candidates are the nearest ids in sort order, which keeps the cost per series flat on a large site.
 CANDIDATES = 24
-HALF_LIFE = 1500  # intervals
 REFRESH = 8  # intervals between updates of the weights
 
 
 class Neighbours(Bank):
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, tuning: Tuning) -> None:
+        self._tuning = tuning
         first = np.clip(np.arange(size) - CANDIDATES // 2, 0, max(size - CANDIDATES, 0))
         places = first[:, None] + np.arange(CANDIDATES)
         self._others = (places < size) & (places != np.arange(size)[:, None])
         self._places = np.minimum(places, max(size - 1, 0))
         self.steps = np.array(0)
-        # Sums of products with each candidate: at the same time, and with its previous surprise.
+        # Sums of products with each candidate: at the same time, and with its previous innovation.
         self.products = np.zeros((size, 2, CANDIDATES), np.float32)
         self.squares = np.zeros((size, 2), np.float32)
         self.weights = np.zeros((size, 2, CANDIDATES), np.float32)
@@ -37,11 +38,10 @@ class Neighbours(Bank):
         self.steps += 1
         if self.steps % REFRESH:
             return
-        decay = 0.5 ** (REFRESH / HALF_LIFE)
+        decay = 0.5 ** (REFRESH / self._tuning.correlation_half_life)
         self.products *= decay
         self.squares *= decay
-        # The added constant holds back a correlation that rests on few intervals.
-        norm = np.sqrt(self.squares + 100)
+        norm = np.sqrt(self.squares + self._tuning.correlation_shrink)
         correlation = self.products / (norm[:, :, None] * norm[self._places].transpose(0, 2, 1))
         strength = np.maximum(correlation, 0) ** 2 * self._others[:, None]
         self.weights[...] = strength / (strength.sum(2, keepdims=True) + 0.01)

@@ -1,6 +1,6 @@
 """What is usual for each series at each time of week, worked out from its last weeks.
 
-Only the raw history is learned. A few times a day it is boiled down to an outlook for the next hours,
+Only the raw history is learned. A few times a day the profile is estimated for a block of the next hours,
 so a step costs a look-up however careful the estimate is.
 """
 
@@ -9,16 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgecast.arrays import Bools, Floats, Ints
+from edgecast.arrays import Bools, Floats
 from edgecast.engine.durations import DAY
-from edgecast.engine.observe.screening import fenced, screen
+from edgecast.engine.observe.screening import Screening, outlier_weights
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank
 
 BLOCKS_A_DAY = 4
-NARROW, MIDDLE, BROAD = 360, 1200, 2400  # seconds; widths of the smoothing kernels
-HALF_LIFE, RECENT_HALF_LIFE = 56, 2.5  # days
-WORKDAY_SHRINK, REST_DAY_SHRINK = 1.5, 0.3  # days of evidence that a weekday is like its group
 SATURDAY, SUNDAY = 5, 6
 EPOCH_WEEKDAY, EPOCH_ORDINAL = 3, date(1970, 1, 1).toordinal()
 NO_EXTREMES = np.array([-1000, 0], np.float32)  # any reading is lower, and higher
@@ -26,7 +23,7 @@ TINY = np.float32(1e-6)
 VALUES_AT_ONCE = 20_000  # larger temporaries would be handed back to the system after each use
 
 
-class Rows(NamedTuple):
+class SlotStats(NamedTuple):
     """What is known of a slot, on the model scale. After the first three, each is a gap from `usual`."""
 
     usual: Floats
@@ -41,11 +38,11 @@ class Rows(NamedTuple):
     other_days: Floats  # a rest day's level on a workday, and the reverse
 
 
-class Outlook(NamedTuple):
+class ProfileBlock(NamedTuple):
     """The slots from `first` on, for every series."""
 
     first: int
-    rows: Floats  # (series, slot, Rows)
+    stats: Floats  # (series, slot, SlotStats)
     days: Floats  # (series, slot, day): how each earlier day differed from `usual`; NaN where it has no data
     hours: Floats  # (series,): how many hours of the history have a reading that counts
     extremes: Floats  # (series, 2): the lowest reading in the history, negated, and the highest
@@ -56,29 +53,30 @@ class Profile(Bank):
     """Time is a local slot number, which counts on from day to day."""
 
     def __init__(self, size: int, settings: Settings) -> None:
-        interval = settings.interval
+        interval, widths = settings.interval, settings.tuning.smoothing_widths
         self._settings = settings
         self._slots = slots = settings.slots
         self.days = settings.days_kept
-        self.block = slots // BLOCKS_A_DAY
-        self._margin = 2 * BROAD // interval + 1
-        span = self.block + max(settings.horizons) + 1
+        self.block_length = slots // BLOCKS_A_DAY
+        self._margin = 2 * max(widths) // interval + 1
+        span = self.block_length + max(settings.horizons) + 1
         seconds = interval * np.subtract.outer(
             np.arange(span + 2 * self._margin), np.arange(span + 2 * self._margin)
         )
         self._narrow, self._middle, self._broad = (
             # Far tails would be denormal numbers, which are slow.
             np.where(abs(seconds) < 5 * width, np.exp(-0.5 * (seconds / width) ** 2), 0).astype(np.float32)
-            for width in (NARROW, MIDDLE, BROAD)
+            for width in widths
         )
         self._series_at_once = max(VALUES_AT_ONCE // (self.days * len(seconds)), 4)
+        self._screening = Screening(size, settings, self.is_rest_day)
         self._hour_starts = np.arange(0, self.days * DAY, 3600) // interval
         # Half precision is far finer than the noise, and these are much of a unit's memory.
         self.history = np.full((size, self.days * slots), np.nan, np.float16)
         self.earlier: Floats = np.full((size, span, self.days), np.nan, np.float16)
         self.newest = np.array(0)
         self.first = np.array(-1)
-        self.rows: Floats = np.zeros((size, span, len(Rows._fields)), np.float32)
+        self.stats: Floats = np.zeros((size, span, len(SlotStats._fields)), np.float32)
         self.hours: Floats = np.zeros(size, np.float32)
         self.extremes: Floats = np.tile(NO_EXTREMES, (size, 1))
         self.factors: Floats = np.ones(size, np.float32)
@@ -87,30 +85,30 @@ class Profile(Bank):
         day, second = divmod(instant + self._settings.utc_offset(instant), DAY)
         return day * self._slots + second // self._settings.interval
 
-    def outlook(self, slot: int, at_hand: Outlook | None = None) -> Outlook:
+    def block(self, slot: int, cached: ProfileBlock | None = None) -> ProfileBlock:
         """For this slot and the horizons beyond it. Changes nothing."""
-        first = slot - slot % self.block
-        if at_hand is not None and at_hand.first == first:
-            return at_hand
-        outlook = Outlook(first, self.rows, self.earlier, self.hours, self.extremes, self.factors)
+        first = slot - slot % self.block_length
+        if cached is not None and cached.first == first:
+            return cached
+        block = ProfileBlock(first, self.stats, self.earlier, self.hours, self.extremes, self.factors)
         if first == self.first:
-            return outlook
-        outlook = Outlook._make((first, *(np.empty_like(array) for array in outlook[1:])))
-        for row in range(0, len(self.rows), self._series_at_once):
+            return block
+        block = ProfileBlock._make((first, *(np.empty_like(array) for array in block[1:])))
+        for row in range(0, len(self.stats), self._series_at_once):
             some = slice(row, row + self._series_at_once)
-            for whole, part in zip(outlook[1:], self._estimate(first, some)[1:], strict=True):
+            for whole, part in zip(block[1:], self._estimate(first, some)[1:], strict=True):
                 whole[some] = part
-        return outlook
+        return block
 
-    def learn(self, slot: int, values: Floats, outlook: Outlook) -> None:
+    def learn(self, slot: int, values: Floats, block: ProfileBlock) -> None:
         """`values` is NaN for a series without a good reading."""
         length, newest = self.history.shape[1], int(self.newest)
         if slot > newest + 1:
             self.history[:, np.arange(max(newest + 1, slot - length), slot) % length] = np.nan
         self.history[:, slot % length] = values
         self.newest[...] = slot
-        if outlook.first != self.first:
-            self.first[...], self.rows, self.earlier, self.hours, self.extremes, self.factors = outlook
+        if block.first != self.first:
+            self.first[...], self.stats, self.earlier, self.hours, self.extremes, self.factors = block
 
     def put(self, slot: int, values: Floats, chosen: Bools) -> Bools:
         """Replace the chosen series' values in a past slot. Returns those that had none."""
@@ -121,7 +119,15 @@ class Profile(Bank):
         column[chosen] = values[chosen]
         return first_time
 
-    def forget_outlook(self) -> None:
+    def fill(self, row: int, ring: Floats, newest: int) -> None:
+        """Where a series has no value, take that of an earlier history that ends with the slot `newest`."""
+        length = self.history.shape[1]
+        slots = np.arange(max(self.newest - length, newest - len(ring)), newest) + 1
+        own = self.history[row, slots % length]
+        self.history[row, slots % length] = np.where(np.isnan(own), ring[slots % len(ring)], own)
+        self.discard_block()
+
+    def discard_block(self) -> None:
         self.first[...] = -1
 
     def is_rest_day(self, slot: int) -> bool:
@@ -132,9 +138,9 @@ class Profile(Bank):
         ordinal = day + EPOCH_ORDINAL
         return 0 < ordinal <= date.max.toordinal() and date.fromordinal(ordinal) in self._settings.holidays
 
-    def _estimate(self, first: int, series: slice) -> Outlook:
+    def _estimate(self, first: int, series: slice) -> ProfileBlock:
         # Arrays here are (series, day back, slot).
-        slots = np.arange(first - self._margin, first + self.rows.shape[1] + self._margin)
+        slots = np.arange(first - self._margin, first + self.stats.shape[1] + self._margin)
         back = np.arange(1, self.days + 1)[:, None]
         places = slots - back * self._slots
         history, *summary = self._usable(first, series)
@@ -149,16 +155,20 @@ class Profile(Bank):
         weekdays = (today - back + EPOCH_WEEKDAY) % 7
         weekday = np.where(is_holiday, SUNDAY, (today + EPOCH_WEEKDAY) % 7)
 
-        # A holiday says little about any ordinary day.
-        weights = seen * (0.5 ** (back / HALF_LIFE) * np.where(was_holiday, 0.01, 1)).astype(np.float32)
+        tuning = self._settings.tuning
+        by_age = 0.5 ** (back / tuning.profile_half_life)
+        weights = seen * (by_age * np.where(was_holiday, tuning.holiday_weight, 1)).astype(np.float32)
         rested, rests = (weekdays >= SATURDAY) | was_holiday, weekday >= SATURDAY
         nearby = seen @ self._broad + TINY
-        weights *= fenced(np.where(seen, (past @ self._broad) / nearby, np.nan), rested)
-        fit = _Fit(past, weights, rested, weekdays, self._middle)
+        weights *= outlier_weights(np.where(seen, (past @ self._broad) / nearby, np.nan), rested, tuning)
+        shrink = np.where(weekdays[:7] >= SATURDAY, tuning.rest_day_shrink, tuning.workday_shrink)
+        fit = _Fit(past, weights, rested, shrink, self._middle)
         for _ in range(2):
             errors = (past - fit.of_past_days()) * seen
             spread = self._spread(errors, weights, rested == rests)
-            fit = _Fit(past, weights * self._trust(errors, nearby, spread), rested, weekdays, self._middle)
+            fit = _Fit(
+                past, weights * self._robust_weights(errors, nearby, spread), rested, shrink, self._middle
+            )
         errors = (past - fit.of_past_days()) * seen
 
         support = (weights * (rested == rests)).sum(1)
@@ -169,19 +179,19 @@ class Profile(Bank):
         columns = np.arange(len(slots))
         own_day = fit.weekday[:, today_row, columns]
         usual = narrow + own_day
-        lately = weights * (0.5 ** (back / RECENT_HALF_LIFE) * np.where(rested == rests, 1, 0.3)).astype(
-            np.float32
-        )
+        by_age = 0.5 ** (back / tuning.recent_half_life)
+        recent_weights = weights * (by_age * np.where(rested == rests, 1, 0.3)).astype(np.float32)
         clipped = np.clip(errors, -3 * spread[:, None], 3 * spread[:, None])
         reach = known @ self._middle
-        rows = Rows(
+        stats = SlotStats(
             usual=usual,
             spread=spread,
             support=np.where(reach > 0.02, 0.1 + _smooth(support, np.ones_like(known), self._middle), 0),
             sharp=(group - narrow) * (known > 0),
             broad=_smooth(group, known, self._middle) - narrow,
             weekday=own_day,
-            recent=((clipped * lately).sum(1) @ self._broad) / (lately.sum(1) @ self._broad + 0.2),
+            recent=((clipped * recent_weights).sum(1) @ self._broad)
+            / (recent_weights.sum(1) @ self._broad + 0.2),
             yesterday=(clipped[:, 0] @ self._middle) / (seen[:, 0] @ self._middle + 0.2),
             last_week=(clipped[:, 6] @ self._middle) / (seen[:, 6] @ self._middle + 0.2),
             other_days=_smooth(np.where(rests, fit.work, fit.rest), known, self._middle) - usual,
@@ -190,16 +200,16 @@ class Profile(Bank):
         days = np.where(near > 0.3, ((past - usual[:, None]) * seen) @ self._middle / (near + TINY), np.nan)
         inner = slice(self._margin, -self._margin)
         days = days[:, :, inner].transpose(0, 2, 1)
-        return Outlook(first, np.stack(rows, axis=-1)[:, inner], days, *summary)
+        return ProfileBlock(first, np.stack(stats, axis=-1)[:, inner], days, *summary)
 
     def _usable(self, first: int, series: slice) -> tuple[Floats, Floats, Floats, Floats]:
-        """The history that counts, from its oldest slot up to `first`; then the last three of `Outlook`."""
+        """The history that counts, up to `first`; then the last three fields of `ProfileBlock`."""
         length = self.history.shape[1]
         ring, oldest, ahead = self.history[series], first % length, int(self.newest) + 1 - first
         history = np.concatenate([ring[:, oldest:], ring[:, :oldest]], axis=1, dtype=np.float32)
         history[:, : max(ahead, 0)] = history[:, max(length + ahead, 0) :] = np.nan
         extremes = np.array([-np.fmin.reduce(history, 1), np.fmax.reduce(history, 1)]).T
-        factors = np.array([screen(readings, first, self._slots, self.is_rest_day) for readings in history])
+        factors = np.array([self._screening.screen(readings, first) for readings in history])
         hours = np.logical_or.reduceat(history == history, self._hour_starts, axis=1).sum(1)
         return history, hours, np.fmax(extremes, NO_EXTREMES), factors
 
@@ -211,18 +221,18 @@ class Profile(Bank):
         spread: Floats = (total @ self._broad + 2 * overall) / (weight @ self._broad + 2) + TINY
         return spread
 
-    def _trust(self, errors: Floats, nearby: Floats, spread: Floats) -> Floats:
+    def _robust_weights(self, errors: Floats, nearby: Floats, spread: Floats) -> Floats:
         """Less weight for a lone outlier, and much less for a day that is off for hours on end."""
         scaled = errors / spread[:, None]
         lasting = (scaled @ self._broad) / nearby
-        trust: Floats = 1 / (np.maximum(abs(scaled) / 1.5, 1) * (1 + (lasting / 2) ** 2))
-        return trust
+        weights: Floats = 1 / (np.maximum(abs(scaled) / 1.5, 1) * (1 + (lasting / 2) ** 2))
+        return weights
 
 
 class _Fit:
     """Means at three levels, each drawn toward the one above: all days, workdays or rest days, weekday."""
 
-    def __init__(self, past: Floats, weights: Floats, rested: Bools, weekdays: Ints, kernel: Floats) -> None:
+    def __init__(self, past: Floats, weights: Floats, rested: Bools, shrink: Floats, kernel: Floats) -> None:
         weighted = past * weights
         total, weight = weighted.sum(1), weights.sum(1)
         rest_total, rest_weight = (weighted * rested).sum(1), (weights * rested).sum(1)
@@ -235,8 +245,7 @@ class _Fit:
         by_week = len(past), -1, 7, past.shape[2]
         left = (weighted - self._groups * weights).reshape(by_week).sum(1)
         evidence = weights.reshape(by_week).sum(1)
-        shrink = np.where(weekdays[:7] >= SATURDAY, REST_DAY_SHRINK, WORKDAY_SHRINK).astype(np.float32)
-        self.weekday = (left @ kernel) / (evidence @ kernel + shrink)
+        self.weekday = (left @ kernel) / (evidence @ kernel + shrink.astype(np.float32))
 
     def of_past_days(self) -> Floats:
         size, days, slots = self._groups.shape

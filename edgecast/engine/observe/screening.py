@@ -5,33 +5,37 @@ from collections.abc import Callable
 import numpy as np
 
 from edgecast.arrays import Bools, Floats
-from edgecast.engine.observe.steps import even_out
+from edgecast.engine.observe.level_changes import LevelChanges
 from edgecast.engine.scale import LOWEST
+from edgecast.engine.settings import Settings
+from edgecast.engine.tuning import Tuning
 
-LONGEST_HOLD = 4  # days; a road may be shut for a long weekend
 # On the model scale. Where vehicles come one at a time, long runs of zeros are in order.
 EMPTY, SPARSE = LOWEST + 0.01, 1.5
-FENCE_SHARE, FENCE_MARGIN = 0.17, 0.5  # a day this far beyond the others, on the model scale, counts half
-FIRST_DAYS = 8  # in which steps are evened out
-YOUNG_DAYS = 28  # by this age, other days outweigh those
 
 
-def screen(readings: Floats, end: int, day: int, is_rest_day: Callable[[int], bool]) -> float:
-    """In place, for the readings up to slot `end`, `day` slots to a day. Returns as `even_out`."""
-    (present,) = (readings == readings).nonzero()
-    if (held := _held(readings[present], LONGEST_HOLD * day)) is not None:
-        readings[present[held]] = np.nan
-        present = present[~held]
-    age = len(readings) - int(present[0]) if len(present) else 0
-    if not day < age <= YOUNG_DAYS * day:
-        return 1
-    early, first = readings[-age:][: FIRST_DAYS * day], end - age
-    days = np.full((-(-len(early) // day), day), np.nan, np.float32)
-    days.flat[: len(early)] = early
-    rested = np.repeat([is_rest_day(first + number * day) for number in range(len(days) + 1)], day)
-    factor = even_out(days, rested[first % day :][: days.size].reshape(days.shape))
-    early[:] = days.flat[: len(early)]
-    return factor
+class Screening:
+    def __init__(self, size: int, settings: Settings, is_rest_day: Callable[[int], bool]) -> None:
+        self._tuning, self._day, self._is_rest_day = settings.tuning, settings.slots, is_rest_day
+        self._changes = LevelChanges(size, settings.tuning)
+
+    def screen(self, readings: Floats, end: int) -> float:
+        """In place, for one series' readings up to slot `end`. Returns as `LevelChanges.even_out`."""
+        tuning, day = self._tuning, self._day
+        (present,) = (readings == readings).nonzero()
+        if (held := _held(readings[present], tuning.longest_hold * day)) is not None:
+            readings[present[held]] = np.nan
+            present = present[~held]
+        age = len(readings) - int(present[0]) if len(present) else 0
+        if not day < age <= tuning.young_days * day:
+            return 1
+        early, first = readings[-age:][: tuning.first_days * day], end - age
+        days = np.full((-(-len(early) // day), day), np.nan, np.float32)
+        days.reshape(-1)[: len(early)] = early
+        rested = np.array([self._is_rest_day(first + n * day) for n in range(len(days) + 1)]).repeat(day)
+        factor = self._changes.even_out(days, rested[first % day :][: days.size].reshape(days.shape))
+        early[:] = days.reshape(-1)[: len(early)]
+        return factor
 
 
 def _held(values: Floats, longest: int) -> Bools | None:
@@ -51,7 +55,7 @@ def _held(values: Floats, longest: int) -> Bools | None:
     return None if traffic.sum() < SPARSE * len(traffic) else held.repeat(runs)
 
 
-def fenced(levels: Floats, rested: Bools) -> Floats:
+def outlier_weights(levels: Floats, rested: Bools, tuning: Tuning) -> Floats:
     """A weight near 0 where a day's level lies far beyond that of nearly all other days of its kind.
 
     Means and spreads cannot find such a day, since it moves them both. `levels` is NaN without a reading.
@@ -70,6 +74,6 @@ def fenced(levels: Floats, rested: Bools) -> Floats:
     if np.count_nonzero(work == 2):  # of two workdays that disagree, the later is believed
         later = np.take_along_axis(levels, (seen > rested).argmax(1, keepdims=True), axis=1)
         nearest = np.where((work == 2) > rested, later, nearest)
-    beyond = np.square((levels - nearest) / (FENCE_SHARE * nearest + FENCE_MARGIN))
+    beyond = np.square((levels - nearest) / (tuning.outlier_share * nearest + tuning.outlier_margin))
     weights: Floats = np.where(seen, 1 / (1 + np.minimum(beyond, 100) ** 4), 0)
     return weights

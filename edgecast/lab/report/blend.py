@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from edgecast.arrays import Floats
 from edgecast.engine.forecast.ensemble import blend_weights
 from edgecast.engine.records import MEMBERS, Round, Series
+from edgecast.engine.tuning import Tuning
 from edgecast.lab.report.frame import Frame
 
 SAMPLES = 200
@@ -33,7 +34,7 @@ class Blend:
         if series is None or preference is None:
             return
         if preference.shape == (len(series), len(self._frame.horizons), len(MEMBERS)):
-            weights = blend_weights(preference)
+            weights = blend_weights(preference, Tuning())
             self.latest = dict(zip(map(Series._make, series.tolist()), weights, strict=True))
 
     def by_horizon(self) -> Floats | None:

@@ -4,11 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgecast.arrays import Bools, Floats
-from edgecast.engine.forecast.features import FEATURES
-from edgecast.engine.forecast.forecaster import Lesson
-
-_HORIZON, _IS_COUNT = FEATURES.index("horizon"), FEATURES.index("is_count")
+from edgecast.arrays import Bools, Floats, Ints
+from edgecast.engine.forecast.forecaster import Records
+from edgecast.engine.forecast.inputs import COLUMN, INPUTS
 
 
 class Examples(NamedTuple):
@@ -19,11 +17,11 @@ class Examples(NamedTuple):
 
     @property
     def horizon(self) -> Floats:
-        return self.inputs[:, _HORIZON]
+        return self.inputs[:, COLUMN["horizon"]]
 
     @property
     def is_count(self) -> Bools:
-        return self.inputs[:, _IS_COUNT] > 0
+        return self.inputs[:, COLUMN["is_count"]] > 0
 
     def where(self, chosen: Bools) -> "Examples":
         return Examples(*(column[chosen] for column in self))
@@ -34,29 +32,27 @@ def joined(parts: list[Examples]) -> Examples:
 
 
 class Collector:
-    """An engine's `teach`. It keeps an even sample of at most `limit` examples, by reservoir sampling."""
+    """An engine's `on_due`. It keeps an even sample of at most `limit` examples, by reservoir sampling."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._seen = 0
         self._random = np.random.default_rng(0)
         # Pages that are never written take no memory.
-        inputs, target, weight = (
-            np.empty((limit, *shape), np.float32) for shape in ([len(FEATURES)], [], [])
-        )
+        inputs, target, weight = (np.empty((limit, *shape), np.float32) for shape in ([len(INPUTS)], [], []))
         self._kept = Examples(inputs, target, weight, np.empty(limit))
 
-    def __call__(self, lesson: Lesson) -> None:
-        taught = np.argwhere(lesson.weight > 0)
-        numbers = self._seen + np.arange(len(taught))
-        self._seen += len(taught)
+    def __call__(self, origins: Ints, due: Records) -> None:
+        usable = np.argwhere(due["weight"] > 0)
+        numbers = self._seen + np.arange(len(usable))
+        self._seen += len(usable)
         places = np.where(numbers < self._limit, numbers, self._random.integers(numbers + 1))
         kept = places < self._limit
-        chosen = tuple(taught[kept].T)
-        new = lesson.inputs[chosen], lesson.target[chosen], lesson.weight[chosen], lesson.origins[chosen[-1]]
+        chosen = tuple(usable[kept].T)
+        new = due["inputs"][chosen], due["target"][chosen], due["weight"][chosen], origins[chosen[-1]]
         for column, values in zip(self._kept, new, strict=True):
             column[places[kept]] = values
 
     def examples(self) -> Examples:
-        """Views, which the next lesson may change."""
+        """Views, which the next call may change."""
         return Examples(*(column[: self._seen] for column in self._kept))

@@ -10,7 +10,7 @@ import numpy as np
 
 from edgecast.arrays import Floats, Ints
 from edgecast.engine.forecast import bands
-from edgecast.engine.forecast.features import SIGNED
+from edgecast.engine.forecast.inputs import SIGNED
 from edgecast.engine.model import PRIOR_HORIZONS, TREE_INPUTS, Model, groups_of
 from edgecast.lab.train.examples import Examples
 from edgecast.lab.train.export import trees_of

@@ -3,12 +3,12 @@
 import numpy as np
 
 from edgecast.arrays import Floats
-from edgecast.engine.observe.trace import soften
+from edgecast.engine.observe.residuals import soften
 from edgecast.engine.records import QUANTITIES
 from edgecast.models.bank import Bank
 
 
-class Sides(Bank):
+class Covariates(Bank):
     def __init__(self, size: int) -> None:
         self.means = np.full((size, len(QUANTITIES)), np.nan, np.float32)
         self.noise = np.full((size, len(QUANTITIES)), 0.05, np.float32)

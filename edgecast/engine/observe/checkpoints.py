@@ -10,70 +10,71 @@ from typing import Self
 import numpy as np
 
 from edgecast.arrays import Bools, Floats, Ints
-from edgecast.engine.observe.observer import Observer, Running, Sighting
-from edgecast.engine.observe.profile import Outlook
+from edgecast.engine.observe.observer import Observation, Observer, RunningState
+from edgecast.engine.observe.profile import ProfileBlock
 from edgecast.engine.records import QUANTITIES, Series
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank
 
-CHECKPOINTS_A_BLOCK = 3  # one falls where a block begins, so that most runs need no further outlook
+CHECKPOINTS_A_BLOCK = 3  # one falls where a block begins, so that most runs need no new estimate
 
-# By origin: the detectors' QUANTITIES for each series, and the series for which that is news.
+# By origin: the detectors' QUANTITIES for each series, and the series for which that is new.
 LateReadings = Mapping[int, tuple[Floats, Bools]]
 
 
-class Recent(Bank):
+class Checkpoints(Bank):
     """Two checkpoints of an observer, and what it has been given since the older."""
 
-    def __init__(self, series: Sequence[Series], settings: Settings, block: int) -> None:
+    def __init__(self, series: Sequence[Series], settings: Settings, block_length: int) -> None:
         self._series, self._settings = series, settings
-        self._interval, self._block = settings.interval, block
-        self._spacing = -(-block // CHECKPOINTS_A_BLOCK)
-        self.older, self.newer = Running(series, settings), Running(series, settings)
+        self._interval, self._block_length = settings.interval, block_length
+        self._spacing = -(-block_length // CHECKPOINTS_A_BLOCK)
+        self.older, self.newer = RunningState(series, settings), RunningState(series, settings)
         self.part = np.array(-1)  # of a block; the last interval was in it
         self.measured = np.full((len(series), 2 * self._spacing, len(QUANTITIES)), np.nan)
 
-    def learn(self, observer: Observer, sighting: Sighting) -> None:
+    def learn(self, observer: Observer, observation: Observation) -> None:
         """Give the observer a new interval."""
         length = self.measured.shape[1]
-        tick, before = sighting.origin // self._interval, observer.origin.item() // self._interval
+        tick, before = observation.origin // self._interval, observer.origin.item() // self._interval
         if tick != before + 1:
             first = max(before + 1, tick - length) if tick > before else tick - length
             self.measured[:, np.arange(first, tick) % length] = np.nan
-        self.measured[:, tick % length] = sighting.measured
-        self._checkpoint(observer, sighting.slot)
-        observer.learn(sighting)
+        self.measured[:, tick % length] = observation.measured
+        self._checkpoint(observer, observation.slot)
+        observer.learn(observation)
 
     def learn_late(self, observer: Observer, late: LateReadings) -> dict[int, Ints]:
-        """Returns the verdicts on them, by origin."""
+        """Returns the flags on them, by origin."""
         step, length, until = self._interval, self.measured.shape[1], observer.origin.item()
         too_old = max(self.older.origin.item(), until - length * step)
         past = sorted(origin for origin in late if origin <= until)
-        verdicts: dict[int, Ints] = {}
+        flags: dict[int, Ints] = {}
         if past:
             if past[0] > max(self.newer.origin.item(), too_old):
                 observer.restore_running(self.newer)
             else:
                 observer.restore_running(self.older)
             if old := {origin: late[origin] for origin in past if origin <= too_old}:
-                verdicts = self._run_old(observer, old)
+                flags = self._run_old(observer, old)
             for origin in past[len(old) :]:
-                measured, news = late[origin]
-                self.measured[news, origin // step % length] = measured[news]
-            verdicts |= self._run_again(observer, max(observer.origin.item(), too_old), until, late)
+                measured, changed = late[origin]
+                self.measured[changed, origin // step % length] = measured[changed]
+            flags |= self._run_again(observer, max(observer.origin.item(), too_old), until, late)
         for origin in sorted(late)[len(past) :]:
-            sighting = observer.look(origin, late[origin][0])
-            verdicts[origin] = sighting.judgement.verdicts
-            self.learn(observer, sighting)
-        return verdicts
+            observation = observer.observe(origin, late[origin][0])
+            flags[origin] = observation.check.flags
+            self.learn(observer, observation)
+        return flags
 
     def carry_over(self, old: Self, old_size: int, old_rows: Sequence[int]) -> None:
         super().carry_over(old, old_size, old_rows)
+        # The checkpoints have more to do than a plain bank.
         self.older.carry_over(old.older, old_size, old_rows)
         self.newer.carry_over(old.newer, old_size, old_rows)
 
     def _part_of(self, slot: int) -> int:
-        return slot // self._block * CHECKPOINTS_A_BLOCK + slot % self._block // self._spacing
+        return slot // self._block_length * CHECKPOINTS_A_BLOCK + slot % self._block_length // self._spacing
 
     def _checkpoint(self, observer: Observer, slot: int) -> None:
         part = self._part_of(slot)
@@ -84,8 +85,8 @@ class Recent(Bank):
             self.part[...] = part
 
     def _run_again(self, observer: Observer, after: int, until: int, late: LateReadings) -> dict[int, Ints]:
-        step, verdicts = self._interval, {}
-        outlook: Outlook | None = None
+        step, flags = self._interval, {}
+        block: ProfileBlock | None = None
         newer_is_stale = True
         for origin in range(until - (until - after - 1) // step * step, until + 1, step):
             measured = self.measured[:, origin // step % self.measured.shape[1]].copy()
@@ -93,35 +94,35 @@ class Recent(Bank):
                 self.newer.restore(observer.state())
                 newer_is_stale = False
             if origin in late or origin == until or np.count_nonzero(measured == measured):
-                sighting = observer.look(origin, measured, outlook)
-                outlook, verdicts[origin] = sighting.outlook, sighting.judgement.verdicts
-                observer.learn_again(sighting, np.ones(len(measured), bool))
-        return verdicts
+                observation = observer.observe(origin, measured, block)
+                block, flags[origin] = observation.block, observation.check.flags
+                observer.learn_again(observation, np.ones(len(measured), bool))
+        return flags
 
     def _run_old(self, observer: Observer, late: LateReadings) -> dict[int, Ints]:
-        """These are judged and go into the profile. They move only a series that has had nothing since.
+        """These are flagged and go into the profile. They move only a series that has had nothing since.
 
         The series concerned are run apart, so that the work does not grow with the size of the site.
         """
-        (rows,) = np.logical_or.reduce([news for _, news in late.values()]).nonzero()
+        (rows,) = np.logical_or.reduce([changed for _, changed in late.values()]).nonzero()
         apart = Observer([self._series[row] for row in rows], self._settings)
         apart.carry_over(observer, len(self._series), rows.tolist())
-        apart.profile.forget_outlook()
-        verdicts, outlook = {}, None
-        for origin, (measured, news) in late.items():
-            sighting = apart.look(origin, measured[rows], outlook)
-            apart.learn_again(sighting, news[rows])
-            outlook, verdicts[origin] = sighting.outlook, np.zeros(len(news), int)
-            verdicts[origin][rows] = sighting.judgement.verdicts
+        apart.profile.discard_block()
+        flags, block = {}, None
+        for origin, (measured, changed) in late.items():
+            observation = apart.observe(origin, measured[rows], block)
+            apart.learn_again(observation, changed[rows])
+            block, flags[origin] = observation.block, np.zeros(len(changed), int)
+            flags[origin][rows] = observation.check.flags
         if apart.origin < self.older.origin:  # so that the time since then counts
-            apart.step(apart.look(self.older.origin.item(), np.full_like(measured[rows], np.nan), outlook))
+            apart.step(apart.observe(self.older.origin.item(), np.full_like(measured[rows], np.nan), block))
 
         observer.profile.history[rows] = apart.profile.history
         observer.baselines.weekly[rows] = apart.baselines.weekly
         observer.baselines.weeks[rows] = apart.baselines.weeks
         first = observer.profile.first.item()
         for whole, part in zip(
-            observer.profile.outlook(first)[1:], apart.profile.outlook(first)[1:], strict=True
+            observer.profile.block(first)[1:], apart.profile.block(first)[1:], strict=True
         ):
             whole[rows] = part
         moved, state = ((observer.silent > 0) | (observer.reported == 0))[rows], apart.state()
@@ -129,4 +130,4 @@ class Recent(Bank):
             if array.ndim and "neighbours" not in name:  # their readings were not in this run
                 array[rows[moved]] = state[name][moved]
         observer.restore_running(self.older)
-        return verdicts
+        return flags

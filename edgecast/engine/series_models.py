@@ -1,49 +1,44 @@
-"""Whichever series the site has now: they appear, vanish, and are saved and restored."""
+"""All that is learned, for whichever series the site has now: they appear and vanish."""
 
-from ast import literal_eval
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edgecast.arrays import Bools, Floats, Ints, State
-from edgecast.engine.forecast.agenda import Agenda, Order
-from edgecast.engine.forecast.features import FEATURES
-from edgecast.engine.forecast.forecaster import Teach
+from edgecast.engine.forecast.forecaster import OnDue
+from edgecast.engine.forecast.queue import ForecastQueue, Request
 from edgecast.engine.forecast.scores import score_of
 from edgecast.engine.intake.feeds import SHORTEST_SILENCE, silence_allowed
 from edgecast.engine.model import Model
+from edgecast.engine.observe.checkpoints import Checkpoints
 from edgecast.engine.observe.health import VERDICTS
-from edgecast.engine.observe.late import Recent
-from edgecast.engine.observe.observer import Observer, Sighting
+from edgecast.engine.observe.observer import Observation, Observer, RunningState
 from edgecast.engine.records import NO_VALUES, OK, QUANTITIES, Score, Series, Values, ValuesByStart
 from edgecast.engine.settings import Settings
+from edgecast.engine.snapshot import SavedProfile, Snapshot, header, models_fit, series_of
 
-STATE_VERSION = 2  # raise it when an array changes its meaning but not its shape
 # In these, NaN means that nothing is known.
 MAY_HOLD_NAN = (
     "profile.history",
     "profile.earlier",
-    "sides.means",
+    "covariates.means",
     "baselines.weekly",
     "pending.records",
     "batch",
     "measured",
 )
-_WINTER_AND_SUMMER = (1768478400, 1784116800)
 
 
-class Roster:
-    def __init__(self, settings: Settings, model: Model, teach: Teach | None) -> None:
+class SeriesModels:
+    def __init__(self, settings: Settings, model: Model, on_due: OnDue | None) -> None:
         self._settings = settings
         self._forecast = [(QUANTITIES.index(name), name) for name in settings.quantities]
         self._known: set[tuple[str, str]] = set()
         self._scores_of_departed: dict[Series, Floats] = {}
         self.series: list[Series] = []
         self.observer = Observer([], settings)
-        self._recent = Recent([], settings, self.observer.profile.block)
-        self.agenda = Agenda(settings, model, teach)
+        self._checkpoints = Checkpoints([], settings, self.observer.profile.block_length)
+        self.queue = ForecastQueue(settings, model, on_due)
 
     @property
     def learned_until(self) -> int:
@@ -57,7 +52,7 @@ class Roster:
             active[row] &= silent[row] <= silence_allowed(reported[row], self._settings.interval)
         return active
 
-    def verdicts(self, codes: Ints) -> dict[str, dict[str, str]]:
+    def flags(self, codes: Ints) -> dict[str, dict[str, str]]:
         """Those other than ok, by detector and quantity."""
         found: dict[str, dict[str, str]] = {}
         for row in codes.nonzero()[0].tolist():
@@ -65,60 +60,60 @@ class Roster:
             found.setdefault(detector, {})[quantity] = VERDICTS[codes[row]]
         return found
 
-    def look(self, origin: int, values: Mapping[str, Values]) -> Sighting | None:
+    def observe(self, origin: int, values: Mapping[str, Values]) -> Observation | None:
         """None if there is no series. A new one gets its row here, but counts only once it is learned."""
-        if new := self._newcomers(values):
+        if new := self._new_series(values):
             self._rearrange(self.series, new)
         if not self.series:
             return None
         measured = self._measured(values)
-        sighting = self.observer.look(origin, measured)
-        if (broken := sighting.broken()) is not None:
+        observation = self.observer.observe(origin, measured)
+        if (broken := observation.broken()) is not None:
             self._restart(broken)
-            sighting = self.observer.look(origin, measured)
-        return sighting
+            observation = self.observer.observe(origin, measured)
+        return observation
 
-    def issue(self, sighting: Sighting, chosen: Bools) -> None:
+    def issue(self, observation: Observation, chosen: Bools) -> None:
         # A series whose every reading was faulty has nothing to forecast from.
-        (rows,) = np.logical_and(chosen, sighting.glance.updates["count"]).nonzero()
+        (rows,) = np.logical_and(chosen, observation.residuals.updates["count"]).nonzero()
         if not len(rows):
             return
         quality = [
             "estimated" if value != value else OK if warm else "warmup"
-            for value, warm in zip(sighting.values.tolist(), sighting.warm.tolist(), strict=True)
+            for value, warm in zip(observation.values.tolist(), observation.warm.tolist(), strict=True)
         ]
-        order = Order(slice(None), self.series, quality)
+        order = Request(slice(None), self.series, quality)
         if len(rows) < len(self.series):
-            order = Order(rows, [self.series[row] for row in rows], [quality[row] for row in rows])
-        self.agenda.issue(sighting, order)
+            order = Request(rows, [self.series[row] for row in rows], [quality[row] for row in rows])
+        self.queue.issue(observation, order)
 
-    def learn(self, sighting: Sighting | None, forecast: bool = True) -> None:
+    def learn(self, observation: Observation | None, forecast: bool = True) -> None:
         """Without `forecast`, the models do not see it."""
-        if sighting is None or not np.count_nonzero(sighting.raw == sighting.raw):
+        if observation is None or not np.count_nonzero(observation.raw == observation.raw):
             return
-        self._recent.learn(self.observer, sighting)
+        self._checkpoints.learn(self.observer, observation)
         if forecast:
-            self.agenda.learn(sighting)
+            self.queue.learn(observation)
         reported, silent = self.observer.reported.tolist(), self.observer.silent.tolist()
         if not all(reported) or max(silent) > SHORTEST_SILENCE:
             self._drop_departed()
 
     def learn_late(self, late: ValuesByStart) -> dict[tuple[int, str], dict[str, str]]:
-        """Values for intervals that have passed. Returns the verdicts, by start and detector."""
-        if new := {series for values in late.values() for series in self._newcomers(values)}:
+        """Values for intervals that have passed. Returns the flags, by start and detector."""
+        if new := {series for values in late.values() for series in self._new_series(values)}:
             self._rearrange(self.series, new)
         if not self.series or not late:
             return {}
-        self.agenda.catch_up()  # what waits there shares arrays with the observer
+        self.queue.flush()  # what waits there shares arrays with the observer
         readings = {
             start: (self._measured(values), np.array([detector in values for detector, _ in self.series]))
             for start, values in late.items()
         }
-        judged = self._recent.learn_late(self.observer, readings)
+        flagged = self._checkpoints.learn_late(self.observer, readings)
         return {
-            (start, detector): verdicts
+            (start, detector): flags
             for start, values in late.items()
-            for detector, verdicts in self.verdicts(judged[start]).items()
+            for detector, flags in self.flags(flagged[start]).items()
             if detector in values
         }
 
@@ -140,51 +135,46 @@ class Roster:
                 broken |= np.isnan(array).reshape(size, -1).any(1)
         if broken.any():
             self._restart(broken)
-        return self._state() | {
-            "layout": np.array(self._layout()),
-            "series": np.array(self.series, str).reshape(-1, 2),
-        }
+        return self._state() | header(self.series, self._settings)
 
-    def restore(self, snapshot: Mapping[str, NDArray[Any]]) -> bool:
+    def restore(self, snapshot: Snapshot) -> bool:
         """False if it was saved by another version or under other settings."""
-        if "layout" not in snapshot or "series" not in snapshot or str(snapshot["layout"]) != self._layout():
+        if not models_fit(snapshot, self._settings):
             return False
-        self._rearrange([], [Series(*pair) for pair in snapshot["series"].tolist()])
+        self._rearrange([], series_of(snapshot))
         try:
             self.observer.restore(snapshot)
-            self._recent.restore(snapshot)
-            self.agenda.catch_up().restore(snapshot)
+            self._checkpoints.restore(snapshot)
+            self.queue.flush().restore(snapshot)
         except ValueError:
             self.clear()
             return False
         return True
 
-    def fill_profile(self, snapshot: Mapping[str, NDArray[Any]]) -> None:
-        """Take the weeks that the log no longer holds from a snapshot, even one of another version.
-
-        The profile is raw history, so only the interval and the time zone must be the same.
-        """
-        profile, names = self.observer.profile, ("layout", "series", "profile.history", "profile.newest")
-        if not all(name in snapshot for name in names) or _clock_of(str(snapshot["layout"])) != _clock_of(
-            self._layout()
+    def fill_profile(self, saved: SavedProfile) -> None:
+        """Take the weeks, and the series, that the log no longer holds."""
+        if self.series and saved.newest > self.observer.profile.newest:
+            return  # the site's time has gone back since
+        since = int(self.observer.profile.newest) - saved.newest if self.series else 0
+        absent = set(saved.series) - self._known
+        self._rearrange(self.series, absent)
+        profile, row_of = self.observer.profile, {one: row for row, one in enumerate(self.series)}
+        profile.newest[...] = saved.newest + since
+        for one, history, reported, silent in zip(
+            saved.series, saved.history, saved.reported, saved.silent, strict=True
         ):
-            return
-        history, length = snapshot["profile.history"], profile.history.shape[1]
-        until = int(snapshot["profile.newest"])
-        if history.shape[1:] != (length,) or until > profile.newest:
-            return
-        places = np.arange(profile.newest - length + 1, until + 1) % length
-        rows = {one: row for row, one in enumerate(self.series)}
-        for pair, old in zip(snapshot["series"].tolist(), history, strict=True):
-            if (row := rows.get(Series(*pair))) is not None:
-                own = profile.history[row, places]
-                profile.history[row, places] = np.where(np.isnan(own), old[places], own)
-        profile.forget_outlook()
+            profile.fill(row := row_of[one], history, saved.newest)
+            for running in self._running_states():
+                running.reported[row] = max(running.reported[row], reported)
+                running.silent[row] += (silent + since) * (one in absent)
+
+    def _running_states(self) -> tuple[RunningState, ...]:
+        return self.observer, self._checkpoints.older, self._checkpoints.newer
 
     def _state(self) -> State:
-        return self.observer.state() | self._recent.state() | self.agenda.catch_up().state()
+        return self.observer.state() | self._checkpoints.state() | self.queue.flush().state()
 
-    def _newcomers(self, values: Mapping[str, Values]) -> list[Series]:
+    def _new_series(self, values: Mapping[str, Values]) -> list[Series]:
         return [
             Series(detector, name)
             for index, name in self._forecast
@@ -215,16 +205,10 @@ class Roster:
         totals = dict(self._scores_of_departed)
         # Recent scores are those of the series that are still forecast.
         listed = self.observer.reported > 0 if self._settings.score_half_life is None else self.active()
-        for series, wanted, sums in zip(self.series, listed, self.agenda.catch_up().totals(), strict=True):
+        for series, wanted, sums in zip(self.series, listed, self.queue.flush().totals(), strict=True):
             if wanted:
                 totals[series] = sums + totals.get(series, 0)
         return totals
-
-    def _layout(self) -> str:
-        settings = self._settings
-        offsets = [settings.utc_offset(instant) for instant in _WINTER_AND_SUMMER]
-        grid = settings.interval, settings.phase, tuple(settings.horizons), sorted(settings.quantities)
-        return repr((STATE_VERSION, grid, offsets, FEATURES))
 
     def _restart(self, broken: Bools) -> None:
         """Learn these series afresh. Their history is kept: it is data, not a result."""
@@ -233,7 +217,7 @@ class Roster:
             [one for one, bad in zip(self.series, broken, strict=True) if not bad],
             [one for one, bad in zip(self.series, broken, strict=True) if bad],
         )
-        for running in self.observer, self._recent.older, self._recent.newer:
+        for running in self._running_states():
             running.reported[...] = old.reported
         self.observer.profile.history[...] = np.where(
             np.isfinite(old.profile.history), old.profile.history, np.nan
@@ -245,19 +229,15 @@ class Roster:
         series = sorted([*staying, *new])
         row_of = {one: row for row, one in enumerate(self.series) if one in staying}
         old_rows = [row_of.get(one, -1) for one in series]
-        self.agenda.catch_up()
-        self.agenda.rearrange(series, old_rows)
+        self.queue.flush()
+        self.queue.rearrange(series, old_rows)
         observer = Observer(series, self._settings)
         observer.carry_over(self.observer, len(self.series), old_rows)
-        recent = Recent(series, self._settings, observer.profile.block)
-        recent.carry_over(self._recent, len(self.series), old_rows)
-        self.series, self.observer, self._recent, self._known = series, observer, recent, set(series)
-
-
-def _clock_of(layout: str) -> object:
-    """What gives a slot of the profile its meaning: the interval, its phase and the zone's offsets."""
-    try:
-        _, (interval, phase, *_), offsets, _ = literal_eval(layout)
-    except (ValueError, SyntaxError, TypeError):
-        return None
-    return interval, phase, offsets
+        checkpoints = Checkpoints(series, self._settings, observer.profile.block_length)
+        checkpoints.carry_over(self._checkpoints, len(self.series), old_rows)
+        self.series, self.observer, self._checkpoints, self._known = (
+            series,
+            observer,
+            checkpoints,
+            set(series),
+        )

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 from edgecast.engine.durations import DAY
 from edgecast.engine.intake.binning import end_of, reopened, unlearned
-from edgecast.engine.intake.feeds import Feed, Stray
+from edgecast.engine.intake.feeds import Feed, JumpedStamp
 from edgecast.engine.intake.intervals import Intervals
 from edgecast.engine.intake.state import Undone
 from edgecast.engine.intake.timeline import (
     LONGEST_PLAIN_GAP,
-    Evidence,
+    JumpEvidence,
     is_believed,
     lasting_run,
     longest_lag,
@@ -24,7 +24,7 @@ JUMP_REFUSED = Notice(
 )
 
 
-class Strays:
+class TimeJumps:
     def __init__(self, intervals: Intervals, relearn: Callable[[str], None], notices: list[Notice]) -> None:
         """`relearn` is called, with the cause, when the models hold time that the site has left."""
         self._intervals, self._relearn, self._notices = intervals, relearn, notices
@@ -40,7 +40,7 @@ class Strays:
         if (site_time := self._intervals.site_time(now)) is not None:
             # A site that runs late, as while it works off a backlog, may get current readings too.
             current = settings.clock == "system" and 0 <= now.wall - start <= 2 * settings.interval
-            in_doubt = self._state.left_at is not None or any(s.lead > 0 for s in feed.strays[-1:])
+            in_doubt = self._state.left_at is not None or any(s.lead > 0 for s in feed.jumped_stamps[-1:])
             return start > site_time + DAY * (current and not in_doubt)
         return settings.clock == "system" and start > now.wall + settings.interval
 
@@ -54,25 +54,25 @@ class Strays:
         self._log.put(bin_)
 
     def note(self, detector: str, feed: Feed, start: int, now: Moment, replaced: Bin | None = None) -> bool:
-        """Weigh a stray, and say whether the site's time has moved to it. May raise `Rejected`."""
+        """Weigh a jumped stamp, and say whether the site's time has moved to it. May raise `Rejected`."""
         timeline, interval = self._state.timeline, self._settings.interval
         newest = int(now.wall) if timeline.newest is None else timeline.newest
-        if not feed.astray.count:
-            feed.astray_since = timeline.advances
-        feed.astray.note(timeline.moves, now.steady, interval)
-        if all(stray.start != start for stray in feed.strays):
-            feed.strays.append(Stray(start, start - newest, timeline.advances, now.steady, replaced))
-            if len(feed.strays) > self._lasting + 2:
-                self._intervals.release(detector, feed.strays.pop(0).start)
+        if not feed.jumped.count:
+            feed.jumped_since = timeline.advances
+        feed.jumped.note(timeline.moves, now.steady, interval)
+        if all(stamp.start != start for stamp in feed.jumped_stamps):
+            feed.jumped_stamps.append(
+                JumpedStamp(start, start - newest, timeline.advances, now.steady, replaced)
+            )
+            if len(feed.jumped_stamps) > self._lasting + 2:
+                self._intervals.release(detector, feed.jumped_stamps.pop(0).start)
         run = self._run(feed, start, start > newest)
         live_pace = len(run) > 1 and now.steady - run[0].steady >= (len(run) - 1) * interval / 2
         skipped = timeline.was_skipped(run[0].start, interval)
-        if newest - LONGEST_PLAIN_GAP <= start < newest and not (
-            live_pace or skipped
-        ):  # a backlog, for which no rule need be asked
-            return False
-        witnesses = self._witnesses(start, start > newest) | {detector: feed}
-        evidence = self._evidence(feed, start, start - newest, run, len(witnesses), live_pace, skipped, now)
+        if newest - LONGEST_PLAIN_GAP <= start < newest and not (live_pace or skipped):
+            return False  # a backlog, for which no rule need be asked
+        voters = self._voters(start, start > newest) | {detector: feed}
+        evidence = self._evidence(feed, start, start - newest, run, len(voters), live_pace, skipped, now)
         if not is_believed(evidence):
             if evidence.jump > 0 and evidence.most and evidence.clock_for_site and evidence.run == 2:
                 self._notices.append(JUMP_REFUSED)
@@ -80,26 +80,29 @@ class Strays:
             if live_pace and replaced and not alone_in_silence and self._has_gone_back(feed, run, now):
                 self._put_back(detector, feed, run, now)
             return False
-        runs = [stray for one in witnesses.values() for stray in self._run(one, start, start > newest)]
-        first = min(stray.start for stray in runs)
+        runs = [stamp for one in voters.values() for stamp in self._run(one, start, start > newest)]
+        first = min(stamp.start for stamp in runs)
         if start > newest:
-            self._jump_ahead(first, start, witnesses, now)
+            self._jump_ahead(first, start, voters, now)
         else:
             self._go_back(first, start, now)
-        for one in witnesses.values():
-            one.astray.count, one.strays = 0, [stray for stray in one.strays if stray.start > start]
+        for one in voters.values():
+            one.jumped.count, one.jumped_stamps = (
+                0,
+                [stamp for stamp in one.jumped_stamps if stamp.start > start],
+            )
         return True
 
     def end_run(self, detector: str, feed: Feed) -> None:
         """The detector follows on again. What merely came early is kept until its time comes."""
         newest = self._state.timeline.newest or 0
-        strays, feed.strays, feed.astray.count = feed.strays, [], 0
-        for stray in strays:
-            feed.corrected = stray.start if stray.replaced else feed.corrected
-            if stray.start >= newest and 0 < stray.lead <= self._near:
-                feed.strays.append(stray)
+        stamps, feed.jumped_stamps, feed.jumped.count = feed.jumped_stamps, [], 0
+        for stamp in stamps:
+            feed.corrected = stamp.start if stamp.replaced else feed.corrected
+            if stamp.start >= newest and 0 < stamp.lead <= self._near:
+                feed.jumped_stamps.append(stamp)
             else:
-                self._intervals.release(detector, stray.start)
+                self._intervals.release(detector, stamp.start)
 
     def admit_early(self, until: int, now: Moment) -> None:
         """Their time has come: take the bins that came a little early, and were not given again."""
@@ -107,7 +110,7 @@ class Strays:
         for start in sorted(start for start in state.held if start <= until):
             for detector, bin_ in list(state.held[start].items()):
                 feed = state.feeds[detector]
-                if any(stray.start == start and stray.lead <= self._near for stray in feed.strays):
+                if any(stamp.start == start and stamp.lead <= self._near for stamp in feed.jumped_stamps):
                     feed.note_interval(start)
                     self._intervals.file(reopened(bin_), feed, now)
 
@@ -123,32 +126,36 @@ class Strays:
                 if "future" in bin_.qualities and (feed := state.feeds.get(bin_.detector)):
                     self._intervals.file(reopened(bin_), feed, now)
 
-    def _has_gone_back(self, feed: Feed, run: list[Stray], now: Moment) -> bool:
+    def _has_gone_back(self, feed: Feed, run: list[JumpedStamp], now: Moment) -> bool:
         """New values that come in place of current readings, and at their pace, are no corrections."""
-        overdue = (self._intervals.site_time(now) or 0) - (feed.reach or 0) > 1.5 * self._settings.interval
+        overdue = (self._intervals.site_time(now) or 0) - (feed.own_time or 0) > 1.5 * self._settings.interval
         go_on = abs(run[0].start - feed.corrected) <= self._near  # as those beside current readings did
         feed.corrected = run[0].start if go_on and len(run) > self._lasting else feed.corrected
-        return overdue and not go_on and 2 * sum(stray.replaced is not None for stray in run) > len(run)
+        return overdue and not go_on and 2 * sum(stamp.replaced is not None for stamp in run) > len(run)
 
-    def _put_back(self, detector: str, feed: Feed, run: list[Stray], now: Moment) -> None:
-        for stray in run:
-            was, logged = stray.replaced, self._log.bin(detector, stray.start)
+    def _put_back(self, detector: str, feed: Feed, run: list[JumpedStamp], now: Moment) -> None:
+        for stamp in run:
+            was, logged = stamp.replaced, self._log.bin(detector, stamp.start)
             if was and logged and (was.values, was.parts) != (logged.values, logged.parts):
                 self._intervals.file(reopened(was), feed, now)
         raise Rejected(
             "wrong_time", f"detector {detector!r}: its clock has gone back to a time that is logged already"
         )
 
-    def _run(self, feed: Feed, start: int, ahead: bool) -> list[Stray]:
-        """The strays that lead up to this one, from the same side."""
-        return [s for s in feed.strays if 0 <= start - s.start <= LONGEST_PLAIN_GAP and (s.lead > 0) == ahead]
+    def _run(self, feed: Feed, start: int, ahead: bool) -> list[JumpedStamp]:
+        """The jumped stamps that lead up to this one, from the same side."""
+        return [
+            s
+            for s in feed.jumped_stamps
+            if 0 <= start - s.start <= LONGEST_PLAIN_GAP and (s.lead > 0) == ahead
+        ]
 
-    def _witnesses(self, start: int, ahead: bool) -> dict[str, Feed]:
+    def _voters(self, start: int, ahead: bool) -> dict[str, Feed]:
         return {
             detector: feed
             for detector, feed in self._intervals.live().items()
-            if feed.astray.count
-            and any(abs(s.start - start) <= self._near and (s.lead > 0) == ahead for s in feed.strays)
+            if feed.jumped.count
+            and any(abs(s.start - start) <= self._near and (s.lead > 0) == ahead for s in feed.jumped_stamps)
         }
 
     def _evidence(
@@ -156,12 +163,12 @@ class Strays:
         feed: Feed,
         start: int,
         jump: int,
-        run: list[Stray],
-        witnesses: int,
+        run: list[JumpedStamp],
+        voters: int,
         live_pace: bool,
         skipped: bool,
         now: Moment,
-    ) -> Evidence:
+    ) -> JumpEvidence:
         timeline, interval = self._state.timeline, self._settings.interval
         site_time = self._intervals.site_time(now)
         for_jump, for_site = timeline.clock_is_for(
@@ -169,16 +176,16 @@ class Strays:
             float("inf") if site_time is None else now.wall - site_time,
             self._settings,
         )
-        return Evidence(
+        return JumpEvidence(
             jump=jump,
             near=abs(jump) <= self._near,
             short=timeline.newest is not None and jump <= 3 * interval,
-            witnesses=witnesses,
-            live=max(len(self._intervals.live()), witnesses),
-            new=feed.reach is None,
+            voters=voters,
+            live=max(len(self._intervals.live()), voters),
+            new=feed.own_time is None,
             run=len(run),
-            unopposed=sum(stray.advances == timeline.advances for stray in run),
-            never_opposed=feed.astray_since == timeline.advances,
+            unopposed=sum(stamp.advances == timeline.advances for stamp in run),
+            never_opposed=feed.jumped_since == timeline.advances,
             lasting=len(run) >= self._lasting,
             live_pace=live_pace,
             clock_for_jump=for_jump,
@@ -186,7 +193,7 @@ class Strays:
             skipped=skipped,
         )
 
-    def _jump_ahead(self, first: int, start: int, witnesses: dict[str, Feed], now: Moment) -> None:
+    def _jump_ahead(self, first: int, start: int, voters: dict[str, Feed], now: Moment) -> None:
         state, intervals = self._state, self._intervals
         advances = state.timeline.advances
         if state.left_at is not None and first - (state.time or 0) > self._near:
@@ -195,10 +202,10 @@ class Strays:
         if first > (state.timeline.newest or 0):
             intervals.move_to(first, now, explained=False)
         for detector, feed in state.feeds.items():
-            for stray in feed.strays:
-                credible = stray.advances == advances or (detector in witnesses and stray.start >= first)
-                if credible and stray.start <= start and (bin_ := intervals.release(detector, stray.start)):
-                    self._admit(bin_, feed, stray.steady, now)
+            for stamp in feed.jumped_stamps:
+                credible = stamp.advances == advances or (detector in voters and stamp.start >= first)
+                if credible and stamp.start <= start and (bin_ := intervals.release(detector, stamp.start)):
+                    self._admit(bin_, feed, stamp.steady, now)
         gap = state.timeline.gap
         intervals.move_to(start, now)
         state.timeline.gap = gap  # the run between has been admitted
@@ -215,9 +222,9 @@ class Strays:
         else:
             state.left_at = max(newest, state.left_at or 0)
             self._leave(first, "the detectors' time went back")
-        self._intervals.forget_pace()
+        self._intervals.forget_arrivals()
         timeline.gap, state.last_silent = None, None
-        steady = {(name, s.start): s.steady for name, feed in state.feeds.items() for s in feed.strays}
+        steady = {(name, s.start): s.steady for name, feed in state.feeds.items() for s in feed.jumped_stamps}
         for bin_ in list(self._log.bins(first - 1, start)):
             if (came := steady.get((bin_.detector, bin_.start))) is not None:
                 self._admit(bin_, state.feeds[bin_.detector], came, now)
@@ -237,5 +244,5 @@ class Strays:
         bin_ = reopened(bin_)
         feed.heard(bin_, None, self._state.closes)
         if feed.note_interval(bin_.start):
-            self._intervals.reach(feed, end_of(bin_), came)
+            self._intervals.advance(feed, end_of(bin_), came)
         self._intervals.file(bin_, feed, now)

@@ -1,4 +1,7 @@
-"""How each series has lately stood against its profile: lags, moving averages and its level of noise."""
+"""How each series has lately departed from its profile: lags, moving averages and its level of noise.
+
+The residual is a reading less the profile. The innovation is the residual less its expected value.
+"""
 
 from typing import NamedTuple
 
@@ -7,22 +10,17 @@ import numpy as np
 from edgecast.arrays import Bools, Floats
 from edgecast.engine.durations import DAY
 from edgecast.engine.observe.neighbours import Neighbours
-from edgecast.engine.observe.profile import BLOCKS_A_DAY, NO_EXTREMES, Outlook, Rows
+from edgecast.engine.observe.profile import BLOCKS_A_DAY, NO_EXTREMES, ProfileBlock, SlotStats
 from edgecast.engine.scale import LOWEST
+from edgecast.engine.settings import Settings
+from edgecast.engine.tuning import Tuning
 from edgecast.models.bank import Bank
 
 SHORT, MEDIUM, LONG, DAILY = range(4)
-# Rows of `Trace.means`, in the order of `Signals`.
-_RESIDUAL, _HEIGHT, _UNREST = 0, 1, 4
-LEVEL_HALF_LIFE = 200  # seconds
-_BLOCK_HOURS = 24 // BLOCKS_A_DAY  # the most by which an outlook is behind
+# Rows of `Residuals.means`, in the order of `Signals`.
+_RESIDUAL, _HEIGHT, _VOLATILITY = 0, 1, 4
+_BLOCK_HOURS = 24 // BLOCKS_A_DAY  # the most by which a block of the profile is behind
 _OUTWARD = np.array([-1, 1], np.float32)
-REVISED = 1.2  # a profile whose level changes by this factor makes the residuals so far meaningless
-SLACK = 2  # noise units by which a slow mean may outlast the quicker one
-# A departure is gross past these noise units plus this share of the height.
-GROSS_NOISE, GROSS_SHARE = 3, 0.15
-# For a missing reading, each interval. The last holds back the word of a small share of the neighbours.
-PERSISTENCE, LEVEL_PULL, SURPRISE_PULL, FEW_NEIGHBOURS = 0.97, 0.25, 0.8, 0.2
 
 
 class Signals(NamedTuple):
@@ -32,20 +30,20 @@ class Signals(NamedTuple):
     height: Floats  # of the profile
     standard: Floats  # the residual over the profile's spread
     soft: Floats  # the residual in noise units, with spikes cut down
-    unrest: Floats  # the size of surprises, in noise units
+    volatility: Floats  # the size of innovations, in noise units
     other_product: Floats  # these two regress the residual on the gap to the other kind of day
     other_square: Floats
 
 
-class Standing(NamedTuple):
-    """What the models are told of the trace. The first axis of each array is the series."""
+class ResidualStats(NamedTuple):
+    """What the models are told of the residuals. The first axis of each array is the series."""
 
     latest: Floats  # (series, Signals)
     means: Floats  # (series, Signals, span)
     lags: Floats  # (series, 2): the residuals before the latest
     noise: Floats
     # (series, 2, 3): of the neighbours that move with it and of those that move ahead of it,
-    # the residual, its short mean and the surprise, in noise units
+    # the residual, its short mean and the innovation, in noise units
     neighbours: Floats
     products: Floats  # (series, 3): of the residual with itself, the one before and the medium mean
     level: Floats  # the series' own recent value, for when the profile knows nothing
@@ -55,19 +53,19 @@ class Standing(NamedTuple):
     age: Floats  # intervals since the last good reading
 
 
-class Glance(NamedTuple):
-    """The trace with one more interval in it."""
+class ResidualUpdate(NamedTuple):
+    """The residuals with one more interval in them."""
 
-    standing: Standing
+    stats: ResidualStats
     slow_rate: Floats  # quick at first, so that a first guess is soon forgotten
     updates: dict[str, Floats]
     neighbour_signals: tuple[Floats, Floats]
 
 
-def rates_of(interval: int) -> Floats:
+def rates_of(settings: Settings) -> Floats:
     """Of the moving averages, by span."""
-    stretch = (900 / interval) ** 0.5
-    half_lives = np.array([1.2 * stretch, 3.5 * stretch, 12 * stretch, max(DAY / interval, 40)])
+    quicker = np.array(settings.tuning.mean_half_lives) * (900 / settings.interval) ** 0.5
+    half_lives = np.array([*quicker, max(DAY / settings.interval, 40)])
     rates: Floats = (1 - 0.5 ** (1 / half_lives)).astype(np.float32)
     return rates
 
@@ -78,9 +76,8 @@ def soften(values: Floats, bend: float) -> Floats:
     return softened
 
 
-def _forget_ended(residuals: Floats, heights: Floats, noise: Floats) -> None:
+def _forget_ended(residuals: Floats, heights: Floats, slack: Floats) -> None:
     """Cut the slow means, in place, to what the quicker ones still show of a departure."""
-    slack = SLACK * noise
     if not np.count_nonzero(abs(residuals[:, LONG:].T) > slack):
         return
     for span in (LONG, DAILY):
@@ -89,25 +86,25 @@ def _forget_ended(residuals: Floats, heights: Floats, noise: Floats) -> None:
         residuals[:, span] = np.minimum(np.maximum(residuals[:, span], least), most)
 
 
-def _typical(residuals: Floats, heights: Floats, noise: Floats) -> Floats:
-    """As in `Standing`. A departure that has lasted for days is the new level, and typical again."""
+def _typical(residuals: Floats, heights: Floats, noise: Floats, tuning: Tuning) -> Floats:
+    """As in `ResidualStats`. A departure that has lasted for days is the new level, and typical again."""
     height = heights[:, MEDIUM]
     departure = residuals[:, MEDIUM] - residuals[:, DAILY] * height / heights[:, DAILY]
-    gross = np.square(departure / (GROSS_NOISE * noise + GROSS_SHARE * height))
+    gross = np.square(departure / (tuning.gross_noise * noise + tuning.gross_share * height))
     typical: Floats = 1 / (1 + gross * gross)
     return typical
 
 
-class Trace(Bank):
-    def __init__(self, is_count: Bools, interval: int) -> None:
-        size = len(is_count)
+class Residuals(Bank):
+    def __init__(self, is_count: Bools, settings: Settings) -> None:
+        size, interval, self._tuning = len(is_count), settings.interval, settings.tuning
         # The root of a Poisson count varies by 0.4; a dead-quiet detector should not look precise.
         self._least_noise = np.where(is_count, 0.15, 0.01).astype(np.float32)
-        self._rates = rates_of(interval)
+        self._rates = rates_of(settings)
         self._slow_rate = min(interval / (5 * DAY), 1 / 300)
-        self._level_memory = np.float32(0.5 ** (interval / LEVEL_HALF_LIFE))
+        self._level_memory = np.float32(0.5 ** (interval / settings.tuning.level_half_life))
         self._per_hour = np.float32(3600 / interval)
-        self.neighbours = Neighbours(size)
+        self.neighbours = Neighbours(size, settings.tuning)
         self.extremes = np.tile(NO_EXTREMES, (size, 1))
         self.age = np.zeros(size, np.float32)
         self.count = np.zeros(size, np.float32)
@@ -115,32 +112,32 @@ class Trace(Bank):
         self.level = np.zeros(size, np.float32)
         self.noise = np.where(is_count, 0.6, 0.3).astype(np.float32)
         self.lags = np.zeros((size, 2), np.float32)
-        self.previous = np.zeros((size, 2), np.float32)  # the soft residual and the surprise
+        self.previous = np.zeros((size, 2), np.float32)  # the soft residual and the innovation
         self.products = np.zeros((size, 3), np.float32)
         self.means = np.zeros((size, len(Signals._fields), len(self._rates)), np.float32)
-        self.means[:, _UNREST] = 1
+        self.means[:, _VOLATILITY] = 1
 
     @property
     def recent_residual(self) -> Floats:
         return self.means[:, _RESIDUAL, MEDIUM]
 
-    def glance(self, values: Floats, now: Rows, skipped: int, outlook: Outlook) -> Glance:
+    def update_for(self, values: Floats, now: SlotStats, skipped: int, block: ProfileBlock) -> ResidualUpdate:
         """Changes nothing. `values` is NaN where missing; `skipped` intervals had no readings at all."""
         present, profiled = values == values, now.support > 0
         usable, height = present & profiled, np.maximum(now.usual, LOWEST)
         noise = np.maximum(self.noise, self._least_noise)
         before, lags = self._faded(skipped)
-        hours = outlook.hours
-        if np.count_nonzero(outlook.factors != self.factors):
-            revised = abs(np.log(outlook.factors / self.factors)) > np.log(REVISED)
+        hours, tuning = block.hours, self._tuning
+        if np.count_nonzero(block.factors != self.factors):
+            revised = abs(np.log(block.factors / self.factors)) > np.log(tuning.revised_factor)
             before, lags, hours = before.copy(), lags * ~revised[:, None], hours * ~revised
-            before[revised], before[revised, _UNREST] = 0, 1
+            before[revised], before[revised, _VOLATILITY] = 0, 1
         short, medium = before[:, _RESIDUAL, SHORT], before[:, _RESIDUAL, MEDIUM]
         expected = (short + medium) * 0.5
         residual = np.where(usable, values - now.usual, expected * 0.9)
-        surprise = (residual - expected) * usable
+        innovation = (residual - expected) * usable
 
-        signals = np.array([residual, short + self._rates[SHORT] * (residual - short), surprise]) / noise
+        signals = np.array([residual, short + self._rates[SHORT] * (residual - short), innovation]) / noise
         # A series without a reading has no news for its neighbours.
         signals = soften(signals, 5) * usable
         others = self.neighbours.means(signals.T)
@@ -154,7 +151,7 @@ class Trace(Bank):
                 height,
                 residual / (now.spread + 0.3 * noise),
                 soft,
-                np.where(usable, abs(surprise) / noise, before[:, _UNREST, LONG]),
+                np.where(usable, abs(innovation) / noise, before[:, _VOLATILITY, LONG]),
                 residual * now.other_days,
                 now.other_days * now.other_days,
             )
@@ -162,61 +159,62 @@ class Trace(Bank):
         means = before + self._rates * (latest[:, :, None] - before)
 
         # The profile's height starts from its first known value, not from zero.
-        fresh = (before[:, _HEIGHT, DAILY] == 0) | ~profiled | (outlook.hours < 24)
+        fresh = (before[:, _HEIGHT, DAILY] == 0) | ~profiled | (block.hours < 24)
         if np.count_nonzero(fresh):
             means[fresh, _HEIGHT] = np.where(profiled[:, None], height[:, None], before[:, _HEIGHT])[fresh]
 
         residuals, heights = means[:, _RESIDUAL], means[:, _HEIGHT] + LOWEST
-        _forget_ended(residuals, heights, noise)
-        typical = _typical(residuals, heights, noise)
+        _forget_ended(residuals, heights, tuning.slow_mean_slack * noise)
+        typical = _typical(residuals, heights, noise, tuning)
 
         # What was learned from readings that no longer count is soon forgotten.
         count = np.minimum(self.count, (hours + _BLOCK_HOURS) * self._per_hour)
         started = count > 0
-        extremes = np.fmax(np.maximum(self.extremes, outlook.extremes), values[:, None] * _OUTWARD)
+        extremes = np.fmax(np.maximum(self.extremes, block.extremes), values[:, None] * _OUTWARD)
         age = (self.age + (skipped + 1)) * ~present
         step = np.where(present, values - self.level, 0)
         level = self.level + step * (1 - self._level_memory * started)
-        change = np.where(usable, abs(surprise), abs(step))
+        change = np.where(usable, abs(innovation), abs(step))
         change = np.where(count > 10, np.minimum(change, 5 * noise), change)
         slow_rate = np.maximum(2 / (count + 3), self._slow_rate)
         rate = slow_rate * typical * (present & started)
-        heard = np.array([soft * usable, signals[2]]).T
-        pairs = np.array([soft, self.previous[:, 0], soften(medium / noise, 2)]) * heard[:, 0]
+        shared = np.array([soft * usable, signals[2]]).T
+        pairs = np.array([soft, self.previous[:, 0], soften(medium / noise, 2)]) * shared[:, 0]
         products = self.products + rate[:, None] * (pairs.T - self.products)
-        return Glance(
-            Standing(latest, means, lags, noise, others, products, level, count, typical, extremes, age),
+        return ResidualUpdate(
+            ResidualStats(latest, means, lags, noise, others, products, level, count, typical, extremes, age),
             slow_rate,
             {
                 "count": count + present,
                 "extremes": extremes,
-                "factors": outlook.factors,
+                "factors": block.factors,
                 "age": age,
                 "level": level,
                 "noise": self.noise + rate * (change - self.noise),
                 "lags": np.array([residual, lags[:, 0]]).T,
-                "previous": heard,
+                "previous": shared,
                 "products": products,
                 "means": means,
             },
-            (heard, np.array([heard[:, 0], self.previous[:, 1]]).T),
+            (shared, np.array([shared[:, 0], self.previous[:, 1]]).T),
         )
 
-    def learn(self, glance: Glance) -> None:
-        self.adopt(glance.updates)
-        self.neighbours.learn(*glance.neighbour_signals)
+    def learn(self, update: ResidualUpdate) -> None:
+        self.adopt(update.updates)
+        self.neighbours.learn(*update.neighbour_signals)
 
     def _imputed(self, expected: Floats, others: Floats, usable: Bools, noise: Floats) -> Floats:
         """The residual of a series without a reading: its own course, moved as its neighbours have moved."""
         share = self.neighbours.means(usable[:, None].astype(np.float32))[:, 0, 0]
-        their_level, their_surprise = others[:, 0, 1] * noise, others[:, 0, 2] * noise
-        pull = LEVEL_PULL * (their_level - share * expected) + SURPRISE_PULL * their_surprise
-        imputed: Floats = PERSISTENCE * expected + pull / (share + FEW_NEIGHBOURS)
+        their_level, their_innovation = others[:, 0, 1] * noise, others[:, 0, 2] * noise
+        tuning, gap = self._tuning, their_level - share * expected
+        pull = tuning.imputed_level_pull * gap + tuning.imputed_innovation_pull * their_innovation
+        imputed: Floats = tuning.imputed_persistence * expected + pull / (share + tuning.few_neighbours)
         return imputed
 
     def _faded(self, skipped: int) -> tuple[Floats, Floats]:
         if not skipped:
             return self.means, self.lags
         means = self.means * (1 - self._rates) ** (skipped / 2)
-        means[:, [_HEIGHT, _UNREST]] = self.means[:, [_HEIGHT, _UNREST]]
+        means[:, [_HEIGHT, _VOLATILITY]] = self.means[:, [_HEIGHT, _VOLATILITY]]
         return means, means[:, _RESIDUAL, [SHORT, SHORT]]

@@ -1,0 +1,44 @@
+"""The models' flags on readings go into the log, and into the detector's state."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from edgecast.engine.intake.log import Log
+from edgecast.engine.intake.state import IntakeState, Interval
+from edgecast.engine.records import ALL_OK, OK, QUANTITIES, Bin, ValuesByStart
+
+Flags = Mapping[str, str]  # those other than ok, by quantity
+
+
+def flag_closed(closed: Interval, flags: Mapping[str, Flags], state: IntakeState, log: Log) -> None:
+    """`flags` is by detector."""
+    for detector, bin_ in closed.bins.items():
+        fault = None
+        if detector in flags or bin_.qualities != ALL_OK:  # an earlier flag may no longer hold
+            flagged = closed.bins[detector] = _flagged(bin_, flags.get(detector, {}))
+            if flagged != bin_:
+                log.put(flagged)
+            given = zip(flagged.values, flagged.qualities, strict=True)
+            fault = next((quality for value, quality in given if value is not None and quality != OK), None)
+        if feed := state.feeds.get(detector):
+            feed.note_flag(closed.start, fault)
+
+
+def flag_late(
+    late: ValuesByStart, flags: Mapping[tuple[int, str], Flags], state: IntakeState, log: Log
+) -> None:
+    """`flags` is by start and detector."""
+    for start, detectors in late.items():
+        for detector in detectors:
+            own = flags.get((start, detector), {})
+            if own and (bin_ := log.bin(detector, start)) is not None:
+                log.put(_flagged(bin_, own))
+            if feed := state.feeds.get(detector):
+                feed.note_flag(start, next(iter(own.values()), None))
+
+
+def _flagged(bin_: Bin, flags: Flags) -> Bin:
+    given = zip(QUANTITIES, bin_.qualities, bin_.fed, strict=True)
+    qualities = tuple(quality if fed is None else flags.get(name, OK) for name, quality, fed in given)
+    return msgspec.structs.replace(bin_, qualities=qualities)

@@ -1,0 +1,75 @@
+"""A snapshot has two parts, which are versioned apart.
+
+The profile is raw history, of which the log may hold only the last days. Its arrays keep their names and
+meaning in every release, and are good for as long as the interval and the time zone stay the same.
+The rest is what the models have learned. It is good for one layout, and is otherwise learned from the log.
+"""
+
+from ast import literal_eval
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgecast.arrays import Floats, Ints, State
+from edgecast.engine.forecast.bands import BAND_INPUTS
+from edgecast.engine.forecast.ensemble import OUTPUTS
+from edgecast.engine.forecast.inputs import INPUTS
+from edgecast.engine.records import Series
+from edgecast.engine.settings import Settings
+
+MODELS_VERSION = 3  # raise it when an array changes its meaning but not its name or shape
+_WINTER_AND_SUMMER = (1768478400, 1784116800)
+
+Snapshot = Mapping[str, NDArray[Any]]
+
+
+class SavedProfile(NamedTuple):
+    series: list[Series]
+    history: Floats  # (series, slot): a ring, on the model scale
+    newest: int  # slot
+    reported: Ints  # intervals with a reading
+    silent: Ints  # intervals since the last
+
+
+def header(series: Sequence[Series], settings: Settings) -> State:
+    return {
+        "series": np.array(series, str).reshape(-1, 2),
+        "profile.clock": np.array(_clock(settings)),
+        "layout": np.array(_layout(settings)),
+    }
+
+
+def series_of(snapshot: Snapshot) -> list[Series]:
+    return [Series(*pair) for pair in snapshot["series"].tolist()]
+
+
+def models_fit(snapshot: Snapshot, settings: Settings) -> bool:
+    return "series" in snapshot and str(snapshot.get("layout")) == _layout(settings)
+
+
+def saved_profile(snapshot: Snapshot, settings: Settings) -> SavedProfile | None:
+    """None if there is none, or if its slots are other times of day."""
+    try:
+        clock = snapshot["profile.clock"].tolist() if "profile.clock" in snapshot else _former_clock(snapshot)
+        history, newest = snapshot["profile.history"], int(snapshot["profile.newest"])
+        saved = SavedProfile(series_of(snapshot), history, newest, snapshot["reported"], snapshot["silent"])
+    except (KeyError, ValueError, SyntaxError, TypeError):
+        return None
+    return saved if clock == _clock(settings) and history.shape[:-1] == (len(saved.series),) else None
+
+
+def _clock(settings: Settings) -> list[int]:
+    return [settings.interval, settings.phase, *map(settings.utc_offset, _WINTER_AND_SUMMER)]
+
+
+def _former_clock(snapshot: Snapshot) -> list[int]:
+    """Up to version 2 it was only in the layout."""
+    _, (interval, phase, *_), offsets, _ = literal_eval(str(snapshot["layout"]))
+    return [interval, phase, *offsets]
+
+
+def _layout(settings: Settings) -> str:
+    config = _clock(settings), tuple(settings.horizons), sorted(settings.quantities)
+    return repr((MODELS_VERSION, *config, [*INPUTS], [*BAND_INPUTS], OUTPUTS))
