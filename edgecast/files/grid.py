@@ -8,6 +8,7 @@ from math import lcm
 import numpy as np
 
 from edgecast.engine.durations import DAY
+from edgecast.engine.grid import edge_tolerance, nearest_edge
 from edgecast.engine.records import QUANTITIES
 from edgecast.engine.settings import MAX_INTERVAL, MIN_INTERVAL
 from edgecast.errors import UsageError
@@ -49,8 +50,10 @@ def put_on_grid(
         source, period = chunk[:, SOURCE].astype(int), periods.of_rows(chunk, bool(at_end.all()))
         stamp = chunk[:, TIME] - period * at_end[source]
         rows = np.column_stack([chunk, period, stamp])
-        rows[:, TIME] = np.ceil((stamp - origin) / period - 0.5) * period + origin
-        moved += np.bincount(source[abs(rows[:, TIME] - stamp) > _slack(period)], minlength=len(sources))
+        rows[:, TIME] = nearest_edge(stamp, period, origin)
+        lengths, which = np.unique(period, return_inverse=True)
+        tolerance = np.array([edge_tolerance(length) for length in lengths])[which]
+        moved += np.bincount(source[abs(rows[:, TIME] - stamp) > tolerance], minlength=len(sources))
         rows[:, COUNT] *= np.where(per_hour[source], period / 3600, 1)
         rows[:, OCCUPANCY] /= np.where(percent[source], 100, 1)
         rows[rows[:, OCCUPANCY] > 1, OCCUPANCY] = np.nan
@@ -79,11 +82,6 @@ def _interval(
     return interval
 
 
-def _slack(period: np.ndarray | int) -> np.ndarray:
-    """How far a logger's stamp may be from the edge that it means."""
-    return np.asarray(np.minimum(period / 4, 60))
-
-
 def _survey(spool: Spool, sources: int, east: int) -> list[tuple[Counter[int], bool]]:
     """For each file, how often each local time of day occurs, and whether occupancy often exceeds 1."""
     times: list[Counter[int]] = [Counter() for _ in range(sources)]
@@ -104,8 +102,8 @@ def _inspect(source: Source, period: int, times: Counter[int], over_one: bool) -
     source.percent |= over_one
     leads: Counter[int] = Counter()
     for time, count in times.items():
-        leads[(time + period // 2) % period - period // 2] += count
-    slack = float(_slack(period))
+        leads[time - nearest_edge(time, period, 0)] += count
+    slack = edge_tolerance(period)
     just_before = sum(count for lead, count in leads.items() if -slack <= lead < 0)
     if not source.stamp and just_before > 0.8 * leads.total():
         source.stamp = "end"

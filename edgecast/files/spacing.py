@@ -4,20 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from math import gcd
 
 import numpy as np
 
 from edgecast.arrays import Floats, Ints
 from edgecast.engine.durations import DAY
-from edgecast.engine.intake.periods import STEADY_RUN
+from edgecast.engine.intake.periods import STEADY_RUN, period_near, period_of_gaps
 from edgecast.engine.settings import MAX_INTERVAL
 from edgecast.errors import UsageError
 from edgecast.files.source import Source
 from edgecast.files.spool import DETECTOR, SOURCE, TIME, Spool
 
 MIN_PERIOD = 10
-USUAL = (10, 15, 20, 30, 60, 120, 180, 300, 600, 900, 1200, 1800, 3600)
 FEW = 6  # fewer steps than this prove nothing
 
 
@@ -27,20 +25,11 @@ def span(seconds: int) -> str:
     return f"{seconds // size} {unit}{'s' * (seconds != size)}"
 
 
-@lru_cache(maxsize=4096)
-def _step(gap: float) -> int:
-    """A gap between stamps, less its jitter."""
-    near = min(USUAL, key=lambda usual: abs(gap - usual))
-    if abs(gap - near) <= min(near / 10, 90):
-        return near
-    return round(gap / 60) * 60 if gap > 90 else int(gap)
-
-
 @dataclass(slots=True)
 class _Track:
     """The stamps of one detector in one file."""
 
-    latest: float
+    latest: int
     since: float = 0
     step: int = 0
     run: int = 0
@@ -57,13 +46,14 @@ class _Track:
 
 def _follow(spool: Spool, keys: "Keys") -> dict[int, _Track]:
     tracks: dict[int, _Track] = {}
+    without_jitter = lru_cache(maxsize=4096)(period_near)
     for rows in spool.chunks():
-        for key, time in zip(keys.of(rows).tolist(), rows[:, TIME].tolist(), strict=True):
+        for key, time in zip(keys.of(rows).tolist(), rows[:, TIME].astype(int).tolist(), strict=True):
             track = tracks.get(key)
             if track is None:
                 tracks[key] = _Track(time)
             elif time != track.latest:
-                step = _step(time - track.latest)
+                step = without_jitter(time - track.latest)
                 if step != track.step:
                     track.end_run()
                     track.since, track.step, track.run = track.latest, step, 0
@@ -82,14 +72,6 @@ class Keys:
 
     def of(self, rows: Floats) -> Ints:
         return (rows[:, SOURCE] * self.stride + rows[:, DETECTOR]).astype(np.int64)
-
-
-def _likeliest(steps: Counter[int]) -> int:
-    """Missing rows make multiples of the period, so it is the shortest step that is common."""
-    commonest = max(steps.values())
-    period = min(step for step, count in steps.items() if 4 * count >= commonest)
-    misfits = sum(count for step, count in steps.items() if step % period)
-    return gcd(*steps) if 5 * misfits > steps.total() and gcd(*steps) >= 120 else period
 
 
 class Periods:
@@ -135,7 +117,7 @@ class Periods:
 def _own_period(steps: Counter[int]) -> int | None:
     if steps.total() < FEW:
         return None
-    period = _likeliest(steps)
+    period = period_of_gaps(steps)
     return period if period <= MAX_INTERVAL and 5 * steps[period] >= 4 * steps.total() else None
 
 
@@ -150,7 +132,7 @@ def _settle(steps: Counter[int], source: Source, interval: int | None) -> int:
             "if the time of day is in a column of its own, --time-column twice",
             UsageError,
         )
-    return _likeliest(steps)
+    return period_of_gaps(steps)
 
 
 def _checked(period: int, source: Source) -> int:

@@ -11,9 +11,11 @@ from dateutil import parser
 from edgecast.engine.durations import DAY
 from edgecast.errors import UsageError
 from edgecast.files.notes import Notes, Unusable, quoted
+from edgecast.formats.timestamps import epoch_seconds, parse_iso
 
 EPOCH = datetime(1970, 1, 1)
 EARLIEST, LATEST = ((datetime(year, 1, 1) - EPOCH).days * DAY for year in (1971, 2100))
+SMALLEST_EPOCH = 10**8  # in 1973; a number with fewer digits is an id or a date
 SPREADSHEET_EPOCH = -25569  # the day from which spreadsheets count
 # Abbreviations that mean one thing in traffic data, in hours east.
 ZONES = {"UTC": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2}
@@ -153,7 +155,7 @@ class Stamps:
             text = _ISO_SPAN_END.sub("", text)
         if _ISO.match(text):
             try:
-                time = datetime.fromisoformat(text)
+                time = parse_iso(text)
             except ValueError:
                 pass
             else:
@@ -237,8 +239,8 @@ def _read_number(text: str) -> Stamp:
     if digits == 5 and number > 30_000:
         return Stamp(round((number + SPREADSHEET_EPOCH) * DAY), None)
     if digits in (8, 10, 12, 14) and re.match(r"(?:199|20\d)\d[01]\d", text):
-        time = datetime.fromisoformat(f"{text[:8]}T{text[8:digits] or '00'}")
+        time = parse_iso(f"{text[:8]}T{text[8:digits] or '00'}")
         return Stamp((time - EPOCH) // timedelta(seconds=1), None)
-    if digits in (9, 10, 12, 13, 16, 19):  # seconds, or thousandths of them, and so on
-        return Stamp(round(number / 1000 ** ((digits - 8) // 3)), 0, absolute=True)
+    if (seconds := epoch_seconds(number)) >= SMALLEST_EPOCH:
+        return Stamp(round(seconds), 0, absolute=True)
     raise ValueError(text)

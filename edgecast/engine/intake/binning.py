@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
+from edgecast.engine.grid import edge_before
 from edgecast.engine.intake.periods import JITTER
 from edgecast.engine.records import ALL_OK, NO_VALUES, QUANTITIES, Bin, Reading, Values
 
@@ -12,8 +13,7 @@ RESTAMPED = 25  # seconds at most between the stamps of one reading that is sent
 
 def interval_of(stamp: int, period: int, interval: int, phase: int, shift: int = 0) -> int:
     """The start of the interval that holds the middle of the reading, or of its first interval's worth."""
-    middle = stamp + min(period, interval) // 2 + shift
-    return middle - (middle - phase) % interval
+    return edge_before(stamp + min(period, interval) // 2 + shift, interval, phase)
 
 
 def intervals_of(stamp: int, period: int, interval: int, phase: int) -> tuple[int, int]:
@@ -23,11 +23,22 @@ def intervals_of(stamp: int, period: int, interval: int, phase: int) -> tuple[in
     return first, last
 
 
+def values_of(reading: Reading) -> Values:
+    return reading.count, reading.travel_time, reading.speed, reading.occupancy
+
+
+def reading_of(
+    detector: str, start: int, values: Values, period: int | None, partial: bool = False
+) -> Reading:
+    count, travel_time, speed, occupancy = values
+    return Reading(detector, start, count, travel_time, speed, occupancy, period, partial)
+
+
 def parts_of(bin_: Bin) -> tuple[Reading, ...]:
     """The readings in a bin."""
     if bin_.parts or bin_.values == NO_VALUES:
         return bin_.parts
-    return (Reading(bin_.detector, bin_.start, *bin_.values, bin_.interval),)  # type: ignore[arg-type, call-arg]
+    return (reading_of(bin_.detector, bin_.start, bin_.values, bin_.interval),)
 
 
 def earlier_version(bin_: Bin | None, reading: Reading, period: int) -> Reading | None:
@@ -41,19 +52,19 @@ def earlier_version(bin_: Bin | None, reading: Reading, period: int) -> Reading 
 
 def merged(old: Bin | None, reading: Reading, start: int, period: int, interval: int) -> Bin:
     """The bin with this reading in it: added, or in place of its earlier version."""
-    values: Values = reading[2:6]
+    values = values_of(reading)
     if old is None and period == interval and reading.start == start and not reading.partial:
         return Bin(reading.detector, start, interval, values, ALL_OK, values)
     parts = [part if part.period else part._replace(period=period) for part in (parts_of(old) if old else ())]
     if (before := earlier_version(old, reading, period)) is None:
         if reading.period is None:  # a detector that declares none has one period at a time
             parts = [part._replace(period=period) for part in parts]
-        parts.append(Reading(*reading[:6], period, reading.partial))
+        parts.append(reading_of(reading.detector, reading.start, values, period, reading.partial))
     else:
-        given = (new if new is not None else was for new, was in zip(values, before[2:6], strict=True))
+        given = tuple(was if new is None else new for new, was in zip(values, values_of(before), strict=True))
         partial = reading.partial if reading.count is not None else before.partial
         before = before._replace(period=before.period or period)
-        parts[parts.index(before)] = Reading(*before[:2], *given, before.period, partial)  # type: ignore[arg-type, call-arg]
+        parts[parts.index(before)] = reading_of(before.detector, before.start, given, before.period, partial)
     return summed(reading.detector, parts, start, interval)
 
 
@@ -76,7 +87,7 @@ def summed(detector: str, parts: Sequence[Reading], start: int, interval: int) -
 
 
 def covers(bin_: Bin, quantity: int) -> bool:
-    """Whether the readings of this quantity reach over the whole interval."""
+    """Whether the readings of this quantity span the whole interval."""
     if not bin_.parts:
         return bin_.values[quantity] is not None
     enough = sum([part.period or 0 for part in bin_.parts]) >= bin_.interval
@@ -115,10 +126,12 @@ def _total(parts: Iterable[Reading], quantity: int) -> tuple[float | None, int, 
     """One quantity over the readings, the seconds that they cover, and their period."""
     by_period: dict[int, list[tuple[int, float, float]]] = {}
     # Speeds and travel times are means over vehicles; occupancy is a mean over time.
-    column, by_vehicle = 2 + quantity, QUANTITIES[quantity] in ("travel_time", "speed")
-    for part in [part for part in parts if part[column] is not None]:
-        weight = part.count if by_vehicle and part.count is not None else 1
-        by_period.setdefault(part.period or 0, []).append((part.start, part[column], weight))  # type: ignore[arg-type]
+    name = QUANTITIES[quantity]
+    by_vehicle = name in ("travel_time", "speed")
+    for part in parts:
+        if (value := getattr(part, name)) is not None:
+            weight = part.count if by_vehicle and part.count is not None else 1
+            by_period.setdefault(part.period or 0, []).append((part.start, value, weight))
     if not by_period:
         return None, 0, 0
     period = max(by_period, key=lambda length: (length * len(by_period[length]), length))

@@ -1,7 +1,12 @@
-"""How long a detector's readings last, when they do not say."""
+"""How long a detector's readings last, when they do not say.
+
+Live readings and files share the rules. `period_near` takes the jitter out of one gap between stamps, and
+the period is the shortest gap that recurs, since lost readings only make longer ones. They differ in their
+evidence: `Spacing` has a detector's latest few stamps, and `period_of_gaps` a whole file.
+"""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import pairwise
 from math import gcd
@@ -9,6 +14,7 @@ from statistics import fmean
 
 import msgspec
 
+from edgecast.engine.grid import edge_before
 from edgecast.engine.records import Reading
 from edgecast.engine.settings import MAX_INTERVAL, Settings
 
@@ -16,7 +22,7 @@ STAMPS_KEPT = 9
 SHORTEST_PERIOD = 5  # stamps closer than this are one reading stamped twice
 JITTER = 0.15  # of a period
 USUAL_PERIODS = (10, 15, 20, 30, 60, 90, 120, 180, 300, 600, 900, 1200, 1800, 3600)
-PROMPT = (-2, 10)  # seconds from the end of a period to the arrival of its reading
+PROMPT_ARRIVAL = (-2, 10)  # seconds from the end of a period to the arrival of its reading
 STEADY_RUN = 48  # this many equal steps are a detector's new period, not readings that went missing
 SHORT_RUN = 3  # or this many, if its counts have grown or its readings come later to match
 
@@ -30,15 +36,15 @@ class Spacing(msgspec.Struct, array_like=True):
     step_run: int = 0  # stamps in a row that were the same number of intervals apart
     unsure: bool = False  # of the period of its latest reading, which is then not learned from
 
-    def note(self, reading: Reading, settings: Settings, reach: int | None = None, lag: int = 0) -> list[int]:
+    def note(self, reading: Reading, settings: Settings, until: int | None = None, lag: int = 0) -> list[int]:
         """Update `period`. Returns the earlier stamps whose readings turn out to have that period.
 
-        `reach` is the end of the detector's newest reading, and `lag` how late its readings come.
+        `until` is the end of the detector's newest reading, and `lag` how late its readings come.
         """
         stamps, interval = self.stamps, settings.interval
         young = len(stamps) < STAMPS_KEPT
         # Old corrections come at any spacing.
-        old = not young and reach is not None and reading.start < min(reach, stamps[0])
+        old = not young and until is not None and reading.start < min(until, stamps[0])
         if old or reading.start in stamps:
             return []
         gap = reading.start - stamps[-1] if stamps else 0
@@ -92,14 +98,22 @@ def infer_period(stamps: Sequence[int], interval: int, phase: int) -> int:
     It is the shortest spacing seen twice, so neither a missing reading nor a stray stamp changes it.
     """
     gaps = [b - a for a, b in pairwise(sorted(stamps)) if b - a >= SHORTEST_PERIOD]
-    seen = Counter(_period_near(gap, interval) for gap in gaps)
+    seen = Counter(_period_within(gap, interval) for gap in gaps)
     # Lost readings and loose timers also give spacings that do not divide the interval, but not mostly.
     likely = [period for period, times in seen.items() if interval % period == 0 or 2 * times > len(gaps)]
     if seen:
         return min([period for period in likely if seen[period] > 1] or likely or [gcd(interval, *seen)])
-    offset = (stamps[-1] - phase) % interval
+    offset = stamps[-1] - edge_before(stamps[-1], interval, phase)
     off_grid = min(offset, interval - offset) > min(JITTER * interval, 29)
     return gcd(round(offset / 30) * 30, interval) if off_grid else interval
+
+
+def period_of_gaps(gaps: Counter[int]) -> int:
+    """From how often each gap occurs in a file: the shortest that is common, or one that divides them all."""
+    commonest = max(gaps.values())
+    period = min(gap for gap, count in gaps.items() if 4 * count >= commonest)
+    misfits = sum(count for gap, count in gaps.items() if gap % period)
+    return gcd(*gaps) if 5 * misfits > gaps.total() and gcd(*gaps) >= 120 else period
 
 
 def common_step(stamps: Sequence[int], interval: int) -> int:
@@ -112,17 +126,33 @@ def common_step(stamps: Sequence[int], interval: int) -> int:
 
 def suggests_another_period(age: float, interval: int) -> bool:
     """Whether a reading that arrives this long after its stamp comes just as another period ends."""
-    return any(PROMPT[0] <= age - period <= PROMPT[1] for period in USUAL_PERIODS if period != interval)
+    return any(
+        PROMPT_ARRIVAL[0] <= age - period <= PROMPT_ARRIVAL[1]
+        for period in USUAL_PERIODS
+        if period != interval
+    )
 
 
-@cache
-def _period_near(gap: int, interval: int) -> int:
-    if gap > MAX_INTERVAL or abs(gap - max(round(gap / interval), 1) * interval) <= JITTER * interval:
-        return interval
-    divisors = (period for period in range(SHORTEST_PERIOD, interval + 1) if interval % period == 0)
+def period_near(gap: int, candidates: Iterable[int] = USUAL_PERIODS) -> int:
+    """A gap between stamps, less its jitter: one of the candidates, or else a round number of seconds."""
+    if gap < SHORTEST_PERIOD:
+        return gap
     # Detectors count in round periods, so jitter around 60 s is not taken for 50 or 75.
-    nearest = min(divisors, key=lambda period: abs(period - gap) * (1 if period % 30 == 0 else 3))
+    nearest = min(candidates, key=lambda period: abs(period - gap) * (1 if period % 30 == 0 else 3))
     unit = 30 if gap > 75 else SHORTEST_PERIOD
     rounded = round(gap / unit) * unit
     near = abs(nearest - gap) <= JITTER * nearest and (nearest % 30 == 0 or rounded % 30)
     return nearest if near or nearest == gap else rounded
+
+
+@cache
+def periods_dividing(interval: int, shortest: int = 1) -> tuple[int, ...]:
+    """The periods whose readings can be summed to this interval."""
+    return tuple(period for period in range(shortest, interval + 1) if interval % period == 0)
+
+
+@cache
+def _period_within(gap: int, interval: int) -> int:
+    if gap > MAX_INTERVAL or abs(gap - max(round(gap / interval), 1) * interval) <= JITTER * interval:
+        return interval
+    return period_near(gap, periods_dividing(interval, SHORTEST_PERIOD))

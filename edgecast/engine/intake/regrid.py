@@ -4,29 +4,29 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from edgecast.engine.intake.binning import interval_of, parts_of, shares_of, summed
-from edgecast.engine.records import ALL_OK, Bin, Reading, Values
+from edgecast.engine.intake.binning import interval_of, parts_of, reading_of, shares_of, summed
+from edgecast.engine.records import ALL_OK, Bin, Values
 from edgecast.engine.settings import MAX_INTERVAL, Settings
 
 # Only the operator, or the site's time at that moment, knew that these were not to be learned.
-NOT_VOUCHED_FOR = ("future", "out_of_service")
+NEVER_LEARNED = ("future", "out_of_service")
 
 
-def is_vouched_for(bin_: Bin) -> bool:
+def is_learnable(bin_: Bin) -> bool:
     if bin_.qualities == ALL_OK:
         return True
     qualities = {
         quality for quality, value in zip(bin_.qualities, bin_.values, strict=True) if value is not None
     }
-    return qualities.isdisjoint(NOT_VOUCHED_FOR)
+    return qualities.isdisjoint(NEVER_LEARNED)
 
 
 def regridded(bins: Iterable[Bin], settings: Settings) -> Iterator[tuple[int, list[Bin]]]:
     """Bins in order of start, as they would be logged now and before they are judged, by interval."""
     interval, phase = settings.interval, settings.phase
-    vouched = _with_periods(filter(is_vouched_for, bins))
+    learnable = _with_periods(filter(is_learnable, bins))
     for start, group in groupby(
-        vouched, lambda bin_: interval_of(bin_.start, bin_.interval, interval, phase)
+        learnable, lambda bin_: interval_of(bin_.start, bin_.interval, interval, phase)
     ):
         by_detector = defaultdict(list)
         for bin_ in group:
@@ -62,5 +62,8 @@ def _with_periods(bins: Iterable[Bin]) -> Iterator[Bin]:
             yield bin_
             continue
         if period <= MAX_INTERVAL:
-            whole = Reading(detector, bin_.start, *bin_.values, period, partial)  # type: ignore[arg-type, call-arg]
+            whole = reading_of(detector, bin_.start, bin_.values, period, partial)
             yield summed(detector, [whole], bin_.start, bin_.interval)
+
+
+is_vouched_for = is_learnable  # TEMPORARY
