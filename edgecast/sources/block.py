@@ -1,6 +1,8 @@
-"""A [[source]] block as the user wrote it, and how a preset fills it in."""
+"""A [[source]] block as the user wrote it, how a preset fills it in, and which keys go together."""
 
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
@@ -92,8 +94,48 @@ def filled_in(source: Source) -> Source:
     return msgspec.convert({key: value for key, value in keys.items() if value != ""}, Source)
 
 
+@contextmanager
+def blaming(place: str) -> Iterator[None]:
+    """Put the block or key at fault before a UsageError's text."""
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{place}: {error}") from None
+
+
+def name_of(source: Source) -> str:
+    return source.name or source.preset or source.topic or "unnamed"
+
+
 def _preset_named(name: str) -> dict[str, Any]:
     if name.lower() in presets():
         return presets()[name.lower()]
     guess = "".join(f" (did you mean {near!r}?)" for near in get_close_matches(name.lower(), presets(), 1))
     raise UsageError(f"preset: there is no preset {name!r}{guess}; there are {', '.join(presets())}")
+
+
+def check_timing(source: Source, interval: int) -> None:
+    if source.kind == "event" and source.time and not source.id:
+        raise UsageError(
+            'the key `id` is missing; it tells a repeat from a vehicle ("@" is the whole message)'
+        )
+    if source.kind != "interval":
+        return
+    if source.period and interval % source.period:
+        raise UsageError(
+            f"period: {source.period} s does not divide the interval of {interval} s; "
+            f"set `interval` to {source.period} or a multiple of it"
+        )
+    if source.time is None and (source.stamp == "start" or source.end):
+        raise UsageError(f"{'end' if source.end else 'stamp'}: it needs `time`")
+    if source.stamp == "end" and source.end:
+        raise UsageError('stamp: with `end` set, `time` is the start; remove one, or write end = ""')
+    if not source.period and not source.end:
+        reasons = {
+            "a message with no `time`": source.time is None,
+            'stamp = "end"': source.stamp == "end",
+            'unit = "veh/h"': source.unit == "veh/h",
+            "sliding = true": source.sliding,
+        }
+        for reason in filter(reasons.get, reasons):
+            raise UsageError(f"the key `period` is missing; {reason} needs the seconds that a message covers")

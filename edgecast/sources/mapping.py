@@ -1,8 +1,6 @@
 """One [[source]] block, compiled: it takes a message apart."""
 
-import re
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 from reprlib import repr as brief
 from typing import Any, NamedTuple
 
@@ -10,13 +8,12 @@ import msgspec
 
 from edgecast.engine.records import QUANTITIES, Values
 from edgecast.errors import Rejected, UsageError
-from edgecast.formats.calendar import zone_named
 from edgecast.formats.payloads import MAX_VALUE
 from edgecast.formats.topics import checked_detector, id_fault
-from edgecast.sources.block import Source, filled_in
+from edgecast.sources.block import Source, blaming, check_timing, filled_in, name_of
 from edgecast.sources.expressions import Expression, Scope, Template, as_number, check_capture
 from edgecast.sources.patterns import TopicPattern, overlap, without_overlaps
-from edgecast.sources.stamps import Stamps
+from edgecast.sources.stamps import StampParser
 
 MAX_SOURCES = 1000
 MAX_RECORDS = 2000  # in one message
@@ -25,7 +22,7 @@ _ALIVE = ("online", "connected", "alive", "up", "on", "ok", "true", "1")
 _DEAD = ("offline", "disconnected", "stopped", "lost")  # a last will on a heartbeat's topic
 
 
-class Record(NamedTuple):
+class DetectorRecord(NamedTuple):
     """What a message says about one detector."""
 
     detector: str
@@ -33,13 +30,13 @@ class Record(NamedTuple):
     time: float | None  # None if the message has no stamp
     end: float | None
     id: bytes | None
-    marker: bytes | None
+    reset_marker: bytes | None  # what `reset` gave
 
 
-class Mapping:
+class MessageMapping:
     def __init__(self, written: Source, interval: int) -> None:
         self.source = source = filled_in(written)
-        self.name = _name_of(written)
+        self.name = name_of(written)
         self.topic = _pattern("topic", source.topic, source)
         self.alive_topic = _pattern("alive_topic", source.alive_topic, source) if source.alive_topic else None
         self.stamped_at_end = source.stamp == "end" or source.time is None
@@ -47,7 +44,7 @@ class Mapping:
         for key in ("alive_when", "alive_for"):
             if getattr(written, key) and not self.alive_topic:
                 raise UsageError(f"{key}: it needs `alive_topic`")
-        _check_timing(source, interval)
+        check_timing(source, interval)
         if source.detector is None:
             raise UsageError('the key `detector` is missing; it is a name such as "north" or "{device}"')
         if "{" not in source.detector and (fault := id_fault(source.detector)):
@@ -61,10 +58,12 @@ class Mapping:
         if self.alive_topic and source.alive_when:
             self._alive_when = Expression("alive_when", source.alive_when, self.alive_topic.captures)
         self._lanes = _lanes(source, self.topic.captures)
-        self._stamps = _stamps(source)
+        self._stamps = StampParser(source.timezone, source.time_format)
         self._scope = Scope()
 
-    def records(self, message: Any, captures: dict[str, str], wall: float) -> tuple[list[Record], str]:
+    def records(
+        self, message: Any, captures: dict[str, str], wall: float
+    ) -> tuple[list[DetectorRecord], str]:
         """All that a message holds, or none and why. Raises Rejected for the message as a whole."""
         scope = self._scope.holding(message, captures)
         items = message if self._each is None else self._each.value(message, scope)
@@ -90,7 +89,7 @@ class Mapping:
         word = str(message).strip().lower()
         return word not in _DEAD if self.source.alive_for else word in _ALIVE
 
-    def _records_of(self, item: Any, scope: Scope, wall: float) -> Iterator[Record]:
+    def _records_of(self, item: Any, scope: Scope, wall: float) -> Iterator[DetectorRecord]:
         lanes = {
             lane: values
             for lane, picks in self._lanes.items()
@@ -109,10 +108,10 @@ class Mapping:
         vehicle = _token(self._id, item, scope)
         if self._id is not None and vehicle is None:
             raise Rejected("invalid", f"id: {self._id.text} is missing")
-        marker = _token(self._reset, item, scope)
+        reset_marker = _token(self._reset, item, scope)
         for lane, values in lanes.items():
             name = checked_detector(f"{detector}-{lane}" if lane else detector)
-            yield Record(name, values, time, end, vehicle, marker)
+            yield DetectorRecord(name, values, time, end, vehicle, reset_marker)
 
     def _values(self, picks: Sequence[Expression | None], item: Any, scope: Scope) -> Values | None:
         values = [
@@ -140,28 +139,26 @@ class Mapping:
         return abs(number)  # not -0.0
 
 
-def check_sources(sources: Sequence[Source], interval: int) -> list[Mapping]:
+def check_sources(sources: Sequence[Source], interval: int) -> list[MessageMapping]:
     """Compile the blocks. A UsageError names the block and the key."""
     if len(sources) > MAX_SOURCES:
         raise UsageError(f"there are more than {MAX_SOURCES} [[source]] blocks")
     mappings = []
     for number, source in enumerate(sources, 1):
-        try:
+        with blaming(f"source no. {number} ({name_of(source)})"):
             if source in sources[: number - 1]:
                 raise UsageError("it repeats an earlier block")
-            mappings.append(Mapping(source, interval))
-        except UsageError as error:
-            raise UsageError(f"source no. {number} ({_name_of(source)}): {error}") from None
+            mappings.append(MessageMapping(source, interval))
     return mappings
 
 
-def subscriptions_of(mappings: Sequence[Mapping], *others: str) -> list[str]:
+def subscriptions_of(mappings: Sequence[MessageMapping], *others: str) -> list[str]:
     """The fewest filters that bring these sources' messages and those of the other filters."""
     patterns = [pattern for m in mappings for pattern in (m.topic, m.alive_topic) if pattern]
     return without_overlaps([*others, *(one for pattern in patterns for one in pattern.filters)])
 
 
-def check_overlaps(mappings: Sequence[Mapping], native: str) -> None:
+def check_overlaps(mappings: Sequence[MessageMapping], native: str) -> None:
     """A message comes once for each subscription that it matches. Only an event without `id` minds that."""
     subscriptions = subscriptions_of(mappings, native)
     for number, mapping in enumerate(mappings, 1):
@@ -175,10 +172,6 @@ def check_overlaps(mappings: Sequence[Mapping], native: str) -> None:
                 )
 
 
-def _name_of(source: Source) -> str:
-    return source.name or source.preset or source.topic or "unnamed"
-
-
 def _token(pick: Expression | None, item: Any, scope: Scope) -> bytes | None:
     value = pick and pick.value(item, scope)
     if value is None or value == "" or (isinstance(value, list) and None in value):
@@ -189,51 +182,19 @@ def _token(pick: Expression | None, item: Any, scope: Scope) -> bytes | None:
 def _pattern(key: str, text: str | None, source: Source) -> TopicPattern:
     if text is None:
         raise UsageError(f"the key `{key}` is missing")
-    try:
+    with blaming(key):
         return TopicPattern(text, source.only)
-    except UsageError as error:
-        raise UsageError(f"{key}: {error}") from None
 
 
 def _check_captures(source: Source, topic: TopicPattern, alive_topic: TopicPattern | None) -> None:
-    for key, names in (
-        ("only", source.only or ()),
-        ("alive_topic", alive_topic.captures if alive_topic else ()),
-    ):
-        for name in names:
-            try:
-                check_capture(name, topic.captures)
-            except UsageError as error:
-                raise UsageError(f"{key}: {error}") from None
+    with blaming("only"):
+        for name in source.only or ():
+            check_capture(name, topic.captures)
+    with blaming("alive_topic"):
+        for name in alive_topic.captures if alive_topic else ():
+            check_capture(name, topic.captures)
     if alive_topic is not None and {"+", "#"} & set(alive_topic.text):
         raise UsageError("alive_topic: in place of + or #, use a capture of `topic`, to say who is alive")
-
-
-def _check_timing(source: Source, interval: int) -> None:
-    if source.kind == "event" and source.time and not source.id:
-        raise UsageError(
-            'the key `id` is missing; it tells a repeat from a vehicle ("@" is the whole message)'
-        )
-    if source.kind != "interval":
-        return
-    if source.period and interval % source.period:
-        raise UsageError(
-            f"period: {source.period} s does not divide the interval of {interval} s; "
-            f"set `interval` to {source.period} or a multiple of it"
-        )
-    if source.time is None and (source.stamp == "start" or source.end):
-        raise UsageError(f"{'end' if source.end else 'stamp'}: it needs `time`")
-    if source.stamp == "end" and source.end:
-        raise UsageError('stamp: with `end` set, `time` is the start; remove one, or write end = ""')
-    if not source.period and not source.end:
-        reasons = {
-            "a message with no `time`": source.time is None,
-            'stamp = "end"': source.stamp == "end",
-            'unit = "veh/h"': source.unit == "veh/h",
-            "sliding = true": source.sliding,
-        }
-        for reason in filter(reasons.get, reasons):
-            raise UsageError(f"the key `period` is missing; {reason} needs the seconds that a message covers")
 
 
 def _lanes(source: Source, captures: Sequence[str]) -> dict[str, list[Expression | None]]:
@@ -261,26 +222,3 @@ def _lanes(source: Source, captures: Sequence[str]) -> dict[str, list[Expression
         if quantity not in (picks or ["count"]) or (quantity, source.kind) == ("count", "counter"):
             raise UsageError(f"scale: {quantity!r} is not a value of this source that can be scaled")
     return lanes
-
-
-def _stamps(source: Source) -> Stamps:
-    try:
-        zone = zone_named(source.timezone) if source.timezone else None
-    except UsageError as error:
-        raise UsageError(f"timezone: {error}") from None
-    if layout := source.time_format:
-        example = datetime.fromisoformat("2026-03-10T17:00Z")
-        try:
-            complete = datetime.strptime(example.strftime(layout), layout).timetuple()[:4] == (
-                2026,
-                3,
-                10,
-                17,
-            )
-        except (ValueError, re.error):
-            complete = False
-        if not complete:
-            raise UsageError(
-                f'time_format: {layout!r} does not spell a date and time as "%d.%m.%Y %H:%M" does'
-            )
-    return Stamps(zone, layout)

@@ -91,7 +91,7 @@ def test_samples_a_moment_off_the_boundary_close_it_at_once():
     assert unit.counts() == {0: 100, 5: 300}
 
 
-def test_hourly_samples_played_fast_are_not_doubted():
+def test_hourly_samples_played_fast_are_not_held():
     unit = Unit(COUNTER, interval=3600, clock="data")
     for second, total in (0, 0), (3602, 500), (7204, 1100):
         unit.send(counter(T0 + second, total))
@@ -202,7 +202,7 @@ def test_crossings_missed_in_a_short_outage_are_shared_out_and_in_a_long_one_dro
     assert unit.counts() == {0: 11, 5: 11, 95: "1+", 100: 1}
 
 
-def test_each_camera_vouches_only_for_itself():
+def test_one_camera_being_alive_says_nothing_of_another():
     unit = Unit(AXIS)
     unit.send(("axis/OTHER/event/connection", {"connected": True}))
     unit.send((AXIS_ONLINE[0], {"connected": False}))

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecast.sources.seen import MAX_IDS, SeenIds, digest
+from edgecast.sources.state import MAX_IDS, SeenIds, digest
 from tests.support.daemon import T0
 from tests.support.feeds import FRIGATE, ONLINE, Unit, frigate
 
@@ -75,7 +75,7 @@ def test_a_zero_is_taken_back_if_contact_turns_out_to_have_been_lost(lost):
     if lost == "camera":
         unit.send(OFFLINE)
     else:
-        unit.feeds.link_down(unit.now, 120)
+        unit.reader.link_down(unit.now, 120)
         unit.link_up()
     unit.run_until(T0 + 960)
     assert unit.counts() == {0: 1, 5: 0, 10: "0+"}
@@ -88,7 +88,7 @@ def test_silence_without_a_sign_of_life_is_missing():
     assert unit.counts() == {0: 1, 15: 1}
 
 
-def test_a_heartbeat_vouches_for_a_limited_time_and_a_retained_one_for_none():
+def test_a_heartbeat_holds_for_a_limited_time_and_a_retained_one_for_none():
     unit = camera(FRIGATE + "alive_for = 100")
     drive(unit, 8)
     for second in range(590, 1000, 60):
@@ -356,7 +356,7 @@ def test_made_up_detectors_neither_push_out_real_ones_nor_stay():
     unit.run_until(T0 + 920)
     assert (unit.counts("north")[0], unit.counts("south")[10]) == (3, 1)
     unit.run_until(T0 + 8 * DAY)
-    assert unit.feeds.wait(unit.now) is None
+    assert unit.reader.wait(unit.now) is None
     assert sum(map(len, unit.rows.values())) < 100
 
 
@@ -366,10 +366,10 @@ def test_a_sites_intervals_end_in_one_step_and_a_vehicle_changes_little():
         name = f"camera-{second // 3 % 16}"
         unit.send(frigate(T0 + second - second % 7 / 4, camera=name), at=T0 + second)
     topic, _ = message = frigate(unit.time, camera="camera-1")
-    unit.feeds.receive(topic, str(message[1]).replace("'", '"').encode(), False, unit.now)
-    assert 0 < sum(map(len, unit.feeds.changes().values())) < 800
-    unit.time += unit.feeds.wait(unit.now) + 0.001
-    assert len(unit.feeds.advance(unit.now)) == 16
+    unit.reader.receive(topic, str(message[1]).replace("'", '"').encode(), False, unit.now)
+    assert 0 < sum(map(len, unit.reader.changes().values())) < 800
+    unit.time += unit.reader.wait(unit.now) + 0.001
+    assert len(unit.reader.advance(unit.now)) == 16
 
 
 def test_the_ids_kept_are_bounded_and_survive_as_rows():

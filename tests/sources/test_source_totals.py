@@ -205,6 +205,6 @@ def test_topic_captures(pattern, topic, captures):
 
 def test_only_what_is_wanted_is_subscribed_to_and_only_once():
     unit = Unit('[[source]]\npreset = "digitraffic"\nonly.station = [1, "2"]', interval=3600)
-    assert sorted(unit.feeds.subscriptions) == [f"tms-v2/{n}/{s}" for n in (1, 2) for s in (5054, 5055)]
+    assert sorted(unit.reader.subscriptions) == [f"tms-v2/{n}/{s}" for n in (1, 2) for s in (5054, 5055)]
     assert unit.send(("tms-v2/1/50540", {})) is None
     assert without_overlaps(["a/b", "a/+", "a/+", "c/#", "c", "c/+/#", "a/+/#"]) == ["c/#", "a/+/#"]

@@ -28,7 +28,7 @@ def test_no_row_is_dropped_as_damaged(rows):
     unit = Unit(SOURCES, time=STOPPED)
     unit.rows = rows
     unit.start()
-    assert unit.feeds.changes() == {}
+    assert unit.reader.changes() == {}
 
 
 def test_open_and_finished_intervals_go_on_and_no_vehicle_counts_twice(rows):

@@ -7,7 +7,7 @@ import msgspec
 
 from edgecast.engine.records import Moment
 from edgecast.engine.settings import Settings
-from edgecast.sources import Feeds, Source
+from edgecast.sources import Source, SourceReader
 from tests.support.daemon import T0
 
 FRIGATE = '[[source]]\npreset = "frigate"\n'
@@ -69,14 +69,14 @@ class Unit:
         self.start()
 
     def start(self):
-        self.feeds = Feeds(self.sources, self.settings, self.rows.items(), self.now)
+        self.reader = SourceReader(self.sources, self.settings, self.rows.items(), self.now)
 
     def link_up(self):
-        self.feeds.link_up(self.now)
+        self.reader.link_up(self.now)
         self._commit()
 
     def link_down(self):
-        self.feeds.link_down(self.now)
+        self.reader.link_down(self.now)
         self._commit()
 
     def restart(self, down=1, clean=True, queued=()):
@@ -98,7 +98,7 @@ class Unit:
             if isinstance(body, bytes)
             else (body if isinstance(body, str) else json.dumps(body)).encode()
         )
-        outcomes = self.feeds.receive(topic, payload, retained, self.now)
+        outcomes = self.reader.receive(topic, payload, retained, self.now)
         for outcome in outcomes:
             self.readings += outcome.readings
             self.rejections += [outcome.rejected] if outcome.rejected else []
@@ -108,14 +108,14 @@ class Unit:
     def run_until(self, time):
         """Wake only when asked to, as the daemon does."""
         assert time >= self.time
-        while (wait := self.feeds.wait(self.now)) is not None and self.time + wait <= time:
+        while (wait := self.reader.wait(self.now)) is not None and self.time + wait <= time:
             self.time += wait + 0.001
             self._commit()
         self.time = max(self.time, time)
 
     def _commit(self):
-        self.readings += self.feeds.advance(self.now)
-        for key, row in self.feeds.changes().items():
+        self.readings += self.reader.advance(self.now)
+        for key, row in self.reader.changes().items():
             if row is None:
                 self.rows.pop(key, None)
             else:

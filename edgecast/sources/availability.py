@@ -1,0 +1,74 @@
+"""Whether the link to the broker is up, whether messages are live or queued, and which devices are alive."""
+
+from math import inf
+from typing import NamedTuple
+
+NEVER = inf
+# A broker sends its queue before it confirms a subscription, but only as much as the receive window holds.
+# So after this many, messages count as queued until they pause.
+SMALLEST_WINDOW = 20
+PAUSE = 1.0
+LONGEST_DRAIN = 120
+
+
+class Uptime(NamedTuple):
+    """Since when a device could be heard, and when it is known to be alive."""
+
+    heard_since: float = NEVER
+    alive_since: float = NEVER
+    alive_until: float = inf
+
+
+class Availability:
+    """All times are on the steady clock. A device is known by its `alive_topic`."""
+
+    def __init__(self, max_devices: int) -> None:
+        self._max_devices = max_devices
+        self._devices: dict[str, Uptime] = {}
+        self._linked_since = NEVER
+        self._queued = 0
+        self.draining_until = 0.0
+
+    @property
+    def linked(self) -> bool:
+        return self._linked_since != NEVER
+
+    def link_up(self, steady: float) -> None:
+        if self.linked:
+            self._devices.clear()
+        self._linked_since = steady
+        self.draining_until = steady + PAUSE if self._queued >= SMALLEST_WINDOW else steady
+
+    def link_down(self) -> None:
+        """What devices said before is void: they may die unheard."""
+        if self.linked:
+            self._devices.clear()
+        self._linked_since, self._queued = NEVER, 0
+
+    def note_message(self, steady: float) -> bool:
+        """Returns whether it had waited in the broker's queue."""
+        if not self.linked:
+            self._queued += 1
+            return True
+        if steady >= self.draining_until:
+            return False
+        self.draining_until = min(steady + PAUSE, self._linked_since + LONGEST_DRAIN)
+        return True
+
+    def note_device(self, topic: str, alive: bool, steady: float, lasts: float | None) -> None:
+        """A device says that it is alive, for `lasts` seconds or until further notice, or that it is not."""
+        old = self._devices.pop(topic, Uptime(heard_since=-inf))
+        if alive:
+            since = min(old.alive_since, steady) if steady <= old.alive_until else steady
+            self._devices[topic] = Uptime(min(old.heard_since, steady), since, steady + (lasts or inf))
+        else:
+            self._devices[topic] = Uptime()
+        if len(self._devices) > self._max_devices:
+            del self._devices[next(iter(self._devices))]
+
+    def uptime(self, topic: str | None) -> Uptime:
+        linked = self._linked_since
+        if topic is None or topic not in self._devices:
+            return Uptime(heard_since=linked)
+        heard, alive, until = self._devices[topic]
+        return Uptime(max(heard, linked), max(alive, linked), until)

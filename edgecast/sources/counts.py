@@ -1,0 +1,131 @@
+"""One detector's vehicles by interval, and how much of each interval was heard."""
+
+from collections.abc import Iterator
+from math import inf
+
+import msgspec
+
+from edgecast.engine.grid import edge_before
+from edgecast.engine.records import Reading
+
+MIN_COVERAGE = 0.95  # the share of an interval that must be heard for its count to be learned from
+FINISHED_KEPT = 24  # finished intervals that a late vehicle can still correct
+MAX_OPEN = 2000
+MAX_SPANS = 32
+SLIVER = 0.01  # seconds that rounding can leave between spans that abut
+
+Spans = list[tuple[float, float]]  # stretches of time as (start, end), sorted and not touching
+
+
+class VehicleSums(msgspec.Struct, array_like=True, omit_defaults=True):
+    count: float = 0
+    travel_time: tuple[float, float] = (0, 0)  # the sum over vehicles, and how many had one
+    speed: tuple[float, float] = (0, 0)
+
+
+class IntervalCounts(msgspec.Struct, array_like=True):
+    interval: int
+    phase: int
+    open: dict[int, VehicleSums] = {}
+    heard: Spans = []  # no vehicle can have been missed
+    alive: Spans = []  # and the detector is known to have been working
+    forgotten: int | None = None  # this interval and earlier ones were finished and then forgotten
+    finished: dict[int, VehicleSums] = {}  # in the order of finishing
+
+    def start_of(self, time: float) -> int:
+        return int(edge_before(time, self.interval, self.phase))
+
+    def has_room_at(self, time: float) -> bool:
+        start = self.start_of(time)
+        return (self.forgotten is None or start > self.forgotten) and (
+            len(self.open) < MAX_OPEN or start in self.open
+        )
+
+    def add(
+        self, time: float, count: float, travel_time: float | None = None, speed: float | None = None
+    ) -> None:
+        if not count or not self.has_room_at(time):
+            return
+        start = self.start_of(time)
+        sums = self.open.get(start) or msgspec.structs.replace(self.finished.get(start) or VehicleSums())
+        self.open[start] = sums
+        sums.count += count
+        if travel_time is not None:
+            sums.travel_time = sums.travel_time[0] + count * travel_time, sums.travel_time[1] + count
+        if speed is not None:
+            sums.speed = sums.speed[0] + count * speed, sums.speed[1] + count
+
+    def spread(self, first: float, last: float, count: float) -> None:
+        """In proportion to time, in whole vehicles that add up to `count`."""
+        start, given = self.start_of(first), 0.0
+        while (end := start + self.interval) < last:
+            due = min(round(count * (end - first) / (last - first)), count)
+            self.add(start, due - given)
+            start, given = end, due
+        self.add(start, count - given)
+
+    def mark_heard(self, start: float, end: float, alive: bool = False) -> None:
+        self.heard = _joined(self.heard, start, end)
+        if alive:
+            self.alive = _joined(self.alive, start, end)
+
+    def mark_missed(self, start: float, end: float) -> None:
+        """Vehicles were missed in this time after all."""
+        self.heard = _clipped(self.heard, -1, start) + _clipped(self.heard, end)
+        self.alive = _clipped(self.alive, -1, start) + _clipped(self.alive, end)
+
+    def retract(self, start: float, end: float) -> None:
+        """Mark this time as missed, and hand over again the intervals that were finished in it."""
+        self.mark_missed(start, end)
+        for first, sums in self.finished.items():
+            if start - self.interval < first < end:
+                self.open.setdefault(first, sums)
+
+    def finish(self, detector: str, until: float, beyond: float, on_arrival: bool) -> list[Reading]:
+        """The intervals that end by `until`, and those from `beyond` on, which a wrong clock left behind."""
+        current = self.start_of(until)
+        over = {start for start in self.open if not current <= start < beyond}
+        readings = []
+        for start in sorted(over.union(self._empty_before(current))):
+            is_new = self.finished.pop(start, None) is None  # only a revision may replace what is logged
+            sums = self.finished[start] = self.open.pop(start, VehicleSums())
+            readings.append(self._reading(detector, start, sums)._replace(on_arrival=on_arrival and is_new))
+        while len(self.finished) > FINISHED_KEPT:
+            oldest = next(iter(self.finished))
+            del self.finished[oldest]
+            if oldest < current:
+                self.forgotten = max(oldest, self.forgotten or 0)
+        self.alive = _clipped(self.alive, current, beyond)
+        self.heard = _clipped(self.heard, self.forgotten or 0, beyond)
+        return readings
+
+    def _empty_before(self, current: int) -> Iterator[int]:
+        for first, last in _clipped(self.alive, current - MAX_OPEN * self.interval, current):
+            for start in range(
+                self.start_of(first + self.interval - SLIVER), self.start_of(last), self.interval
+            ):
+                if start not in self.finished and self.has_room_at(start):
+                    yield start
+
+    def _reading(self, detector: str, start: int, sums: VehicleSums) -> Reading:
+        means = [total / vehicles if vehicles else None for total, vehicles in (sums.travel_time, sums.speed)]
+        heard = sum(last - first for first, last in _clipped(self.heard, start, start + self.interval))
+        partial = heard < MIN_COVERAGE * self.interval
+        return Reading(detector, start, sums.count, means[0], means[1], period=self.interval, partial=partial)
+
+
+def _joined(spans: Spans, start: float, end: float) -> Spans:
+    """The union. Past the limit the oldest are lost, which errs towards a partial interval."""
+    if end <= start:
+        return spans
+    apart = []
+    for first, last in spans:
+        if last + SLIVER < start or end + SLIVER < first:
+            apart.append((first, last))
+        else:
+            start, end = min(start, first), max(end, last)
+    return sorted([*apart, (start, end)])[-MAX_SPANS:]
+
+
+def _clipped(spans: Spans, start: float, end: float = inf) -> Spans:
+    return [(max(first, start), min(last, end)) for first, last in spans if last > start and first < end]

@@ -1,0 +1,292 @@
+"""Messages in, readings out, for all the sources of a site. The daemon and `check --listen` both use it."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from math import inf
+from typing import Any, NamedTuple
+from zlib import crc32
+
+from edgecast.engine.durations import DAY, HOUR
+from edgecast.engine.grid import edge_tolerance
+from edgecast.engine.intake.binning import reading_of
+from edgecast.engine.records import Moment, Reading
+from edgecast.engine.settings import Settings
+from edgecast.errors import Rejected
+from edgecast.formats.payloads import MAX_VALUE, decode_json
+from edgecast.sources.aggregator import Aggregator, Sample
+from edgecast.sources.availability import NEVER, Availability
+from edgecast.sources.block import Source
+from edgecast.sources.counters import CounterSpec
+from edgecast.sources.mapping import DetectorRecord, MessageMapping, check_sources, subscriptions_of
+from edgecast.sources.state import AGGREGATOR, ARRIVAL, FINISHED, LINK, SourceState, digest
+from edgecast.sources.totals import period_of, place_total, place_window
+
+FORGET_AFTER = 7 * DAY
+LAST_WILL_DELAY = 90  # seconds until a broker misses a device that has the usual keep-alive
+
+
+class SourceOutcome(NamedTuple):
+    """What one source made of a message."""
+
+    source: str
+    readings: list[Reading]
+    note: str = ""  # what was counted, or why nothing was
+    rejected: Rejected | None = None
+    records: Sequence[DetectorRecord] = ()
+    mapping: MessageMapping | None = None  # None for a message on `alive_topic`
+
+
+class _Delivery(NamedTuple):
+    """A message, and how it came."""
+
+    topic: str
+    payload: bytes
+    retained: bool
+    queued: bool
+
+
+class SourceReader:
+    def __init__(
+        self, sources: Sequence[Source], settings: Settings, rows: Iterable[tuple[str, bytes]], now: Moment
+    ) -> None:
+        self.mappings = check_sources(sources, settings.interval)
+        self.subscriptions = subscriptions_of(self.mappings)
+        self._settings = settings
+        self._state = SourceState(settings, rows, now)
+        self._availability = Availability(4 * settings.max_detectors)
+        self._lateness = min(10, settings.interval / 12)  # seconds to wait for vehicles reported late
+        self._due = inf  # steady clock, when an interval may next be over
+
+    def link_up(self, now: Moment) -> None:
+        """The subscriptions are confirmed. What was received before this had waited in the broker's queue."""
+        if self.mappings:
+            self._end_link(now, 0)
+            self._availability.link_up(now.steady)
+            self._state.unlinked_at = None
+            self._due = now.steady if self._state.aggregators else inf
+
+    def link_down(self, now: Moment, unnoticed: float = 0) -> None:
+        """`unnoticed` is the seconds for which the link may have been dead already."""
+        self._end_link(now, unnoticed)
+        self._availability.link_down()
+
+    def receive(self, topic: str, payload: bytes, retained: bool, now: Moment) -> list[SourceOutcome]:
+        """One outcome for each source that takes the topic."""
+        message = _Delivery(topic, payload, retained, self._availability.note_message(now.steady))
+        outcomes = []
+        for mapping in self.mappings:
+            if mapping.alive_topic and (captures := mapping.alive_topic.match(topic)) is not None:
+                outcomes.append(self._read_alive(mapping, message, captures, now))
+            if (captures := mapping.topic.match(topic)) is not None:
+                try:
+                    outcomes.append(self._read(mapping, message, captures, now))
+                except Rejected as rejected:
+                    outcomes.append(SourceOutcome(mapping.name, [], rejected=rejected, mapping=mapping))
+        return outcomes
+
+    def advance(self, now: Moment) -> list[Reading]:
+        """The counted intervals that are over. One comes again if a late vehicle adds to it."""
+        if self.wait(now) != 0:
+            return []
+        state, half = self._state, self._lateness / 2
+        self._tick(state.aggregators, now)
+        self._due = inf
+        readings = []
+        for detector, aggregator in list(state.aggregators.items()):
+            # Those that are nearly due go along, so that a site's intervals cost one commit.
+            if finished := aggregator.finish(detector, half):
+                readings += finished
+                state.changed.update([AGGREGATOR + detector, FINISHED + detector])
+            if aggregator.idle > FORGET_AFTER:
+                state.forget(detector)
+            else:
+                self._due = min(self._due, now.steady + aggregator.wait(half) + half)
+        return sorted(readings, key=lambda reading: reading.start)
+
+    def wait(self, now: Moment) -> float | None:
+        """Seconds until `advance` may have something; None if only a message can change that."""
+        if self._due == inf or not self._availability.linked:
+            return None  # while the link is down, the broker may be holding vehicles
+        return max(max(self._due, self._availability.draining_until) - now.steady, 0)
+
+    @property
+    def dirty(self) -> bool:
+        return bool(self._state.changed)
+
+    def changes(self) -> dict[str, bytes | None]:
+        """Rows of state to write, or with None to delete, before the messages so far are acknowledged."""
+        return self._state.changes()
+
+    def _read(
+        self, mapping: MessageMapping, message: _Delivery, captures: dict[str, str], now: Moment
+    ) -> SourceOutcome:
+        source = mapping.source
+        records: list[DetectorRecord] = []
+        if not message.payload:
+            why = "the payload is empty"
+        elif source.time is None and message.retained:
+            why = "it is retained and has no stamp, so its age is unknown"
+        elif source.time is None and message.queued and source.kind == "counter":
+            why = "it was queued and has no stamp; the next total includes it"
+        else:
+            records, why = mapping.records(decode_json(message.payload), captures, now.wall)
+        if not records:
+            return SourceOutcome(mapping.name, [], f"filtered: {why}", mapping=mapping)
+        arrival = self._stamp_on_arrival(source, message, now) if source.time is None else now.wall
+        if source.kind == "interval":
+            readings = self._read_totals(mapping, records, arrival)
+            note = "" if readings else "filtered: another window stands for this period"
+            return SourceOutcome(mapping.name, readings, note, None, records, mapping)
+
+        self._make_room({record.detector for record in records})
+        alive_topic = mapping.alive_topic.filled(captures) if mapping.alive_topic else None
+        results = [
+            self._add(_sample(source, record, message, alive_topic, arrival), now) for record in records
+        ]
+        note = "; ".join(
+            f"{r.detector}: {said}" for r, (said, _) in zip(records, results, strict=True) if said
+        )
+        rejected = next((rejected for _, rejected in results if rejected), None)
+        return SourceOutcome(mapping.name, [], note, rejected, records, mapping)
+
+    def _stamp_on_arrival(self, source: Source, message: _Delivery, now: Moment) -> float:
+        if message.queued and not self._waited_briefly(source, now):
+            raise Rejected(
+                "no_time", "it has no stamp and waited in the broker's queue, so its time is unknown"
+            )
+        self._state.changed.add(ARRIVAL)
+        return self._state.arrival.stamp(now, source.period or 0)
+
+    def _waited_briefly(self, source: Source, now: Moment) -> bool:
+        if source.kind == "event" and source.id is None:
+            return False  # it may have been counted before the link dropped
+        since, period = self._state.unlinked_at, source.period or self._settings.interval
+        return since is not None and 0 <= now.wall - since <= edge_tolerance(period)
+
+    def _read_totals(
+        self, mapping: MessageMapping, records: list[DetectorRecord], arrival: float
+    ) -> list[Reading]:
+        source, state, settings = mapping.source, self._state, self._settings
+        if len({(record.detector, record.time) for record in records}) < len(records):
+            raise Rejected(
+                "invalid",
+                "two records have the same detector and time; name the lane in `detector`, or sum them",
+            )
+        # Any refusal comes before a change.
+        periods = [period_of(record, source, settings.interval) for record in records]
+        place = place_window if source.sliding else place_total
+        readings = []
+        for record, period in zip(records, periods, strict=True):
+            detector, time = record.detector, arrival if record.time is None else record.time
+            start, at_end = round(time), mapping.stamped_at_end and record.end is None
+            if period and (at_end or source.sliding):
+                end = time if at_end else time + period
+                if (total := place(end, period, settings.phase, state.last_totals.get(detector))) is None:
+                    continue
+                state.remember_total(detector, total)
+                start = total.start(period)
+            count, *others = record.values
+            if period and count is not None and source.unit == "veh/h":
+                count = min(count * period / HOUR, MAX_VALUE)
+            if start >= 0:
+                reading = reading_of(detector, start, (count, *others), period)
+                readings.append(reading._replace(on_arrival=True) if record.time is None else reading)
+        return readings
+
+    def _make_room(self, detectors: set[str]) -> None:
+        """For these, or refuse them all. Only detectors heard once and since finished give way."""
+        aggregators, limit = self._state.aggregators, self._settings.max_detectors
+        excess = len(detectors - aggregators.keys()) + len(aggregators) - limit
+        if excess <= 0:
+            return
+        spare = [
+            name
+            for name, one in aggregators.items()
+            if one.messages < 2 and one.idle > self._settings.interval and not one.counts.open
+            if name not in detectors
+        ]
+        if len(spare) < excess:
+            raise Rejected("too_many_detectors", f"a new detector is past the limit of {limit} detectors")
+        for name in spare[:excess]:
+            self._state.forget(name)
+
+    def _add(self, sample: Sample, now: Moment) -> tuple[str, Rejected | None]:
+        state, settings, detector = self._state, self._settings, sample.detector
+        if sample.id is not None:
+            if sample.id in state.seen:
+                return "a vehicle already seen", None
+            state.seen.add(sample.id)
+        uptime = self._availability.uptime(sample.alive_topic)
+        if (aggregator := state.aggregators.get(detector)) is None:
+            aggregator = state.aggregators[detector] = Aggregator.started(sample, uptime, now, settings)
+        result = aggregator.add(sample, uptime, now, settings)
+        state.changed.add(AGGREGATOR + detector)
+        self._due = min(self._due, now.steady + aggregator.wait(self._lateness))
+        return result
+
+    def _read_alive(
+        self, mapping: MessageMapping, message: _Delivery, captures: dict[str, str], now: Moment
+    ) -> SourceOutcome:
+        topic, payload, lasts = message.topic, message.payload, mapping.source.alive_for
+        if lasts and (message.retained or message.queued):
+            return SourceOutcome(mapping.name, [], "an old heartbeat, which says nothing about now")
+        said: Any = payload[:100].decode(errors="replace")
+        with suppress(Rejected):  # a bare word, like `online`
+            said = decode_json(payload)
+        alive, fault = False, None
+        try:
+            alive = bool(payload) and mapping.says_alive(said, captures)
+        except Rejected as rejected:
+            fault = rejected
+        own = [name for name, one in self._state.aggregators.items() if one.alive_topic == topic]
+        self._tick(own, now)
+        if not alive and self._availability.uptime(topic).heard_since != NEVER:
+            self._retract(own, LAST_WILL_DELAY, now)
+        self._availability.note_device(topic, alive, now.steady, lasts)
+        note = "alive, so silence counts as zero" if alive else "not alive, so silence is missing data"
+        return SourceOutcome(mapping.name, [], note, fault)
+
+    def _end_link(self, now: Moment, unnoticed: float) -> None:
+        state = self._state
+        if self._availability.linked:
+            self._tick(state.aggregators, now)
+            self._retract(state.aggregators, unnoticed, now)
+            state.unlinked_at = now.wall
+        if state.unlinked_at is not None:
+            state.changed.add(LINK)
+
+    def _tick(self, detectors: Iterable[str], now: Moment) -> None:
+        for detector in detectors:
+            aggregator = self._state.aggregators[detector]
+            aggregator.tick(self._availability.uptime(aggregator.alive_topic), now, self._settings)
+
+    def _retract(self, detectors: Iterable[str], seconds: float, now: Moment) -> None:
+        for detector in detectors:
+            self._state.aggregators[detector].retract(seconds)
+            self._state.changed.add(AGGREGATOR + detector)
+            self._due = now.steady
+
+
+def _sample(
+    source: Source, record: DetectorRecord, message: _Delivery, alive_topic: str | None, arrival: float
+) -> Sample:
+    counter = None
+    if source.kind == "counter":
+        fingerprint = crc32(repr((message.topic, source.each, source.count)).encode())
+        reset_marker = None if record.reset_marker is None else crc32(record.reset_marker)
+        counter = CounterSpec(fingerprint, reset_marker, source.modulus, bool(source.on_change))
+    count, travel_time, speed, _ = record.values
+    # A vehicle that is in no lane yet may enter one in a later message.
+    vehicle = None if record.id is None else digest(record.detector, record.id + (b"" if count else b"\0"))
+    return Sample(
+        record.detector,
+        arrival if record.time is None else record.time,
+        count or 0,
+        travel_time,
+        speed,
+        vehicle,
+        counter,
+        alive_topic,
+        delayed=(message.retained or message.queued) and record.time is not None,
+        on_arrival=record.time is None,
+    )
