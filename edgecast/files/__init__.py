@@ -1,6 +1,11 @@
 """The one reader of recorded traffic: agencies' tables and a unit's database.
 
-table -> layout -> rows (or database) -> spool -> grid -> merge -> Recording
+`read_files` (reader.py) takes these steps, between which the rows wait on disk (disk_rows.py):
+
+1. table.py finds the separator and the header, and layout.py what each column holds.
+2. rows.py turns the cells into numbers. For a database, database.py does both steps.
+3. spacing.py finds how long each row lasts, and align.py moves it to the start of that period.
+4. merge.py leaves one row for each detector and start, and those are the `Recording`.
 """
 
 from edgecast.files.options import FileOptions

@@ -11,13 +11,13 @@ from edgecast.errors import EdgecastError, UsageError
 from edgecast.files import names
 from edgecast.files.numbers import is_missing, is_number
 from edgecast.files.options import FileOptions
-from edgecast.files.stamps import Stamps, has_clock, has_date, is_clock, is_numeric_stamp
-from edgecast.files.table import Table
+from edgecast.files.stamps import DateTimeParser, has_clock, has_date, is_clock, is_numeric_stamp
+from edgecast.files.table import TextTable
 
 SLOTS_A_DAY = (24, 48, 72, 96, 144, 240, 288, 1440)
 
 
-class Cell(NamedTuple):
+class ValueColumn(NamedTuple):
     column: int
     quantity: str
     label: str = ""  # wide: the detector that the column stands for
@@ -31,15 +31,15 @@ class Layout:
     shape: Literal["long", "wide", "daily", "named"]
     time: Sequence[int]
     detector: Sequence[int]
-    cells: Sequence[Cell]
+    cells: Sequence[ValueColumn]
     stamp: str | None  # where the header says which edge the stamps mark
 
 
-def find_layout(table: Table, options: FileOptions) -> Layout:
-    return _Finder(table, options).layout()
+def find_layout(table: TextTable, options: FileOptions) -> Layout:
+    return _LayoutFinder(table, options).layout()
 
 
-def describe(table: Table, layout: Layout) -> str:
+def describe(table: TextTable, layout: Layout) -> str:
     parts = [f"time from {table.listing(layout.time)}"]
     if layout.detector:
         parts.append(f"detector from {table.listing(layout.detector)}")
@@ -52,8 +52,8 @@ def describe(table: Table, layout: Layout) -> str:
     return "; ".join(parts)
 
 
-class _Finder:
-    def __init__(self, table: Table, options: FileOptions) -> None:
+class _LayoutFinder:
+    def __init__(self, table: TextTable, options: FileOptions) -> None:
         self._table, self._options = table, options
         self._names = [names.plain(title) for title in table.header]
         self._free = dict.fromkeys(range(len(table.header)))
@@ -78,7 +78,9 @@ class _Finder:
         detector = detector or self._take(self._detector())
         if not value and {"quantity", "value"} <= set(self._names):
             columns = self._names.index("value"), self._names.index("quantity")
-            return Layout("named", time, detector, [Cell(column, self._unnamed) for column in columns], stamp)
+            return Layout(
+                "named", time, detector, [ValueColumn(column, self._unnamed) for column in columns], stamp
+            )
         cells = self._values(value, bool(detector))
         self._take([cell.column for cell in cells])
         if cells[0].label:
@@ -135,7 +137,7 @@ class _Finder:
         if len(time) == 3:
             return len(self._table.sample[0][time[0]].strip()) == 4
         cells = {row[time[0]] for row in self._table.sample}
-        stamps = (Stamps(None).read(cell) for cell in cells if is_numeric_stamp(cell))
+        stamps = (DateTimeParser(None).read(cell) for cell in cells if is_numeric_stamp(cell))
         clocks = (cell for cell in cells if has_date(cell) and (has_clock(cell) or re.search(r"T\d", cell)))
         midnight = re.compile(r"[ T](?:0?0:00(?::00(?:\.0+)?)?(?![:\d])|12:00(?::00)? ?AM)", re.IGNORECASE)
         return not any(stamp.wall % DAY for stamp in stamps) and all(map(midnight.search, clocks))
@@ -154,24 +156,28 @@ class _Finder:
         minute = self._where(lambda i: self._names[i] in ("minute", "min"))
         return clock if most(clock[0], has_clock) else clock + minute[:1]
 
-    def _slots(self) -> tuple[list[Cell], str | None] | None:
+    def _slots(self) -> tuple[list[ValueColumn], str | None] | None:
         """The columns of a day, by their times in or above the header, or numbered as V00 to V95."""
         for titles in (self._table.header, self._table.above):
             columns = [i for i, title in enumerate(titles) if i in self._free and is_clock(title)]
             if len(columns) >= 4:
                 try:
-                    times = [Stamps(None).time_of_day(titles[i])[0] for i in columns]
+                    times = [DateTimeParser(None).time_of_day(titles[i])[0] for i in columns]
                 except ValueError:
                     continue
                 times[-1] = times[-1] or DAY
-                cells = [Cell(i, self._unnamed, seconds=at) for i, at in zip(columns, times, strict=True)]
+                cells = [
+                    ValueColumn(i, self._unnamed, seconds=at) for i, at in zip(columns, times, strict=True)
+                ]
                 return cells, "end" if times[-1] == DAY else None
         for _, run in groupby(self._free, lambda i: re.sub(r"\d+", "0", self._names[i])):
             columns = list(run)
             numbers = [int(found[0]) for i in columns if (found := re.search(r"\d{1,4}", self._names[i]))]
             if len(numbers) in SLOTS_A_DAY and numbers == list(range(numbers[0], numbers[0] + len(numbers))):
                 step = DAY // len(columns)
-                return [Cell(i, self._unnamed, seconds=n * step) for n, i in enumerate(columns)], "start"
+                return [
+                    ValueColumn(i, self._unnamed, seconds=n * step) for n, i in enumerate(columns)
+                ], "start"
         return None
 
     def _detector(self) -> list[int]:
@@ -209,7 +215,7 @@ class _Finder:
         left = self._where(lambda i: self._table.most(i, str.strip) and self._repeats([i]))
         return left if len(left) == 1 and self._repeats(time) and not self._repeats(time + left) else []
 
-    def _values(self, given: list[int], has_detector: bool) -> list[Cell]:
+    def _values(self, given: list[int], has_detector: bool) -> list[ValueColumn]:
         options = self._options
         ranked: dict[str, list[tuple[int, int]]] = {}
         for column in self._free:
@@ -226,8 +232,8 @@ class _Finder:
         if main and len(best[main]) > 1:
             if has_detector or min(ranked[main])[0] < 2:
                 raise self._unclear(f"the {main}", best[main], "--value-column")
-            return [Cell(i, main, self._table.header[i]) for i in best[main]]
-        cells = [Cell(found[0], quantity) for quantity, found in best.items() if len(found) == 1]
+            return [ValueColumn(i, main, self._table.header[i]) for i in best[main]]
+        cells = [ValueColumn(found[0], quantity) for quantity, found in best.items() if len(found) == 1]
         cells.sort(key=lambda cell: cell.quantity != main)
         taken = {column for found in ranked.values() for _, column in found}
         left = self._where(
@@ -243,9 +249,9 @@ class _Finder:
         if has_detector or len(left) == 1:
             left = self._narrow(left, lambda i: names.ANY_VALUE.fullmatch(self._names[i]))
         if len(left) == 1:
-            return [Cell(left[0], self._unnamed), *cells]
+            return [ValueColumn(left[0], self._unnamed), *cells]
         if left and not has_detector and not best:
-            return [Cell(i, self._unnamed, self._table.header[i]) for i in left]
+            return [ValueColumn(i, self._unnamed, self._table.header[i]) for i in left]
         if not left and "speed" in best and not options.quantity:
             raise self._table.text.notes.error(
                 "speeds are forecast on request: give --quantity speed", UsageError

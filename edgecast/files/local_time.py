@@ -7,13 +7,13 @@ from datetime import timedelta, tzinfo
 from functools import lru_cache
 
 from edgecast.engine.durations import DAY
+from edgecast.files.input_file import InputFile
 from edgecast.files.notes import Unusable
-from edgecast.files.source import Source
 from edgecast.files.stamps import EPOCH, Stamp
 
 
 @dataclass
-class _Passage:
+class _RepeatedHour:
     """One series' rows in the hour that comes twice."""
 
     latest: int | None = None
@@ -25,9 +25,9 @@ class _Passage:
 
 
 class LocalTime:
-    def __init__(self, zone: tzinfo | None, source: Source) -> None:
-        self._zone, self._source = zone, source
-        self._passages: dict[Hashable, _Passage] = {}
+    def __init__(self, zone: tzinfo | None, file: InputFile) -> None:
+        self._zone, self._file = zone, file
+        self._repeated_hours: dict[Hashable, _RepeatedHour] = {}
 
     def instants(self, stamp: Stamp) -> tuple[int, int]:
         """The earliest and the latest instant that the stamp can mean."""
@@ -35,15 +35,15 @@ class LocalTime:
         if offset is not None:
             instant = wall - offset
             key = instant // DAY, offset
-            if not absolute and instant < self._source.offsets.get(key, instant + 1):
-                self._source.offsets[key] = instant
+            if not absolute and instant < self._file.offsets.get(key, instant + 1):
+                self._file.offsets[key] = instant
             return instant, instant
         if self._zone is None:
             return wall, wall
         if (offset := _offset_all_day(self._zone, wall // DAY)) is not None:
             return wall - offset, wall - offset
         found = _instants_in(self._zone, wall)
-        if self._source.stamp == "end":  # an interval that ends as the clocks change is stamped by either
+        if self._file.stamp == "end":  # an interval that ends as the clocks change is stamped by either
             found += [instant + 1 for instant in _instants_in(self._zone, wall - 1)]
         if not found:
             shown = str(EPOCH + timedelta(seconds=wall))
@@ -52,18 +52,18 @@ class LocalTime:
 
     def choose(self, series: Hashable, early: int, late: int, values: object, previous: int | None) -> int:
         """Which of the two a row means, by row order. `previous` is the instant of the series' row before."""
-        passage = self._passages.setdefault(series, _Passage())
-        if previous is None or previous != passage.latest:
-            passage.backwards = previous is not None and previous > late
-            passage.shown, passage.turned, passage.in_this_visit = early, False, set()
-        first, second = (late, early) if passage.backwards else (early, late)
-        passage.turned |= early > passage.shown if passage.backwards else early < passage.shown
+        hour = self._repeated_hours.setdefault(series, _RepeatedHour())
+        if previous is None or previous != hour.latest:
+            hour.backwards = previous is not None and previous > late
+            hour.shown, hour.turned, hour.in_this_visit = early, False, set()
+        first, second = (late, early) if hour.backwards else (early, late)
+        hour.turned |= early > hour.shown if hour.backwards else early < hour.shown
         # The same row on a later visit is a pasted overlap, not the second hour.
-        taken = first in passage.in_this_visit or passage.values.get(first, values) != values
-        chosen = second if passage.turned or taken else first
-        passage.in_this_visit.add(chosen)
-        passage.values[chosen] = values
-        passage.shown, passage.latest = early, chosen
+        taken = first in hour.in_this_visit or hour.values.get(first, values) != values
+        chosen = second if hour.turned or taken else first
+        hour.in_this_visit.add(chosen)
+        hour.values[chosen] = values
+        hour.shown, hour.latest = early, chosen
         return chosen
 
 
@@ -81,9 +81,9 @@ def _instants_in(zone: tzinfo, wall: int) -> list[int]:
     return [wall - int(before.total_seconds()), wall - int(after.total_seconds())] if before >= after else []
 
 
-def offsets_seen(sources: Iterable[Source]) -> Callable[[int], int] | None:
+def offsets_seen(files: Iterable[InputFile]) -> Callable[[int], int] | None:
     """The offset from UTC at any instant, going by the stamps. None if they show no local time."""
-    local = [source.offsets for source in sources if any(offset for _, offset in source.offsets)]
+    local = [file.offsets for file in files if any(offset for _, offset in file.offsets)]
     seen = sorted((instant, offset) for offsets in local for (_, offset), instant in offsets.items())
     if not seen:
         return None

@@ -6,32 +6,32 @@ import numpy as np
 
 from edgecast.arrays import Floats
 from edgecast.errors import UsageError
+from edgecast.files.disk_rows import DETECTOR, FILE, LINE, PERIOD, STAMP, TIME, VALUES, DiskRows
+from edgecast.files.input_file import InputFile
 from edgecast.files.notes import Unusable
-from edgecast.files.source import Source
-from edgecast.files.spool import DETECTOR, LINE, PERIOD, SOURCE, STAMP, TIME, VALUES, Spool
 
 REPLACED = Unusable("a later row has another value for the same detector and time")
 CROWDED = Unusable("another row is nearer to the start of the same interval")
 COVERED = Unusable("a longer interval of the same detector covers it")
 
 
-def merge(spool: Spool, sources: Sequence[Source], ranks: Floats) -> Spool:
+def merge(stored: DiskRows, files: Sequence[InputFile], ranks: Floats) -> DiskRows:
     """`ranks` renumbers the detectors, and so orders the rows of one start."""
-    merged, merger = Spool(STAMP + 1), _Merger(sources)
-    for rows in spool.whole_times():
+    merged, merger = DiskRows(STAMP + 1), _Merger(files)
+    for rows in stored.whole_times():
         rows[:, DETECTOR] = ranks[rows[:, DETECTOR].astype(int)]
         # Of the rows for one detector and start, the last in this order has the last word.
         distance = abs(rows[:, STAMP] - rows[:, TIME])
-        keys = rows[:, LINE], rows[:, SOURCE], -distance, rows[:, PERIOD], rows[:, DETECTOR], rows[:, TIME]
+        keys = rows[:, LINE], rows[:, FILE], -distance, rows[:, PERIOD], rows[:, DETECTOR], rows[:, TIME]
         merged.append(merger.uncovered(merger.distinct(rows[np.lexsort(keys)])))
     merger.conclude()
     return merged
 
 
 class _Merger:
-    def __init__(self, sources: Sequence[Source]) -> None:
-        self._sources = sources
-        self._repeats, self._clashes = np.zeros((2, len(sources)), int)
+    def __init__(self, files: Sequence[InputFile]) -> None:
+        self._files = files
+        self._repeats, self._clashes = np.zeros((2, len(files)), int)
         self._periods: set[float] = set()
         self._until: dict[float, float] = {}
 
@@ -46,15 +46,15 @@ class _Merger:
 
     def _join(self, rows: Floats, kept: Floats) -> Floats:
         """The values of `kept`, with those that only `rows` have."""
-        earlier, later, source = rows[:, VALUES], kept[:, VALUES], rows[:, SOURCE].astype(int)
+        earlier, later, file = rows[:, VALUES], kept[:, VALUES], rows[:, FILE].astype(int)
         alike, shared = rows[:, PERIOD] == kept[:, PERIOD], ~np.isnan(earlier + later)
         clash = alike & (shared & (earlier != later)).any(axis=1)
         replaced = clash & (rows[:, STAMP] == kept[:, STAMP])
         for fault, faulty in ((COVERED, ~alike), (REPLACED, replaced), (CROWDED, clash & ~replaced)):
             for row in rows[faulty].tolist():
                 self._skip(row, fault)
-        np.add.at(self._clashes, source[clash & (source == kept[:, SOURCE])], 1)
-        np.add.at(self._repeats, source[alike & ~clash & shared.any(axis=1)], 1)
+        np.add.at(self._clashes, file[clash & (file == kept[:, FILE])], 1)
+        np.add.at(self._repeats, file[alike & ~clash & shared.any(axis=1)], 1)
         return np.where(np.isnan(later) & alike[:, None], earlier, later)
 
     def uncovered(self, rows: Floats) -> Floats:
@@ -74,17 +74,17 @@ class _Merger:
         return rows[keep]
 
     def _skip(self, row: list[float], fault: Unusable) -> None:
-        self._sources[int(row[SOURCE])].notes.skip(int(row[LINE]), fault)
+        self._files[int(row[FILE])].notes.skip(int(row[LINE]), fault)
 
     def conclude(self) -> None:
-        for source in self._sources:
-            clashes, repeats = int(self._clashes[source.number]), int(self._repeats[source.number])
-            if clashes >= 3 and 4 * clashes >= source.rows:
-                raise source.notes.error(
-                    f"{clashes:,} of {source.rows:,} readings share a detector and an interval with another "
-                    f"({source.notes.commonest_fault()}). If a column such as a site or a lane tells them "
+        for file in self._files:
+            clashes, repeats = int(self._clashes[file.number]), int(self._repeats[file.number])
+            if clashes >= 3 and 4 * clashes >= file.rows:
+                raise file.notes.error(
+                    f"{clashes:,} of {file.rows:,} readings share a detector and an interval with another "
+                    f"({file.notes.commonest_fault()}). If a column such as a site or a lane tells them "
                     "apart, give each with --detector-column; if the clocks went back, give --timezone",
                     UsageError,
                 )
             if repeats:
-                source.notes.say(f"counted {repeats:,} repeated reading{'s' * (repeats > 1)} once")
+                file.notes.say(f"counted {repeats:,} repeated reading{'s' * (repeats > 1)} once")

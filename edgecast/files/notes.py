@@ -55,7 +55,7 @@ class Notes:
     def commonest_fault(self) -> str:
         return self._describe(self._counts.most_common(1)[0][0])
 
-    def told(self) -> list[str]:
+    def messages(self) -> list[str]:
         skips = [f"skipped {self._describe(reason)}" for reason in self._counts]
         return [f"{self.name}: {text}" for text in self._said + skips]
 

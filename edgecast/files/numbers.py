@@ -57,7 +57,7 @@ def is_missing(cell: str) -> bool:
     return _tidy(cell) in MISSING
 
 
-class Numbers:
+class NumberParser:
     """Reads the cells of one quantity. `cells` gives them all, and is called only to settle a 1,234."""
 
     def __init__(

@@ -3,9 +3,8 @@
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -14,31 +13,22 @@ from edgecast.engine.records import QUANTITIES
 from edgecast.engine.settings import FORECASTABLE, Settings, default_horizons, offsets_of
 from edgecast.errors import EdgecastError, UsageError
 from edgecast.files import names
+from edgecast.files.align import align
 from edgecast.files.database import database_rows, is_database
-from edgecast.files.grid import put_on_grid
-from edgecast.files.layout import Layout, describe, find_layout
+from edgecast.files.disk_rows import DETECTOR, TIME, VALUES, DiskRows, Row
+from edgecast.files.input_file import Detectors, InputFile
+from edgecast.files.layout import describe, find_layout
 from edgecast.files.local_time import offsets_seen
 from edgecast.files.merge import merge
 from edgecast.files.notes import Notes, Unusable, quoted
 from edgecast.files.options import FileOptions
 from edgecast.files.recording import Recording
-from edgecast.files.rows import Rows
-from edgecast.files.source import Detectors, Source
-from edgecast.files.spool import DETECTOR, TIME, VALUES, Row, Spool
+from edgecast.files.rows import RowReader
 from edgecast.files.stamps import has_day_and_month, proven_day_first
-from edgecast.files.table import Table, open_table
+from edgecast.files.table import open_table
 from edgecast.formats.calendar import holidays_of, zone_named
 
 STDIN = Path("-")
-
-
-@dataclass
-class _File:
-    path: Path
-    source: Source
-    table: Table | None = None
-    layout: Layout | None = None
-    day_first: bool | Unusable | None = None
 
 
 def read_files(
@@ -50,43 +40,46 @@ def read_files(
     """Read tables and databases as one site. `-` is standard input; `shown_as` names copies in messages."""
     zone = zone_named(options.timezone) if options.timezone else None
     holidays = holidays_of(options.holidays)
-    spool, detectors = Spool(), Detectors()
+    stored, detectors = DiskRows(), Detectors()
     with ExitStack() as copies:
         shown = shown_as or ["stdin" if path == STDIN else str(path) for path in paths]
         files = [_open(_on_disk(path, copies), n, shown[n], options) for n, path in enumerate(paths)]
         for file in files:
-            rows: Iterable[Row]
+            rows: Iterator[Row]
             if file.table and file.layout:
-                rows = Rows(file.table, file.layout, _day_first(file, files), zone, file.source, detectors)
+                day_first = _day_first(file, files)
+                rows = RowReader(file.table, file.layout, day_first, zone, file, detectors).rows()
             else:
-                rows = database_rows(file.path, file.source, detectors)
-            _spool_rows(iter(rows), spool, file.source, advance)
-    sources = [file.source for file in files]
-    if not len(spool):
-        raise _nothing(sources)
-    local = offsets_of(zone) if zone else offsets_seen(sources)
-    if not local and (any(source.offsets for source in sources) or not all(file.table for file in files)):
-        sources[0].notes.say("the stamps are in UTC, and so is the calendar; for local time give --timezone")
+                rows = database_rows(file.path, file, detectors)
+            while added := stored.take_chunk(rows):
+                file.rows += added
+                advance(added)
+    if not len(stored):
+        raise _nothing(files)
+    local = offsets_of(zone) if zone else offsets_seen(files)
+    if not local and (any(file.offsets for file in files) or not all(file.table for file in files)):
+        files[0].notes.say("the stamps are in UTC, and so is the calendar; for local time give --timezone")
     utc_offset = local or (lambda instant: 0)
-    grid = put_on_grid(spool, sources, list(detectors), options.interval, utc_offset)
-    if not len(grid.rows):
-        raise _nothing(sources)
-    used, held, first, last = _contents(grid.rows)
+    interval, phase, stored = align(stored, files, list(detectors), options.interval, utc_offset)
+    if not len(stored):
+        raise _nothing(files)
+    used, held, first, last = _contents(stored)
     ids = sorted(name for name, number in detectors.items() if number in used)
     ranks = np.zeros(len(detectors))
     ranks[[detectors[name] for name in ids]] = range(len(ids))
-    merged = merge(grid.rows, sources, ranks)
+    merged = merge(stored, files, ranks)
     settings = Settings(
-        interval=grid.interval,
-        horizons=options.horizons or default_horizons(grid.interval),
+        interval=interval,
+        horizons=options.horizons or default_horizons(interval),
         quantities=_to_forecast(files, held, options),
         utc_offset=utc_offset,
         holidays=holidays,
-        phase=grid.phase,
+        phase=phase,
         out_of_service=options.out_of_service,
     )
-    notes = tuple(note for source in sources for note in source.notes.told())
-    return Recording(settings, tuple(ids), first, last, notes, sum(s.notes.skipped for s in sources), merged)
+    notes = tuple(note for file in files for note in file.notes.messages())
+    skipped = sum(file.notes.skipped for file in files)
+    return Recording(settings, tuple(ids), first, last, notes, skipped, merged)
 
 
 def _on_disk(path: Path, copies: ExitStack) -> Path:
@@ -103,18 +96,17 @@ def _on_disk(path: Path, copies: ExitStack) -> Path:
     return Path(copy.name)
 
 
-def _open(path: Path, number: int, name: str, options: FileOptions) -> _File:
+def _open(path: Path, number: int, name: str, options: FileOptions) -> InputFile:
     if is_database(path):
-        return _File(path, Source(number, Notes(name, "row"), stamp="start"))
+        return InputFile(path, number, Notes(name, "row"), stamp="start")
     notes = Notes(name)
     table = open_table(path, options, notes)
     layout = find_layout(table, options)
-    source = Source(
-        number, notes, stamp=layout.stamp if layout.stamp == "start" else options.stamp or layout.stamp
-    )
+    stamp = layout.stamp if layout.stamp == "start" else options.stamp or layout.stamp
+    file = InputFile(path, number, notes, table, layout, options.day_first, stamp)
     titles = {cell.quantity: names.plain(table.header[cell.column]) for cell in layout.cells}
-    source.per_hour = bool(names.PER_HOUR.search(titles.get("count", "")))
-    source.percent = bool(names.PERCENT.search(titles.get("occupancy", "")))
+    file.per_hour = bool(names.PER_HOUR.search(titles.get("count", "")))
+    file.percent = bool(names.PERCENT.search(titles.get("occupancy", "")))
     used = [
         table.header[i] for i in (*layout.time, *layout.detector, *(cell.column for cell in layout.cells))
     ]
@@ -122,20 +114,19 @@ def _open(path: Path, number: int, name: str, options: FileOptions) -> _File:
         map(names.squeezed, ("time", "detector", *QUANTITIES))
     ):
         notes.say(describe(table, layout))
-    if source.per_hour:
+    if file.per_hour:
         notes.say("the counts are read as vehicles per hour")
-    if source.stamp == "end" and not options.stamp:
+    if file.stamp == "end" and not options.stamp:
         notes.say("going by the header, stamps are read as ends of intervals; see --stamp")
-    day_first: bool | Unusable | None = options.day_first
     date = layout.time[0]
-    if day_first is None and any(has_day_and_month(row[date]) for row in table.sample):
-        day_first = proven_day_first(
+    if file.day_first is None and any(has_day_and_month(row[date]) for row in table.sample):
+        file.day_first = proven_day_first(
             ((line, row[date]) for line, row in table.rows() if len(row) > date), notes
         )
-    return _File(path, source, table, layout, day_first)
+    return file
 
 
-def _day_first(file: _File, files: Sequence[_File]) -> bool | None:
+def _day_first(file: InputFile, files: Sequence[InputFile]) -> bool | None:
     """A file's own order of day and month, or the one proven by others with the same header."""
     if not isinstance(file.day_first, Unusable):
         return file.day_first
@@ -145,42 +136,36 @@ def _day_first(file: _File, files: Sequence[_File]) -> bool | None:
     proven = {other.day_first for other in alike if isinstance(other.day_first, bool)}
     if len(proven) == 1:
         return proven.pop()
-    raise file.source.notes.error(
+    raise file.notes.error(
         f"{file.day_first.reason}: {quoted(file.day_first.cell or '')} could have the day or the month "
         "first, and no other date shows which; give --day-first or --month-first",
         UsageError,
     )
 
 
-def _spool_rows(rows: Iterator[Row], spool: Spool, source: Source, advance: Callable[[int], None]) -> None:
-    while added := spool.take_chunk(rows):
-        source.rows += added
-        advance(added)
-
-
-def _nothing(sources: Sequence[Source]) -> EdgecastError:
-    notes = sources[0].notes
+def _nothing(files: Sequence[InputFile]) -> EdgecastError:
+    notes = files[0].notes
     cause = f"see {notes.commonest_fault()}" if notes.skipped else "no row has a value"
     return notes.error(f"there are no readings; {cause}")
 
 
-def _contents(spool: Spool) -> tuple[set[float], list[str], int, int]:
+def _contents(stored: DiskRows) -> tuple[set[float], list[str], int, int]:
     """The detectors and quantities that have values, and the first and last start."""
     used: set[float] = set()
     held = np.zeros(len(QUANTITIES), bool)
-    for rows in spool.chunks():
+    for rows in stored.chunks():
         used.update(np.unique(rows[:, DETECTOR]).tolist())
         held |= ~np.isnan(rows[:, VALUES]).all(axis=0)
     quantities = [quantity for quantity, there in zip(QUANTITIES, held, strict=True) if there]
-    return used, quantities, int(next(spool.chunks())[0, TIME]), int(rows[-1, TIME])
+    return used, quantities, int(next(stored.chunks())[0, TIME]), int(rows[-1, TIME])
 
 
-def _to_forecast(files: Sequence[_File], held: Sequence[str], options: FileOptions) -> tuple[str, ...]:
+def _to_forecast(files: Sequence[InputFile], held: Sequence[str], options: FileOptions) -> tuple[str, ...]:
     wanted = [options.quantity] if options.quantity else options.quantities
     if options.value_column and not options.quantity:
         wanted = [file.layout.cells[0].quantity for file in files if file.layout] or wanted
     if chosen := tuple(quantity for quantity in FORECASTABLE if quantity in wanted and quantity in held):
         return chosen
-    notes = files[0].source.notes
+    notes = files[0].notes
     fault = f"; see {notes.commonest_fault()}" if notes.skipped else "; see --quantity"
     raise notes.error(f"there is no {' or '.join(wanted)} to forecast, only {' and '.join(held)}{fault}")

@@ -9,7 +9,7 @@ import numpy as np
 from edgecast.arrays import Ints
 from edgecast.engine.records import QUANTITIES, Reading, Series
 from edgecast.engine.settings import Settings
-from edgecast.files.spool import DETECTOR, PERIOD, TIME, VALUES, Spool
+from edgecast.files.disk_rows import DETECTOR, PERIOD, TIME, VALUES, DiskRows
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Recording:
     last: int  # the latest start
     notes: tuple[str, ...]  # for the user: how the files were understood, and what was left out
     skipped: int  # rows that could not be used
-    _spool: Spool
+    _rows: DiskRows
 
     @property
     def interval(self) -> int:
@@ -36,12 +36,12 @@ class Recording:
 
     def starts(self) -> Ints:
         """Each start once, in order."""
-        return np.concatenate([np.unique(rows[:, TIME]) for rows in self._spool.whole_times()]).astype(int)
+        return np.concatenate([np.unique(rows[:, TIME]) for rows in self._rows.whole_times()]).astype(int)
 
     def last_starts(self) -> dict[Series, int]:
         """Of every series that has a value, the start of its last."""
         latest = np.full((len(self.detectors), len(QUANTITIES)), -np.inf)
-        for rows in self._spool.chunks():
+        for rows in self._rows.chunks():
             at, quantities = np.nonzero(~np.isnan(rows[:, VALUES]))
             np.maximum.at(latest, (rows[at, DETECTOR].astype(int), quantities), rows[at, TIME])
         return {
@@ -50,11 +50,11 @@ class Recording:
         }
 
     def __len__(self) -> int:
-        return len(self._spool)
+        return len(self._rows)
 
     def __iter__(self) -> Iterator[Reading]:
         names = np.array(self.detectors, dtype=object)
-        for rows in self._spool.chunks():
+        for rows in self._rows.chunks():
             values = [
                 repeat(None) if absent.all() else np.where(absent, np.array(None), column).tolist()
                 for column, absent in zip(rows[:, VALUES].T, np.isnan(rows[:, VALUES].T), strict=True)

@@ -1,4 +1,4 @@
-"""From a table's rows to rows of numbers for the spool."""
+"""From a table's rows to rows of numbers."""
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, tzinfo
@@ -11,14 +11,14 @@ from edgecast.engine.records import QUANTITIES
 from edgecast.errors import UsageError
 from edgecast.files import names
 from edgecast.files.database import NOT_REPLAYED
-from edgecast.files.layout import Cell, Layout
+from edgecast.files.disk_rows import Row
+from edgecast.files.input_file import Detectors, InputFile
+from edgecast.files.layout import Layout, ValueColumn
 from edgecast.files.local_time import LocalTime
 from edgecast.files.notes import Unusable
-from edgecast.files.numbers import Numbers, as_typed
-from edgecast.files.source import Detectors, Source
-from edgecast.files.spool import Row
-from edgecast.files.stamps import Stamp, Stamps
-from edgecast.files.table import Table, filled, stem
+from edgecast.files.numbers import NumberParser, as_typed
+from edgecast.files.stamps import DateTimeParser, Stamp
+from edgecast.files.table import TextTable, filled, stem
 
 # The series that a value belongs to, the earliest and latest instant that it can mean, and all quantities.
 Found = tuple[int, tuple[int, int], list[float]]
@@ -28,23 +28,23 @@ _NO_VALUES = [nan] * len(QUANTITIES)
 STAMPS_TOGETHER, STAMPS_IN_TURNS = 4096, 110_000
 
 
-class Rows:
+class RowReader:
     def __init__(
         self,
-        table: Table,
+        table: TextTable,
         layout: Layout,
         day_first: bool | None,
         zone: tzinfo | None,
-        source: Source,
+        file: InputFile,
         detectors: Detectors,
     ) -> None:
-        self._table, self._layout, self._source, self._detectors = table, layout, source, detectors
-        self._notes = source.notes
+        self._table, self._layout, self._file, self._detectors = table, layout, file, detectors
+        self._notes = file.notes
         self._titles = [names.squeezed(title) for title in table.header]
         in_utc = any(names.UTC.search(names.plain(table.header[i])) for i in layout.time)
-        self._local = LocalTime(UTC if in_utc else zone, source)
+        self._local = LocalTime(UTC if in_utc else zone, file)
         clocks = {row[layout.time[-1]].strip() for row in table.sample}
-        self._stamps = Stamps(day_first, clocks if len(layout.time) < 3 else ())
+        self._stamps = DateTimeParser(day_first, clocks if len(layout.time) < 3 else ())
         self._time_cells = itemgetter(*layout.time)
         self._id_cells = itemgetter(*layout.detector) if layout.detector else lambda row: ()
         in_turns = layout.detector and 2 * len(set(map(self._time_cells, table.sample))) > len(table.sample)
@@ -64,9 +64,9 @@ class Rows:
         self._quality = self._titles.index("quality") if "quality" in self._titles else None
         self._order: list[int] | None = None  # of the columns below a later header
 
-    def __iter__(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[Row]:
         shapes = {"long": self._long, "wide": self._wide, "daily": self._daily, "named": self._named}
-        split, width, number = shapes[self._layout.shape], len(self._titles), self._source.number
+        split, width, number = shapes[self._layout.shape], len(self._titles), self._file.number
         previous: dict[int, int] = {}
         good = bad = 0
         for line, row in self._table.rows():
@@ -84,8 +84,8 @@ class Rows:
                 yield time, detector, number, line, *values
         if bad > good:
             raise self._notes.error(f"most rows cannot be read; see {self._notes.commonest_fault()}")
-        if self._stamps.saw_2400 and not self._source.stamp:
-            self._source.stamp = "end"
+        if self._stamps.saw_2400 and not self._file.stamp:
+            self._file.stamp = "end"
             self._notes.say("the days run to 24:00, so stamps are read as ends of intervals; see --stamp")
 
     def _long(self, line: int, row: list[str]) -> Sequence[Found]:
@@ -138,11 +138,11 @@ class Rows:
             parts = [stem(self._notes.name)]
         return self._detectors[" ".join(" ".join([*parts, label]).split())]
 
-    def _numbers(self, quantity: str) -> Numbers:
+    def _numbers(self, quantity: str) -> NumberParser:
         cells = partial(self._cells_of, [cell for cell in self._layout.cells if cell.quantity == quantity])
-        return Numbers(cells, quantity == "count", self._table.separator, self._notes)
+        return NumberParser(cells, quantity == "count", self._table.separator, self._notes)
 
-    def _cells_of(self, cells: Sequence[Cell]) -> Iterator[tuple[int, str]]:
+    def _cells_of(self, cells: Sequence[ValueColumn]) -> Iterator[tuple[int, str]]:
         for line, row in self._table.rows():
             yield from ((line, row[cell.column]) for cell in cells if cell.column < len(row))
 

@@ -3,20 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 import numpy as np
 
-from edgecast.arrays import Floats, Ints
+from edgecast.arrays import Floats
 from edgecast.engine.durations import DAY
-from edgecast.engine.intake.periods import STEADY_RUN, period_near, period_of_gaps
+from edgecast.engine.intake.periods import STEADY_RUN, period_in_file, period_of_gaps
 from edgecast.engine.settings import MAX_INTERVAL
 from edgecast.errors import UsageError
-from edgecast.files.source import Source
-from edgecast.files.spool import DETECTOR, SOURCE, TIME, Spool
+from edgecast.files.disk_rows import DETECTOR, FILE, TIME, DiskRows
+from edgecast.files.input_file import InputFile
 
 MIN_PERIOD = 10
-FEW = 6  # fewer steps than this prove nothing
+MIN_GAPS = 6  # fewer gaps than this prove nothing
 
 
 def span(seconds: int) -> str:
@@ -26,123 +25,119 @@ def span(seconds: int) -> str:
 
 
 @dataclass(slots=True)
-class _Track:
-    """The stamps of one detector in one file."""
+class _GapCounter:
+    """The gaps between one detector's stamps in one file, and the run of equal ones that it is in."""
 
     latest: int
     since: float = 0
-    step: int = 0
+    gap: int = 0
     run: int = 0
-    steps: Counter[int] = field(default_factory=Counter)
-    steady: list[tuple[float, int]] = field(default_factory=list)  # from when on it kept which step
+    gaps: Counter[int] = field(default_factory=Counter)
+    steady: list[tuple[float, int]] = field(default_factory=list)  # from when on it kept which gap
 
     def end_run(self) -> None:
         if self.run:
-            self.steps[self.step] += self.run
-        is_new = not self.steady or self.steady[-1][1] != self.step
-        if self.run >= STEADY_RUN and self.step <= MAX_INTERVAL and is_new:
-            self.steady.append((self.since, self.step))
+            self.gaps[self.gap] += self.run
+        is_new = not self.steady or self.steady[-1][1] != self.gap
+        if self.run >= STEADY_RUN and self.gap <= MAX_INTERVAL and is_new:
+            self.steady.append((self.since, self.gap))
 
 
-def _follow(spool: Spool, keys: "Keys") -> dict[int, _Track]:
-    tracks: dict[int, _Track] = {}
-    without_jitter = lru_cache(maxsize=4096)(period_near)
-    for rows in spool.chunks():
-        for key, time in zip(keys.of(rows).tolist(), rows[:, TIME].astype(int).tolist(), strict=True):
-            track = tracks.get(key)
-            if track is None:
-                tracks[key] = _Track(time)
-            elif time != track.latest:
-                step = without_jitter(time - track.latest)
-                if step != track.step:
-                    track.end_run()
-                    track.since, track.step, track.run = track.latest, step, 0
-                track.run += 1
-                track.latest = time
-    for track in tracks.values():
-        track.end_run()
-    return tracks
+def _count_gaps(stored: DiskRows, stride: int) -> dict[int, _GapCounter]:
+    counters: dict[int, _GapCounter] = {}
+    for rows in stored.chunks():
+        for key, time in zip(_keys(rows, stride), rows[:, TIME].astype(int).tolist(), strict=True):
+            counter = counters.get(key)
+            if counter is None:
+                counters[key] = _GapCounter(time)
+            elif time != counter.latest:
+                gap = period_in_file(time - counter.latest)
+                if gap != counter.gap:
+                    counter.end_run()
+                    counter.since, counter.gap, counter.run = counter.latest, gap, 0
+                counter.run += 1
+                counter.latest = time
+    for counter in counters.values():
+        counter.end_run()
+    return counters
 
 
-@dataclass(frozen=True)
-class Keys:
-    """One number for a row's file and detector. With a stride of 0 the files are taken as one."""
-
-    stride: int
-
-    def of(self, rows: Floats) -> Ints:
-        return (rows[:, SOURCE] * self.stride + rows[:, DETECTOR]).astype(np.int64)
+def _keys(rows: Floats, stride: int) -> list[int]:
+    """One number for each row's file and detector. With a stride of 0 the files are taken as one."""
+    return list((rows[:, FILE] * stride + rows[:, DETECTOR]).astype(int).tolist())
 
 
-class Periods:
+class RowPeriods:
     """A file has one period, unless a detector in it, or a long stretch of one, clearly keeps another."""
 
-    def __init__(self, spool: Spool, sources: Sequence[Source], detectors: int, interval: int | None) -> None:
-        self._keys = Keys(detectors)
-        tracks = _follow(spool, self._keys)
-        steps: defaultdict[int, Counter[int]] = defaultdict(Counter)
-        for key, track in tracks.items():
-            steps[key // detectors].update(track.steps)
-        pooled = sum(steps.values(), Counter[int]())
-        if pooled.total() < FEW:  # perhaps a file per interval
-            pooled = sum((track.steps for track in _follow(spool, Keys(0)).values()), Counter[int]())
-        self.of_source = [
-            _settle(steps[source.number] if steps[source.number].total() >= FEW else pooled, source, interval)
-            for source in sources
+    def __init__(
+        self, stored: DiskRows, files: Sequence[InputFile], detectors: int, interval: int | None
+    ) -> None:
+        self._stride = detectors
+        counters = _count_gaps(stored, detectors)
+        gaps: defaultdict[int, Counter[int]] = defaultdict(Counter)
+        for key, counter in counters.items():
+            gaps[key // detectors].update(counter.gaps)
+        pooled = sum(gaps.values(), Counter[int]())
+        if pooled.total() < MIN_GAPS:  # perhaps a file per interval
+            pooled = sum((counter.gaps for counter in _count_gaps(stored, 0).values()), Counter[int]())
+        self.of_file = [
+            _file_period(
+                gaps[file.number] if gaps[file.number].total() >= MIN_GAPS else pooled, file, interval
+            )
+            for file in files
         ]
         self._own: dict[int, list[tuple[float, int]]] = {}
         # Each period, a file that has it, and the detector's number if it is only one's.
-        self.found: dict[int, tuple[Source, int | None]] = {}
-        for key, track in tracks.items():
-            source, usual = sources[key // detectors], self.of_source[key // detectors]
-            own = track.steady if len(track.steady) > 1 else [(0.0, _own_period(track.steps) or usual)]
-            own = source.periods or own
+        self.found: dict[int, tuple[InputFile, int | None]] = {}
+        for key, counter in counters.items():
+            file, usual = files[key // detectors], self.of_file[key // detectors]
+            own = counter.steady if len(counter.steady) > 1 else [(0.0, _own_period(counter.gaps) or usual)]
+            own = file.periods or own
             if [period for _, period in own] != [usual]:
                 self._own[key] = own
             for _, period in own:
-                named = None if period == usual or source.periods else key % detectors
-                self.found.setdefault(_checked(period, source), (source, named))
+                named = None if period == usual or file.periods else key % detectors
+                self.found.setdefault(_checked(period, file), (file, named))
 
     def of_rows(self, rows: Floats, at_end: bool) -> Floats:
-        periods: Floats = np.array(self.of_source, float)[rows[:, SOURCE].astype(int)]
+        periods: Floats = np.array(self.of_file, float)[rows[:, FILE].astype(int)]
         if self._own:
             for at, (key, time) in enumerate(
-                zip(self._keys.of(rows).tolist(), rows[:, TIME].tolist(), strict=True)
+                zip(_keys(rows, self._stride), rows[:, TIME].tolist(), strict=True)
             ):
                 if own := self._own.get(key):
                     periods[at] = next((p for since, p in reversed(own) if since + at_end <= time), own[0][1])
         return periods
 
 
-def _own_period(steps: Counter[int]) -> int | None:
-    if steps.total() < FEW:
+def _own_period(gaps: Counter[int]) -> int | None:
+    if gaps.total() < MIN_GAPS:
         return None
-    period = period_of_gaps(steps)
-    return period if period <= MAX_INTERVAL and 5 * steps[period] >= 4 * steps.total() else None
+    period = period_of_gaps(gaps)
+    return period if period <= MAX_INTERVAL and 5 * gaps[period] >= 4 * gaps.total() else None
 
 
-def _settle(steps: Counter[int], source: Source, interval: int | None) -> int:
-    if source.periods:
-        return source.periods[-1][1]
-    if interval and steps.total() < FEW and not any(step % interval for step in steps):
+def _file_period(gaps: Counter[int], file: InputFile, interval: int | None) -> int:
+    if file.periods:
+        return file.periods[-1][1]
+    if interval and gaps.total() < MIN_GAPS and not any(gap % interval for gap in gaps):
         return interval
-    if not steps:
-        raise source.notes.error(
+    if not gaps:
+        raise file.notes.error(
             "one stamp does not show how long an interval is; give --interval or, "
             "if the time of day is in a column of its own, --time-column twice",
             UsageError,
         )
-    return period_of_gaps(steps)
+    return period_of_gaps(gaps)
 
 
-def _checked(period: int, source: Source) -> int:
+def _checked(period: int, file: InputFile) -> int:
     if period > MAX_INTERVAL:
         hint = "; if the time of day is in a column of its own, give --time-column twice" * (period >= DAY)
-        raise source.notes.error(
-            f"the rows are {span(period)} apart, and an interval is an hour at most{hint}"
-        )
+        raise file.notes.error(f"the rows are {span(period)} apart, and an interval is an hour at most{hint}")
     if period < MIN_PERIOD or DAY % period:
-        raise source.notes.error(
+        raise file.notes.error(
             f"the rows are mostly {span(period)} apart, which is no regular interval; "
             "edgecast reads totals per interval, not single vehicles"
         )

@@ -67,7 +67,7 @@ def is_clock(cell: str) -> bool:
 
 def is_numeric_stamp(cell: str) -> bool:
     try:
-        return bool(_NUMBER.fullmatch(cell.strip()) and Stamps(None).read(cell))
+        return bool(_NUMBER.fullmatch(cell.strip()) and DateTimeParser(None).read(cell))
     except Unusable:
         return False
 
@@ -109,7 +109,7 @@ def proven_day_first(cells: Iterable[tuple[int, str]], notes: Notes) -> bool | U
     return doubt
 
 
-class Stamps:
+class DateTimeParser:
     def __init__(self, day_first: bool | None, sample: Collection[str] = ()) -> None:
         """The sample is of the column with the time of day. It settles what one cell cannot."""
         self._day_first = day_first

@@ -24,7 +24,7 @@ GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
 
 
 @dataclass(frozen=True)
-class Text:
+class TextFile:
     path: Path
     encoding: str
     notes: Notes
@@ -69,8 +69,8 @@ class Text:
 
 
 @dataclass(frozen=True)
-class Table:
-    text: Text
+class TextTable:
+    text: TextFile
     separator: str
     header_line: int
     header: list[str]
@@ -118,8 +118,8 @@ def stem(name: str) -> str:
     return Path(name.removesuffix(".gz")).stem
 
 
-def open_table(path: Path, options: FileOptions, notes: Notes) -> Table:
-    text = Text(path, options.encoding, notes)
+def open_table(path: Path, options: FileOptions, notes: Notes) -> TextTable:
+    text = TextFile(path, options.encoding, notes)
     best = None
     for separator in text.likely_separators():
         if best and separator == " ":
@@ -142,7 +142,7 @@ def open_table(path: Path, options: FileOptions, notes: Notes) -> Table:
     _, at, separator, rows = best
     line, header = rows[at][0], [" ".join(cell.split()) for cell in rows[at][1]]
     sample = [(row + [""] * len(header))[: len(header)] for _, row in rows[at + 1 :]]
-    return Table(text, separator, line, header, rows[at - 1][1] if at else [], sample)
+    return TextTable(text, separator, line, header, rows[at - 1][1] if at else [], sample)
 
 
 def _find_header(rows: list[list[str]], given: Sequence[str]) -> tuple[tuple[int, ...], int] | None:

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from functools import cache
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
+from edgecast.engine.durations import HOUR
 from edgecast.engine.settings import offsets_of
 from edgecast.errors import UsageError
 
@@ -64,4 +65,4 @@ def grid_phase(zone: tzinfo, interval: int) -> int:
     """Where intervals start, so that they follow the zone's clock where that is off the UTC hour."""
     # A fixed date, because the grid of a running site must never move.
     offset = offsets_of(zone)(int(datetime(2026, 1, 15, tzinfo=zone).timestamp()))
-    return -offset % 3600 % interval if 3600 % interval == 0 else 0
+    return -offset % HOUR % interval if HOUR % interval == 0 else 0

@@ -46,7 +46,7 @@ class ForecastWriter:
             targets += ahead * len(issued.series)
             qualities += list(issued.quality)
         bands = zip(*((issued.value, issued.low, issued.high) for issued in rounds), strict=True)
-        figures = [_spelt(np.concatenate(part)) for part in bands]
+        figures = [_formatted(np.concatenate(part)) for part in bands]
         rows = zip(self._per_horizon(heads), targets, *figures, self._per_horizon(qualities), strict=True)
         self._file.write("\n".join(map(",".join, rows)) + "\n")
 
@@ -54,7 +54,7 @@ class ForecastWriter:
         return chain.from_iterable(zip(*[cells] * len(self._horizons), strict=True))
 
 
-def _spelt(figures: Floats) -> list[str]:
+def _formatted(figures: Floats) -> list[str]:
     """As JSON, because msgspec spells floats several times faster than repr, and alike."""
     return msgspec.json.encode((figures.ravel() + 0.0).tolist()).decode()[1:-1].split(",")  # no -0.0
 

@@ -11,7 +11,8 @@ MAX_ID_LENGTH = 128
 _ESCAPES = str.maketrans({"/": "%2F", "+": "%2B", "#": "%23"})
 _NOT_TEXT = {"Cc", "Cs", "Cn", "Zl", "Zp"}  # brokers drop a client that puts these in a topic
 
-Lane = Literal["forecast", "backlog"]
+ForecastTopic = Literal["forecast", "backlog"]  # the level after the site
+Lane = ForecastTopic  # TEMPORARY
 
 
 def id_fault(name: str) -> str | None:
@@ -41,7 +42,7 @@ class Topics:
     def __init__(self, site: str) -> None:
         self.site = site
         self._base = base = f"{ROOT}/{site}"
-        self._inbound, self._lanes = f"{base}/readings/", (f"{base}/forecast/", f"{base}/backlog/")
+        self._inbound, self._outbound = f"{base}/readings/", (f"{base}/forecast/", f"{base}/backlog/")
         self.status = f"{base}/status"
         self.forecasts = f"{base}/forecast/#"
         # This takes deeper topics too, so that they are rejected aloud and not just missed.
@@ -50,12 +51,12 @@ class Topics:
     def reading(self, detector: str) -> str:
         return self._inbound + detector
 
-    def forecast(self, detector: str, quantity: str, lane: Lane = "forecast") -> str:
+    def forecast(self, detector: str, quantity: str, kind: ForecastTopic = "forecast") -> str:
         level = detector if is_one_level(detector) else detector.translate(_ESCAPES)
-        return f"{self._base}/{lane}/{level}/{quantity}"
+        return f"{self._base}/{kind}/{level}/{quantity}"
 
     def is_outgoing(self, topic: str) -> bool:
-        return topic == self.status or topic.startswith(self._lanes)
+        return topic == self.status or topic.startswith(self._outbound)
 
     def detector_of(self, topic: str) -> str:
         """The detector that a readings topic names."""

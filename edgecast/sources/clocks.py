@@ -7,9 +7,7 @@ from edgecast.engine.records import SAME_BOOT, Moment
 from edgecast.engine.settings import Settings
 
 CLOCK_TOLERANCE = 30  # seconds within which two clocks tell the same time
-SET_BACK_AFTER = (
-    10  # seconds; stamps that stay equally late for this long show a clock set back, not late messages
-)
+SET_BACK_AFTER = 10  # seconds for which stamps must stay equally late to show a clock set back
 NEVER_SET = 1_767_225_600  # a clock before 2026 is older than this program
 LONGEST_SKEW = DAY  # a clock that nobody has set for this long may have been right after all
 SLEW = 0.01  # the share of passing time by which a small skew is then given up
@@ -47,8 +45,8 @@ class DetectorClock(msgspec.Struct, array_like=True):
         self.time += by_wall if stepped else elapsed
         self.wall, self.steady = now
 
-    def follow(self, stamp: float, delayed: bool, now: Moment, settings: Settings) -> float:
-        """Move towards a stamp, and return by how much. One stamp alone moves nothing."""
+    def follow(self, stamp: float, delayed: bool, now: Moment, settings: Settings) -> None:
+        """Move towards a stamp. One stamp alone moves nothing."""
         skew = stamp - self.time
         step = sorted((0, self.skew, skew))[1]
         if abs(skew - self.skew) > CLOCK_TOLERANCE:
@@ -66,11 +64,10 @@ class DetectorClock(msgspec.Struct, array_like=True):
             self.trusted = self.synced = True
         elif not delayed and not self.synced:
             self.trusted = False
-        return step
 
 
 class ArrivalClock(msgspec.Struct, array_like=True):
-    """The wall clock, unless the unit woke_in_past in the past.
+    """The wall clock, unless the unit woke in the past.
 
     Then time goes on from the last stamp, so that readings neither fall on logged ones nor are lost.
     """

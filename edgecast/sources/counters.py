@@ -34,8 +34,8 @@ class CounterState(msgspec.Struct, array_like=True):
     time: float
     fingerprint: int
     reset_marker: int | None
-    suspect_total: float | None = None  # the latest since then, waiting for the next to explain it
-    suspect_time: float = 0
+    odd_total: float | None = None  # the latest since then, waiting for the next to explain it
+    odd_time: float = 0
 
     def read(self, total: float, time: float, spec: CounterSpec) -> list[Increment]:
         """There is no increment while a total is in doubt."""
@@ -49,31 +49,27 @@ class CounterState(msgspec.Struct, array_like=True):
             increments = [Increment(self.time, time, step)]
         elif self.total / 2 <= total < self.total <= total + MAX_DIP:
             return []
-        elif self.suspect_total is not None and _if_possible(
-            total - self.suspect_total, time - self.suspect_time
-        ):
-            # It counts on from the suspect total, so that was a reset or a new device and no glitch.
-            since_reset = _if_possible(self.suspect_total, self.suspect_time - self.time)
+        elif self.odd_total is not None and _if_possible(total - self.odd_total, time - self.odd_time):
+            # It counts on from the odd total, so that was a reset or a new device and no glitch.
+            since_reset = _if_possible(self.odd_total, self.odd_time - self.time)
             increments = [
-                Increment(
-                    self.time, self.suspect_time, since_reset if self.suspect_total < self.total / 2 else None
-                ),
-                Increment(self.suspect_time, time, total - self.suspect_total),
+                Increment(self.time, self.odd_time, since_reset if self.odd_total < self.total / 2 else None),
+                Increment(self.odd_time, time, total - self.odd_total),
             ]
         else:
-            self.suspect_total, self.suspect_time = total, time
+            self.odd_total, self.odd_time = total, time
             return []
-        self.total, self.time, self.suspect_total = total, time, None
+        self.total, self.time, self.odd_total = total, time, None
         if spec.reset_marker is not None:
             self.reset_marker = spec.reset_marker
         return increments
 
     def is_old(self, total: float, time: float, present: float) -> bool:
         """Whether this is an old sample again. A stamp after `present` may be wrong, so it proves nothing."""
-        latest = self.time if self.suspect_total is None else max(self.time, self.suspect_time)
+        latest = self.time if self.odd_total is None else max(self.time, self.odd_time)
         if time < latest <= present:
             return True
-        return time <= latest and (total <= self.total or total == self.suspect_total)
+        return time <= latest and (total <= self.total or total == self.odd_total)
 
 
 def _if_possible(vehicles: float, seconds: float) -> float | None:

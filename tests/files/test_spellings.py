@@ -120,6 +120,14 @@ def test_numeric_stamps_and_offsets(tmp_path, spell):
     ) == expected(ROWS)
 
 
+@pytest.mark.parametrize("year", [1995, 2026])
+@pytest.mark.parametrize("per_second", [1, 10**3, 10**6, 10**9])
+def test_epoch_time_in_every_unit(tmp_path, year, per_second):
+    rows = long_form(first=datetime(year, 3, 17))
+    numbered = [(int(t.replace(tzinfo=UTC).timestamp()) * per_second, *rest) for t, *rest in rows]
+    assert counts(read(tmp_path, table(numbered, form="{0},{1},{2}"))) == expected(rows)
+
+
 @pytest.mark.parametrize(
     ("name", "cells", "values"),
     [

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgecast.errors import EdgecastError, UsageError
-from edgecast.files import FileOptions, read_files, spool
+from edgecast.files import FileOptions, disk_rows, read_files
 from tests.support.tables import T0, at, counts, expected, long_form, read, table, times, told
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -25,7 +25,7 @@ def local(rows, later=0):
 
 @given(st.randoms(use_true_random=False), st.sampled_from([1, 5, 15, 60]))
 def test_order_and_overlap_change_nothing(tmp_path, monkeypatch, chance, minutes):
-    monkeypatch.setattr(spool, "CHUNK", 7)
+    monkeypatch.setattr(disk_rows, "CHUNK", 7)
     rows = [row for row in long_form(30, minutes, "abc", datetime(2026, 3, 17)) if chance.random() < 0.85]
     mixed = rows + chance.sample(rows, 20)
     random.Random(chance.random()).shuffle(mixed)
@@ -79,6 +79,13 @@ def test_jitter_is_removed_and_a_shifted_grid_is_kept(tmp_path):
     assert (counts(recording), recording.settings.phase) == (expected(shifted), 300)
 
 
+@pytest.mark.parametrize("period", [12, 24, 48, 80, 90, 100, 150, 450, 480, 1080])
+def test_a_rare_period_is_not_taken_for_a_usual_one(tmp_path, period):
+    rows = long_form(20, period / 60, first=datetime(2026, 3, 17))
+    recording = read(tmp_path, table(rows))
+    assert (counts(recording), {reading.period for reading in recording}) == (expected(rows), {period})
+
+
 def test_hours_follow_a_clock_that_is_off_the_utc_hour(tmp_path):
     recording = read(tmp_path, table(long_form(), form="{0}+05:30,{1},{2}"), interval=3600)
     assert recording.settings.phase == 1800
@@ -92,6 +99,8 @@ def test_days_that_run_to_24_00_are_stamped_at_the_end(tmp_path):
 def test_what_is_not_intervals_is_refused(tmp_path):
     with pytest.raises(EdgecastError, match="1 day apart"):
         read(tmp_path, table(long_form(minutes=1440)))
+    with pytest.raises(EdgecastError, match="no regular interval"):
+        read(tmp_path, table(long_form(minutes=7)))
     chance = random.Random(1)
     vehicles = [(T0 + timedelta(seconds=s), "a", 1) for s in sorted(chance.sample(range(3600), 400))]
     with pytest.raises(EdgecastError, match="not single vehicles"):
@@ -148,7 +157,7 @@ def test_the_calendar_comes_from_the_offsets_or_the_options(tmp_path):
 
 
 def test_memory_does_not_grow_with_the_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr(spool, "CHUNK", 256)
+    monkeypatch.setattr(disk_rows, "CHUNK", 256)
 
     def peak(detectors):
         path = tmp_path / "rows.csv"

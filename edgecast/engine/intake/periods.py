@@ -7,13 +7,14 @@ evidence: `Spacing` has a detector's latest few stamps, and `period_of_gaps` a w
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from math import gcd
 from statistics import fmean
 
 import msgspec
 
+from edgecast.engine.durations import DAY
 from edgecast.engine.grid import edge_before
 from edgecast.engine.records import Reading
 from edgecast.engine.settings import MAX_INTERVAL, Settings
@@ -22,6 +23,7 @@ STAMPS_KEPT = 9
 SHORTEST_PERIOD = 5  # stamps closer than this are one reading stamped twice
 JITTER = 0.15  # of a period
 USUAL_PERIODS = (10, 15, 20, 30, 60, 90, 120, 180, 300, 600, 900, 1200, 1800, 3600)
+FILE_PERIODS = (*USUAL_PERIODS, 240, 360, 720)  # with the other whole minutes that divide an hour
 PROMPT_ARRIVAL = (-2, 10)  # seconds from the end of a period to the arrival of its reading
 STEADY_RUN = 48  # this many equal steps are a detector's new period, not readings that went missing
 SHORT_RUN = 3  # or this many, if its counts have grown or its readings come later to match
@@ -133,7 +135,7 @@ def suggests_another_period(age: float, interval: int) -> bool:
     )
 
 
-def period_near(gap: int, candidates: Iterable[int] = USUAL_PERIODS) -> int:
+def period_near(gap: int, candidates: Iterable[int]) -> int:
     """A gap between stamps, less its jitter: one of the candidates, or else a round number of seconds."""
     if gap < SHORTEST_PERIOD:
         return gap
@@ -149,6 +151,14 @@ def period_near(gap: int, candidates: Iterable[int] = USUAL_PERIODS) -> int:
 def periods_dividing(interval: int, shortest: int = 1) -> tuple[int, ...]:
     """The periods whose readings can be summed to this interval."""
     return tuple(period for period in range(shortest, interval + 1) if interval % period == 0)
+
+
+@lru_cache(maxsize=4096)
+def period_in_file(gap: int) -> int:
+    """With no interval to go by, a gap of exactly a rare period, such as 12 s or 8 minutes, stands."""
+    near = period_near(gap, FILE_PERIODS)
+    is_jitter = near in FILE_PERIODS and abs(gap - near) <= min(near / 10, 90)
+    return gap if DAY % gap == 0 and not is_jitter else near
 
 
 @cache

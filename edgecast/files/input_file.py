@@ -1,0 +1,43 @@
+"""What is known about one file, and the detectors of all files."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from edgecast.engine.settings import Settings
+from edgecast.errors import EdgecastError
+from edgecast.files.layout import Layout
+from edgecast.files.notes import Notes, Unusable
+from edgecast.files.table import TextTable
+from edgecast.formats.topics import id_fault
+
+
+@dataclass
+class InputFile:
+    path: Path
+    number: int
+    notes: Notes
+    table: TextTable | None = None  # None for a database
+    layout: Layout | None = None
+    day_first: bool | Unusable | None = None  # or the date that leaves it in doubt
+    stamp: str | None = None  # start or end, where an option or the file itself says which
+    rows: int = 0  # read so far
+    per_hour: bool = False  # the counts are hourly rates
+    percent: bool = False  # occupancy runs to 100
+    periods: list[tuple[float, int]] = field(default_factory=list)  # from when on which, if the file says
+    # The first instant at which each offset from UTC was seen on each day.
+    offsets: dict[tuple[int, int], float] = field(default_factory=dict)
+
+
+class Detectors(dict[str, int]):
+    """Numbers for detector ids, in order of appearance."""
+
+    def __missing__(self, name: str) -> int:
+        if fault := id_fault(name):
+            raise Unusable(f"the detector id {fault}", name or None)
+        if len(self) >= Settings.max_detectors:
+            raise EdgecastError(
+                f"the files name more than {Settings.max_detectors:,} detectors; "
+                "check --detector-column, or replay fewer at a time"
+            )
+        self[name] = len(self)
+        return self[name]
