@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from edgecast.errors import EdgecastError, UsageError
+from edgecast.text import listed
 
 if TYPE_CHECKING:
     from edgecast.config import Config
@@ -73,9 +74,8 @@ def _inputs(config: "Config") -> list[tuple[str, str]]:
 
     rows = [("readings", Topics(config.site).reading("<detector>"))]
     for mapping in check_sources(config.source, config.interval):
-        source, filters = mapping.source, mapping.topic.filters
-        more = f" and {len(filters) - 4} more" if len(filters) > 4 else ""
-        rows.append(("source", f"{mapping.name}: {source.kind} messages on {', '.join(filters[:4])}{more}"))
+        source, filters = mapping.source, listed(mapping.topic.filters, 4)
+        rows.append(("source", f"{mapping.name}: {source.kind} messages on {filters}"))
         if (source.kind == "event" or source.on_change) and not source.alive_topic:
             rows.append(("", "with no `alive_topic`, an interval without vehicles is missing, not zero"))
     return rows

@@ -140,7 +140,7 @@ def _from_config(path: Path) -> dict[str, Any]:
 def read_aloud(files: Sequence[Path], options: FileOptions) -> Recording:
     """Read the files, with progress and the reader's notes on stderr."""
     from edgecast.files import read_files
-    from edgecast.lab.progress import Progress
+    from edgecast.progress import Progress
 
     with Progress("Reading", unit="rows") as progress:
         recording = read_files(files, options, progress.advance)

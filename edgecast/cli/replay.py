@@ -77,9 +77,9 @@ def _replay_site(
     from edgecast.formats.forecasts_csv import ForecastWriter
     from edgecast.formats.model_file import load_model
     from edgecast.lab import scorecard
-    from edgecast.lab.progress import Progress
     from edgecast.lab.replay import Backtest
     from edgecast.lab.report.from_replay import Onlooker
+    from edgecast.progress import Progress
 
     refuse_overwriting(out, *files, model)
     if report:
@@ -121,7 +121,7 @@ def _replay_fleet(
     from edgecast.lab.fleet.jobs import jobs_for
     from edgecast.lab.fleet.local import run_locally
     from edgecast.lab.fleet.scorecard import as_text, gathered
-    from edgecast.lab.progress import Progress
+    from edgecast.progress import Progress
 
     # What would fail for every site fails once, here.
     load_model(model)

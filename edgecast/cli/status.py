@@ -32,7 +32,7 @@ def command(path: Path | None, everything: bool, as_json: bool) -> None:
     from edgecast.config import DEFAULT_CONFIG, load_config
     from edgecast.monitor.local import look_at
     from edgecast.monitor.pages import unit_page
-    from edgecast.monitor.text import show
+    from edgecast.monitor.terminal import show
 
     path = path or DEFAULT_CONFIG
     try:

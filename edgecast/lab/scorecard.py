@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 
 from edgecast.engine.records import OK, Bin, Score
-from edgecast.files.spacing import span
-from edgecast.text import ahead, aligned, counted
+from edgecast.text import counted, duration, horizon_label
+from edgecast.text.table import table
 
 ALL = "all"
 # Field of a Score: its heading and its format.
@@ -121,14 +121,14 @@ def as_json(card: Any) -> str:
     return msgspec.json.format(msgspec.json.encode(card)).decode()
 
 
-def table(groups: Sequence[Sequence[tuple[Score, int]]], heading: str = "detector") -> list[str]:
+def score_tables(groups: Sequence[Sequence[tuple[Score, int]]], heading: str = "detector") -> list[str]:
     """One table per quantity, from scores and their intervals. An empty line parts the groups."""
     lines = []
     for quantity, unit in UNITS.items():
         blocks = [[_cells(*row) for row in group if row[0].quantity == quantity] for group in groups]
         if any(blocks):
             heads = [heading, "horizon", *(title for title, _ in COLUMNS.values())]
-            lines += [f"{quantity} ({unit})", *aligned(heads, *filter(None, blocks)), ""]
+            lines += [f"{quantity} ({unit})", *table(heads, *filter(None, blocks)), ""]
     return lines
 
 
@@ -136,7 +136,7 @@ def _cells(score: Score, interval: int) -> list[str]:
     figures = ((getattr(score, field), style) for field, (_, style) in COLUMNS.items())
     return [
         score.detector,
-        ahead(score.horizon, interval),
+        horizon_label(score.horizon, interval),
         *("-" if value is None else format(value, style) for value, style in figures),
     ]
 
@@ -145,9 +145,9 @@ def as_text(card: Scorecard) -> str:
     groups = [card.scores, card.overall] if card.detectors > 1 else [card.scores]
     lines = [
         f"{card.readings:,} readings of {counted(card.detectors, 'detector')}, "
-        f"in intervals of {span(card.interval)}, from {card.first} to {card.last}",
+        f"in intervals of {duration(card.interval)}, from {card.first} to {card.last}",
         "",
-        *table([[(score, card.interval) for score in group] for group in groups]),
+        *score_tables([[(score, card.interval) for score in group] for group in groups]),
     ]
     if card.not_learned:
         lines.append("Intervals that looked faulty, and were not learned from")

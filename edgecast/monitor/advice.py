@@ -6,7 +6,7 @@ from edgecast.engine.records import Reading
 from edgecast.engine.settings import Settings
 from edgecast.sources import Outcome, Source
 from edgecast.sources.tally import SHORT_GAP
-from edgecast.text import duration
+from edgecast.text import clock_offset, duration
 
 SKEW = 90  # seconds
 MAX_REMEMBERED = 10_000
@@ -99,8 +99,4 @@ class Adviser:
             cause = "that looks like a wrong time zone"
         else:
             cause = "one of the two clocks is wrong" + (", or the feed runs late" if lead < 0 else "")
-        side = "ahead of" if lead > 0 else "behind"
-        yield (
-            f"clock {detector}",
-            f"the stamps of {detector} are {duration(abs(lead))} {side} this clock; {cause}",
-        )
+        yield f"clock {detector}", f"the stamps of {detector} are {clock_offset(lead)} this clock; {cause}"

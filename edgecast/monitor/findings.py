@@ -9,7 +9,7 @@ import msgspec
 from edgecast.config import DEFAULT_CONFIG
 from edgecast.engine.records import OK
 from edgecast.formats.status import Status
-from edgecast.text import duration
+from edgecast.text import clock_offset, duration, listed
 
 Level = Literal["ok", "warning", "critical"]
 RANK: dict[Level, int] = {"critical": 0, "warning": 1, "ok": 2}
@@ -130,16 +130,14 @@ def _detectors(status: Status) -> Iterator[Finding]:
         by_fault.pop("silent", None)  # they all are, and not by their own fault
     lags = {name: one.lag for name, one in (status.detectors or {}).items() if one.lag}
     for fault, names in by_fault.items():
-        more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-        named = [f"{name} ({duration(lags[name])} late)" if name in lags else name for name in names[:_NAMED]]
-        text = f"{fault.replace('_', ' ')}: {', '.join(named)}{more}"
+        named = [f"{name} ({duration(lags[name])} late)" if name in lags else name for name in names]
+        text = f"{fault.replace('_', ' ')}: {listed(named, _NAMED)}"
         yield Finding("warning", f"detector_{fault}", text, FAULTS.get(fault, "Check the detector."))
 
 
 def _data(status: Status) -> Iterator[Finding]:
     if offset := clock_error(status):
-        way = "ahead of" if offset > 0 else "behind"
-        text = f"the unit's clock is {duration(abs(offset))} {way} the readings"
+        text = f"the unit's clock is {clock_offset(offset)} the readings"
         yield Finding("warning", "clock", text, "Check `timedatectl`, and the detectors' clocks.")
     rejected = sum((status.rejected or {}).values())
     if rejected > max(status.accepted or 0, 0) * _SHARE_REJECTED:

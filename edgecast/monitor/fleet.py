@@ -19,7 +19,7 @@ from edgecast.monitor.findings import (
     findings_of,
     level_of,
 )
-from edgecast.monitor.text import in_order
+from edgecast.monitor.terminal import in_order
 from edgecast.monitor.view import Outlook, UnitView
 from edgecast.mqtt.wire import Message
 

@@ -7,14 +7,16 @@ from datetime import datetime
 
 from edgecast.engine.records import OK, QUANTITIES
 from edgecast.formats.status import Detector, Status
-from edgecast.monitor.findings import NO_ALARM, RANK, Finding, faulty_detectors
-from edgecast.monitor.text import Line, in_order, table
+from edgecast.monitor.findings import RANK, Finding, faulty_detectors
+from edgecast.monitor.terminal import Line, Tone, in_order, shortened
 from edgecast.monitor.view import Outlook, UnitView
-from edgecast.text import duration, printable
+from edgecast.text import counted, duration, printable
+from edgecast.text.table import table
 
 _UNITS = {"count": "", "travel_time": " s", "speed": " km/h"}
 _NOTHING = "-"
 _NO_FORECAST = _NOTHING, "", "", ""
+_Row = tuple[list[str], Tone]
 
 
 def unit_page(view: UnitView, width: int, height: int | None = None) -> list[Line]:
@@ -36,15 +38,22 @@ def fleet_summary(views: Sequence[UnitView]) -> Line:
         return Line("No unit has reported. If one should have, check that this user may read edgecast/#.")
     levels = Counter(view.level for view in views)
     counts = ", ".join(f"{levels[level]} {level}" for level in RANK if levels[level])
-    return Line(f"{len(views)} unit{'s' * (len(views) > 1)}: {counts}", views[0].level)
+    return Line(f"{counted(len(views), 'unit')}: {counts}", views[0].level)
 
 
 def fleet_table(views: Sequence[UnitView]) -> list[Line]:
     """A heading, and a line for each view."""
     headings = "SITE", "LEVEL", "STATE", "DATA", "FAULTY", "SKILL", "NEXT", "FINDING"
-    heading, *rows = table(headings, [_fleet_row(view) for view in views], right=(3, 4, 5, 6))
-    tones = ("plain" if view.level == "ok" else view.level for view in views)
-    return [Line(heading, "heading"), *map(Line, rows, tones)]  # type: ignore[arg-type]
+    rows: list[_Row] = [(_fleet_row(view), "plain" if view.level == "ok" else view.level) for view in views]
+    return _table(headings, rows, left=(0, 1, 2, 7))
+
+
+def _table(headings: Sequence[str], rows: Sequence[_Row], left: Sequence[int]) -> list[Line]:
+    """Only the last column may be of any length."""
+    heading, *lines = table(
+        headings, [[*map(shortened, cells[:-1]), cells[-1]] for cells, _ in rows], left=left
+    )
+    return [Line(heading, "heading"), *map(Line, lines, (tone for _, tone in rows))]
 
 
 def _fleet_row(view: UnitView) -> list[str]:
@@ -119,19 +128,16 @@ def _detector_table(view: UnitView) -> list[Line]:
     for outlook in view.forecasts:
         series[outlook.detector].append(outlook)
     unlisted = Detector(_NOTHING)
-
-    def is_faulty(name: str) -> bool:
-        return name in health and health[name].state not in NO_ALARM
-
+    faulty = faulty_detectors(view.status) if view.status else {}
     newest = max((outlook.origin for outlook in view.forecasts), default=None)
-    rows, faults = [], []
-    for name in sorted(health.keys() | series.keys(), key=lambda name: (not is_faulty(name), in_order(name))):
+    rows: list[_Row] = []
+    for name in sorted(health.keys() | series.keys(), key=lambda name: (name not in faulty, in_order(name))):
         detector = health.get(name, unlisted)
         # A retained forecast outlives its detector.
         current = sorted((one for one in series[name] if one.origin == newest), key=lambda one: one.quantity)
         for cells in list(map(_forecast_cells, current)) or [_NO_FORECAST] * (name in health):
-            rows.append([name, detector.state, _percent(detector.skill), *cells])
-            faults.append(is_faulty(name))
+            tone: Tone = "warning" if name in faulty else "plain"
+            rows.append(([name, detector.state, _percent(detector.skill), *cells], tone))
             detector = Detector(detector.state)  # the skill is its first quantity's
     if not rows:
         return []
@@ -140,9 +146,7 @@ def _detector_table(view: UnitView) -> list[Line]:
     if steps:
         near, far = steps[0].start, steps[-1].start
         coming = f"FOR {_time(near)}", f"{far:%H:%M}" if far.date() == near.date() else f"{far:%m-%d %H:%M}"
-    heading, *lines = table(("DETECTOR", "HEALTH", "SKILL", "LAST", *coming, ""), rows, right=(2, 3, 5))
-    toned = (Line(line, "warning" if fault else "plain") for line, fault in zip(lines, faults, strict=True))
-    return [Line(heading, "heading"), *toned]
+    return _table(("DETECTOR", "HEALTH", "SKILL", "LAST", *coming, ""), rows, left=(0, 1, 4, 6))
 
 
 def _forecast_cells(outlook: Outlook) -> tuple[str, ...]:

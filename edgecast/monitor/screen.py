@@ -5,9 +5,10 @@ import time
 from contextlib import suppress
 
 from edgecast.monitor.pages import fleet_summary, fleet_table, unit_page
-from edgecast.monitor.text import COLOURS, Line, clipped, encodable
+from edgecast.monitor.terminal import COLOURS, Line, encodable
 from edgecast.monitor.view import UnitView
 from edgecast.monitor.watcher import Watcher
+from edgecast.text.table import clipped
 
 _REFRESH = 1  # seconds
 _ESCAPE = "\x1b"

@@ -12,7 +12,7 @@ from edgecast.formats.endpoint import Endpoint
 from edgecast.formats.payloads import as_time
 from edgecast.monitor.fleet import FILTERS, Fleet
 from edgecast.monitor.pages import fleet_summary, fleet_table, unit_page
-from edgecast.monitor.text import Line, show
+from edgecast.monitor.terminal import Line, show
 from edgecast.monitor.view import UnitView
 from edgecast.mqtt.link import Down, Message, Up, listen
 from edgecast.text import printable

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from edgecast import progress
 from edgecast.cli import cli
 from edgecast.engine.model import TREE_INPUTS
 from edgecast.engine.settings import Settings
 from edgecast.engine.site import Engine
 from edgecast.formats.model_file import load_model
-from edgecast.lab import progress
 from edgecast.lab.replay import replay
 from edgecast.lab.train.examples import Collector
 from tests.support.command import edgecast

@@ -1,14 +1,11 @@
 import json
 
-from hypothesis import given
-from hypothesis import strategies as st
-
 from edgecast.engine.records import Moment
 from edgecast.monitor import fleet as fleet_module
 from edgecast.monitor.fleet import Fleet
 from edgecast.monitor.pages import fleet_table, unit_page
-from edgecast.monitor.text import clipped, table, width_of
 from edgecast.mqtt.wire import Message
+from edgecast.text.table import clipped
 from tests.support.daemon import T0
 from tests.support.units import NOW, forecast, status, will
 
@@ -136,14 +133,7 @@ def test_no_odd_value_anywhere_breaks_the_view_or_reaches_the_terminal():
             assert views[0].as_json().isprintable()
 
 
-@given(st.text(), st.integers(0, 40))
-def test_clipped_text_fits(text, width):
-    assert width_of(clipped(text, width)) <= width
-    assert clipped(text, width).isprintable()
-
-
-def test_columns_line_up_and_long_ids_stay_apart():
-    rows = [[name, "1"] for name in ("東京", "e\u0301", "urn:" * 20 + "left", "urn:" * 20 + "right")]
-    lines = table(["ID", "N"], rows, right=[1])
-    assert len(set(map(width_of, lines))) == 1
-    assert len(set(lines)) == 5
+def test_long_ids_are_shortened_and_stay_apart():
+    fleet = hear(*(status("urn:" * 20 + side) for side in ("left", "right")))
+    sites = [line.text.split()[0] for line in fleet_table(fleet.views(later(0)))[1:]]
+    assert [(len(site), site[-5:]) for site in sites] == [(30, ":left"), (30, "right")]

@@ -4,7 +4,7 @@ from edgecast.lab.compare import figures, tables
 from edgecast.lab.compare.results import ENGINE
 from edgecast.lab.compare.run import Findings
 from edgecast.lab.pages import render
-from edgecast.lab.progress import Progress
+from edgecast.progress import Progress
 
 
 def page(findings: Findings, sources: str) -> str:

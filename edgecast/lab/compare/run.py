@@ -17,7 +17,7 @@ from edgecast.lab.compare.plan import FLOW_HORIZONS, PRESETS, Plan
 from edgecast.lab.compare.results import TITLES, Comparison, Study
 from edgecast.lab.compare.scoring import Outcome, ranking
 from edgecast.lab.compare.track import Track, follow
-from edgecast.lab.progress import Progress
+from edgecast.progress import Progress
 
 STUDIES = {"count": "flow", "travel_time": "travel_time"}
 MAX_JOBS = 8  # by default; each takes up to 600 MB

@@ -16,7 +16,8 @@ from edgecast.lab.compare.results import (
     Standing,
     Study,
 )
-from edgecast.text import ahead, aligned, counted, number
+from edgecast.text import counted, horizon_label, number
+from edgecast.text.table import table
 
 PROPOSED = {"flow": "FB-KRLS", "travel_time": "GBRT"}
 LEGEND = (
@@ -34,7 +35,7 @@ class Table:
     groups: list[list[list[str]]]  # of rows, one group a horizon
 
     def lines(self) -> list[str]:
-        return aligned(self.heads, *self.groups)
+        return table(self.heads, *self.groups)
 
 
 def _table(rows: Sequence[tuple[int, dict[str, str]]]) -> Table:
@@ -55,7 +56,7 @@ def series_table(result: SeriesResult, interval: int) -> Table:
     def cells(row: Row) -> dict[str, str]:
         return {
             "method": row.method,
-            "horizon": ahead(row.horizon, interval),
+            "horizon": horizon_label(row.horizon, interval),
             "points": f"{row.points:,}",
             "MAPE %": number(row.mape, ",.2f"),
             "RMSE": number(row.rmse, ",.2f"),
@@ -77,7 +78,7 @@ def ranking_table(study: Study, interval: int) -> Table:
         fewer = f" ({standing.series} of {len(study.series)})" * (standing.series < len(study.series))
         return {
             "method": standing.method + fewer,
-            "horizon": ahead(standing.horizon, interval),
+            "horizon": horizon_label(standing.horizon, interval),
             "rank": str(standing.rank),
             "paper's rank": number(standing.published_rank, "d"),
             "vs last": number(standing.relative_rmse, ",.3f"),
@@ -152,8 +153,8 @@ def as_text(comparison: Comparison, settings: bool) -> str:
         for result in study.series:
             lines += [f"{TITLES[study.name]}: {result.detector}", extent(result), *result.notes, ""]
             lines += [*series_table(result, comparison.interval).lines(), ""]
-            for title, table in boosting_tables(result).items():
-                lines += [title, *table.lines(), ""]
+            for title, one in boosting_tables(result).items():
+                lines += [title, *one.lines(), ""]
             if settings or result.boosting:
                 lines += [*chosen_settings(result), ""]
     for study in comparison.studies:

@@ -17,9 +17,9 @@ from edgecast.formats.forecasts_csv import stamp
 from edgecast.formats.model_file import load_model
 from edgecast.formats.payloads import Step, as_time
 from edgecast.lab.demo.site import DemoSite
-from edgecast.lab.progress import Progress
 from edgecast.lab.replay import Backtest
 from edgecast.lab.scorecard import as_text
+from edgecast.progress import Progress
 
 SAMPLE = Path(edgecast.__file__).parent / "sample_data" / "junction_counts.csv"
 DETECTORS = 4

@@ -6,7 +6,7 @@ import msgspec
 
 from edgecast.engine.records import Score
 from edgecast.lab.fleet.jobs import Job, Site
-from edgecast.lab.scorecard import ALL, LEGEND, pooled, table
+from edgecast.lab.scorecard import ALL, LEGEND, pooled, score_tables
 from edgecast.text import counted
 
 
@@ -45,7 +45,7 @@ def as_text(fleet: Fleet) -> str:
     )
     extent = f"{readings:,} readings of {counted(detectors, 'detector')}"
     lines = [f"{len(cards)} of {len(fleet.sites)} sites: {extent}", ""]
-    lines += table([each, together], heading="site")
+    lines += score_tables([each, together], heading="site")
     if faulty := {name: card.not_learned for name, card in cards.items() if card.not_learned}:
         lines.append("Detectors with intervals that looked faulty")
         lines += [*(f"{name}: {', '.join(found)}" for name, found in faulty.items()), ""]

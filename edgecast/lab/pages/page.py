@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from edgecast.text import number
+from edgecast.text import counted, duration, number
 
 
 def render(package: str, template: str, **values: Any) -> str:
@@ -14,5 +14,5 @@ def render(package: str, template: str, **values: Any) -> str:
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters["number"] = number
+    environment.filters.update(counted=counted, duration=duration, number=number)
     return environment.get_template(template).render(version=version("edgecast"), **values)

@@ -21,7 +21,8 @@ from edgecast.lab.report.findings import Findings
 from edgecast.lab.report.frame import GOOD, MISSING, STATES
 from edgecast.lab.report.time_axis import time_axis
 from edgecast.lab.report.verdict import Detector
-from edgecast.lab.report.wording import MEMBER_WORDS, QUANTITY_WORDS, STATE_WORDS, ahead, duration
+from edgecast.lab.report.wording import MEMBER_WORDS, QUANTITY_WORDS, STATE_WORDS, ahead
+from edgecast.text import duration
 
 OURS, FAULT = COLOURS[:2]
 METHODS = (("edgecast", OURS, "-"), ("Last value", MUTED, "--"), ("Weekly average", COLOURS[4], "-."))

@@ -4,11 +4,11 @@ from typing import NamedTuple, Self
 
 from edgecast.engine.records import MEMBERS
 from edgecast.lab.pages import render
-from edgecast.lab.progress import Progress
 from edgecast.lab.report import charts, verdict, wording
 from edgecast.lab.report.faults import SITE
 from edgecast.lab.report.findings import Findings
 from edgecast.lab.report.verdict import Detector
+from edgecast.progress import Progress
 
 # Series that get each, which keeps the page small enough to mail.
 MOST_CHARTS, MOST_TIMELINES, MOST_SPARKLINES = 24, 48, 1000

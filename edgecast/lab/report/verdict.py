@@ -7,15 +7,8 @@ from edgecast.lab.report.accuracy import Sums
 from edgecast.lab.report.faults import SITE, Episode
 from edgecast.lab.report.findings import Findings
 from edgecast.lab.report.frame import GOOD, MISSING, OUT_OF_SERVICE, Frame
-from edgecast.lab.report.wording import (
-    QUANTITY_WORDS,
-    STATE_WORDS,
-    ahead,
-    duration,
-    moment,
-    name_of,
-    share,
-)
+from edgecast.lab.report.wording import QUANTITY_WORDS, STATE_WORDS, ahead, moment, name_of, share
+from edgecast.text import duration
 
 CLEAR_GAIN = 0.02  # a smaller difference in error is a draw
 FAIR_COVERAGE = (0.7, 0.9)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from edgecast.engine.durations import DAY
 from edgecast.lab.report.frame import STATES, Frame
-from edgecast.text import counted
+from edgecast.text import duration
 
 
 class Words(NamedTuple):
@@ -31,12 +31,6 @@ def shown(local: float, style: str) -> str:
 def moment(frame: Frame, instant: int, style: str | None = None) -> str:
     style = style or ("%a %-d %b %H:%M" if frame.end - frame.first < 300 * DAY else "%-d %b %Y %H:%M")
     return shown(instant + frame.utc_offset(instant), style)
-
-
-def duration(seconds: float) -> str:
-    """Rounded, in the largest unit of which there are two."""
-    size, unit = (DAY, "day") if seconds >= 2 * DAY else (3600, "hour") if seconds >= 7200 else (60, "minute")
-    return counted(round(seconds / size, 0 if seconds >= 10 * size else 1), unit)
 
 
 def ahead(frame: Frame, column: int) -> str:

@@ -6,7 +6,7 @@ from textwrap import fill
 
 from edgecast.formats.forecasts_csv import stamp
 from edgecast.lab.train.trial import Trial
-from edgecast.text import aligned
+from edgecast.text.table import table
 
 INFLUENCE_COLUMNS = 3
 
@@ -25,7 +25,7 @@ def _search(trial: Trial) -> str:
         for fit in fits
     ]
     heads = "trees", "learning rate", "leaves", "error / best"
-    return "\n".join(["Search, best first", *aligned(heads, rows, names=0)])
+    return "\n".join(["Search, best first", *table(heads, rows, left=())])
 
 
 def _influence(trial: Trial) -> str:
@@ -52,7 +52,7 @@ def _comparison(trial: Trial) -> str:
     ]
     title = f"The whole engine after {stamp(trial.tried_from)}, on readings that the fit had not seen"
     heads = "quantity", "horizon", "points", "shipped MAE", "new MAE", "gain"
-    return "\n".join([title, *aligned(heads, rows)])
+    return "\n".join([title, *table(heads, rows)])
 
 
 def _verdict(trial: Trial, path: Path) -> str:

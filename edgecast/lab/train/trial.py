@@ -19,10 +19,10 @@ from edgecast.engine.records import Reading
 from edgecast.engine.site import Engine
 from edgecast.errors import EdgecastError
 from edgecast.files import Recording
-from edgecast.lab.progress import Progress
 from edgecast.lab.replay import BATCH, replay
 from edgecast.lab.train.examples import Collector, Examples
 from edgecast.lab.train.fitting import Boosting, Fit, fit_linear, fit_trees
+from edgecast.progress import Progress
 from edgecast.text import counted
 
 TRIED_ON = 0.25  # of the readings

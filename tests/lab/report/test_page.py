@@ -68,7 +68,7 @@ def test_a_replay_in_a_browser(tmp_path):
         assert any(image.startswith(caption) for image in seen.images), caption
     _, _, _, points, mae, *_, last, weekly = re.search(r"^all +(1 .*)", done.stdout, re.MULTILINE)[1].split()
     first_horizon = seen.tables[0][1]
-    assert [first_horizon[index] for index in (0, 1, 4, 5)] == ["15 minutes", points, last, weekly]
+    assert [first_horizon[index] for index in (0, 1, 4, 5)] == ["15 min", points, last, weekly]
     assert float(first_horizon[2]) == pytest.approx(float(mae), abs=0.056)
 
 
@@ -134,7 +134,7 @@ def test_each_detector_is_blamed_only_for_its_own_faults(tmp_path):
         [],
     ]
     assert verdict.of_site(findings).sentences == [
-        "For 10 hours in all, 10% of the period, there was no reading from any detector."
+        "For 10 h in all, 10% of the period, there was no reading from any detector."
     ]
 
 
