@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
+from edgecast.engine.metrics import pooled
 from edgecast.engine.model import Model
 from edgecast.engine.records import Output, Reading
 from edgecast.engine.site import Engine
 from edgecast.files import Recording
 from edgecast.formats.forecasts_csv import stamp
-from edgecast.lab.scorecard import Faults, Scorecard, pooled
+from edgecast.lab.scorecard import Faults, Scorecard
 
 BATCH = 2048  # readings between two drains
 

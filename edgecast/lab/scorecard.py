@@ -2,9 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import groupby
-from math import sqrt
-from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -13,7 +10,6 @@ from edgecast.engine.records import OK, Bin, Score
 from edgecast.text import counted, duration, horizon_label
 from edgecast.text.table import table
 
-ALL = "all"
 # Field of a Score: its heading and its format.
 COLUMNS = {
     "points": ("points", ","),
@@ -81,40 +77,6 @@ class Faults:
         for (detector, reason), count in sorted((+self._counts).items()):
             found.setdefault(detector, {})[reason] = count
         return found
-
-
-def pooled(scores: Iterable[Score], name: str = ALL) -> list[Score]:
-    """One score per quantity and horizon, in which each point weighs alike."""
-    key = attrgetter("quantity", "horizon")
-    return [_pool(name, list(alike)) for _, alike in groupby(sorted(scores, key=key), key)]
-
-
-def _pool(name: str, scores: Sequence[Score]) -> Score:
-    def mean(field: str, power: int = 1) -> float | None:
-        known = [(value, s.points) for s in scores if (value := getattr(s, field)) is not None and s.points]
-        return sum(v**power * n for v, n in known) / sum(n for _, n in known) if known else None
-
-    def skill(error: float, baseline: float) -> float | None:
-        return 1 - error / baseline if baseline else None
-
-    fields = "last_error", "weekly_error", "paired_error"
-    sums = {field: sum(getattr(score, field) for score in scores) for field in fields}
-    square = mean("rmse", 2)
-    return Score(
-        name,
-        scores[0].quantity,
-        scores[0].horizon,
-        sum(score.points for score in scores),
-        rmse=None if square is None else sqrt(square),
-        mae=mean("mae"),
-        nrmse=mean("nrmse"),
-        mape=mean("mape"),
-        geh=mean("geh"),
-        coverage=mean("coverage"),
-        skill_last=skill(sum((score.mae or 0) * score.points for score in scores), sums["last_error"]),
-        skill_weekly=skill(sums["paired_error"], sums["weekly_error"]),
-        **sums,
-    )
 
 
 def as_json(card: Any) -> str:

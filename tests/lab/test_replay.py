@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from msgspec.structs import replace
 
 from edgecast.cli import cli
-from edgecast.lab.scorecard import pooled
+from edgecast.engine.metrics import pooled
 from tests.support.command import ROOT, SAMPLE_COUNTS, edgecast
 from tests.support.roads import HOUR, MONDAY, Site, counts
 from tests.support.tables import long_form, table

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgecast.arrays import Floats
+from edgecast.arrays import Floats, Ints
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank
 
@@ -17,11 +17,31 @@ class Baselines(Bank):
     def forecasts(self, slot: int, values: Floats) -> tuple[Floats, Floats]:
         """(series,) and (series, horizon)."""
         places = (self._horizons + slot) % self.weekly.shape[1]
-        return np.where(values == values, values, self.last), self.weekly.take(places, 1)
+        return self._latest(values), self.weekly.take(places, 1)
 
     def learn(self, slot: int, values: Floats, last: Floats) -> None:
         self.last = last
-        mean, weeks = self.weekly[:, slot % self.weekly.shape[1]], self.weeks[:, slot % self.weekly.shape[1]]
+        self._learn_weekly(slot % self.weekly.shape[1], values)
+
+    def learn_run(self, slots: Ints, values: Floats) -> tuple[Floats, Floats]:
+        """For a log, up to a day at a time. Arrays are (interval, series).
+
+        Returns the last value once each interval had closed, and the weekly average before the run.
+        """
+        places, last = slots % self.weekly.shape[1], np.empty_like(values)
+        weekly = self.weekly[:, places].T
+        for at, row in enumerate(values):
+            self.last = last[at] = self._latest(row)
+        # The places run on, except where the week ends or the clocks change.
+        for run in np.split(np.arange(len(places)), np.flatnonzero(np.diff(places) != 1) + 1):
+            self._learn_weekly(slice(places[run[0]], places[run[-1]] + 1), values[run].T)
+        return last, weekly
+
+    def _latest(self, values: Floats) -> Floats:
+        return np.where(values == values, values, self.last)
+
+    def _learn_weekly(self, places: int | slice, values: Floats) -> None:
+        mean, weeks = self.weekly[:, places], self.weeks[:, places]
         good = values == values
         weeks += good
         before = np.fmax(mean, 0)

@@ -7,9 +7,9 @@ import lightgbm
 import numpy as np
 
 from edgecast.arrays import Floats
+from edgecast.engine.metrics import rmse
 from edgecast.lab.compare.plan import Parameters
 from edgecast.lab.compare.results import Dependence, TradeOff
-from edgecast.lab.compare.scoring import rmse
 
 LEARNING_RATES = (0.5, 0.1, 0.05, 0.01)
 ADVISED_RATE = 0.1  # the paper advises against higher ones, so they are shown but never chosen

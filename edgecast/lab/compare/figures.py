@@ -11,8 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
 from edgecast.engine.durations import DAY
+from edgecast.engine.metrics import rmse
 from edgecast.lab.compare.results import ALL, ENGINE, LAST, OFF_PEAK, PEAK, WEEKLY, Boosting, Study
-from edgecast.lab.compare.scoring import Outcome, rmse
+from edgecast.lab.compare.scoring import Outcome
 from edgecast.lab.pages import COLOURS, INK, MUTED, embed, figure
 
 SHOWN_POINTS, SHOWN_DAYS = 300, 3

@@ -8,10 +8,11 @@ from functools import cache, partial
 import numpy as np
 
 from edgecast.arrays import Floats, Ints
+from edgecast.engine.metrics import rmse
 from edgecast.lab.compare import batch
 from edgecast.lab.compare.pairs import Pairs, pairs_of
 from edgecast.lab.compare.plan import FLOW_LAGS, MAX_BATCH_PAIRS, PRESETS, Parameters, Plan
-from edgecast.lab.compare.scoring import Forecasts, Outcome, outcome_of, rmse, with_references
+from edgecast.lab.compare.scoring import Forecasts, Outcome, outcome_of, with_references
 from edgecast.lab.compare.track import Track
 from edgecast.models import ALDKRLS, FBKRLS, KLMS
 from edgecast.models.online import KernelFilter

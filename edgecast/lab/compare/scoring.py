@@ -9,6 +9,7 @@ from statistics import fmean, geometric_mean
 import numpy as np
 
 from edgecast.arrays import Bools, Floats
+from edgecast.engine.metrics import error_sums
 from edgecast.lab.compare.pairs import Pairs
 from edgecast.lab.compare.plan import Parameters
 from edgecast.lab.compare.results import ALL, ENGINE, LAST, WEEKLY, Boosting, Row, SeriesResult, Standing
@@ -41,10 +42,6 @@ class Outcome:
     result: SeriesResult
     track: Track
     trials: list[Trial]
-
-
-def rmse(forecasts: Floats, true: Floats) -> float:
-    return float(np.sqrt(np.mean((forecasts - true) ** 2)))
 
 
 def with_references(track: Track, pairs: Pairs, methods: dict[str, Forecasts]) -> Trial:
@@ -84,17 +81,13 @@ def outcome_of(
 
 
 def _row(method: str, horizon: int, period: str, forecasts: Forecasts, chosen: Bools, true: Floats) -> Row:
-    errors, moving = np.abs(forecasts.values[chosen] - true), true > 0
-    root = rmse(forecasts.values[chosen], true)
+    sums = error_sums(forecasts.values[chosen], true)
     return Row(
         method,
         horizon,
         period,
         len(true),
-        mape=100 * float(np.mean(errors[moving] / true[moving])) if moving.any() else None,
-        rmse=root,
-        nrmse=root / float(true.std()) if np.ptp(true) else None,
-        mae=float(errors.mean()),
+        **{metric: getattr(sums, metric) for metric in ("mape", "rmse", "nrmse", "mae")},
         fit_seconds=forecasts.fit_seconds,
         step_microseconds=forecasts.step_microseconds,
         settings=dict(forecasts.settings),

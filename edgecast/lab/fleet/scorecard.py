@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from edgecast.engine.metrics import pooled
 from edgecast.engine.records import Score
 from edgecast.lab.fleet.jobs import Job, Site
-from edgecast.lab.scorecard import ALL, LEGEND, pooled, score_tables
-from edgecast.text import counted
+from edgecast.lab.scorecard import LEGEND, score_tables
+from edgecast.text import counted, duration
 
 
 class Fleet(msgspec.Struct, frozen=True):
@@ -36,7 +37,7 @@ def as_text(fleet: Fleet) -> str:
         for score in card.overall
     ]
     together = [
-        (msgspec.structs.replace(score, detector=f"{ALL} at {interval / 60:g} min"), interval)
+        (msgspec.structs.replace(score, detector=f"all at {duration(interval)}"), interval)
         for interval, scores in fleet.overall.items()
         for score in scores
     ]

@@ -89,11 +89,13 @@ def _unit(findings: Findings, quantity: str) -> str:
 
 def errors(findings: Findings, quantity: str) -> Markup:
     frame, accuracy = findings.frame, findings.accuracy
-    group, by_horizon = frame.quantities.index(quantity), accuracy.of_quantity(quantity)
+    group, by_horizon = frame.quantities.index(quantity), accuracy.of_series(frame.rows_of(quantity))
     paired = by_horizon[0].has_weekly
 
     def compare(axes: Axes, x: Floats, sums: Sequence[Sums], title: str, each: bool = False) -> None:
-        maes = np.array([one.maes(one.paired >= 0.9 * one.points if each else paired) for one in sums], float)
+        maes = np.array(
+            [one.maes(one.paired_points >= 0.9 * one.points if each else paired) for one in sums], float
+        )
         for line, (name, colour, dashes) in zip(maes.T, METHODS, strict=True):
             if not np.isnan(line).all():
                 width = 2 if colour == OURS else 1.3
@@ -134,7 +136,7 @@ def errors(findings: Findings, quantity: str) -> Markup:
 
 
 def week(findings: Findings, quantity: str) -> Markup:
-    means = _coarser(_mean(findings.baselines.week()[:, findings.frame.rows_of(quantity)], 1), 7 * 96)
+    means = _coarser(_mean(findings.baselines.weekly[findings.frame.rows_of(quantity)], 0), 7 * 96)
     days = (np.arange(len(means)) + 0.5) / len(means) * 7
     with _sheet(2.2) as sheet:
         axes = sheet.subplots()
@@ -196,8 +198,7 @@ def _shortened(name: str) -> str:
     return f"{name[: LONGEST_LABEL // 2 - 1]}…{name[-LONGEST_LABEL // 2 :]}"
 
 
-def detector(findings: Findings, one: Detector, days: Floats) -> Markup:
-    """`days` is its average week, as (weekday, slot)."""
+def detector(findings: Findings, one: Detector) -> Markup:
     frame, trace = findings.frame, findings.recent.trace(one.row)
     middles = trace.starts + frame.interval / 2
     with _sheet(2.5) as sheet:
@@ -209,7 +210,7 @@ def detector(findings: Findings, one: Detector, days: Floats) -> Markup:
             middles, good, color=INK, lw=0.7, marker=".", ms=2, markevery=alone.tolist(), label="Observed"
         )
         axes.plot(middles, trace.value, color=OURS, lw=1.3, label=f"Forecast {ahead(frame, 0)} ahead")
-        days = _coarser(days, 48)
+        days = _coarser(findings.baselines.weekly[one.row].reshape(7, -1), 48)
         hours = (np.arange(days.shape[1]) + 0.5) * 24 / days.shape[1]
         kinds = (
             ("Mon–Fri", _mean(days[:5], 0), INK),

@@ -32,13 +32,9 @@ def page(findings: Findings, source: Source) -> str:
     ranked = _ranked(detectors)
     troubled = [one for one in ranked if one.concerns]
     quantities = [q for q in frame.quantities if any(one.quantity == q for one in detectors)]
-    totals = {q: sums for q in quantities if (sums := findings.accuracy.of_quantity(q))[0].points}
-    week = findings.baselines.week()
+    totals = findings.accuracy.by_quantity()
     with Progress("Drawing", min(len(ranked), MOST_CHARTS), "series") as progress:
-        drawn = {
-            one.row: charts.detector(findings, one, week[:, one.row].reshape(7, -1))
-            for one in progress.track(ranked[:MOST_CHARTS])
-        }
+        drawn = {one.row: charts.detector(findings, one) for one in progress.track(ranked[:MOST_CHARTS])}
     weights = findings.blend.by_horizon()
     on_timeline = sorted(sorted(ranked, key=lambda one: (not one.concerns, one.good))[:MOST_TIMELINES])
     return render(
@@ -73,7 +69,7 @@ def page(findings: Findings, source: Source) -> str:
 
 
 def _good_traffic(one: Detector) -> tuple[bool, bool, float]:
-    return not one.concerns, one.quantity == "count", one.sums[0].observed
+    return not one.concerns, one.quantity == "count", one.sums[0].truth
 
 
 def _ranked(detectors: list[Detector]) -> list[Detector]:

@@ -42,7 +42,7 @@ class Detector(NamedTuple):
 
 def of_forecasts(findings: Findings) -> Verdict:
     frame = findings.frame
-    scored = {q: sums for q in frame.quantities if (sums := findings.accuracy.of_quantity(q))[0].points}
+    scored = findings.accuracy.by_quantity()
     errors = "; ".join(_error_clause(quantity, sums[0]) for quantity, sums in scored.items())
     sentences = [f"Looking {ahead(frame, 0)} ahead, {errors}."] if scored else []
     most_points = max(Sums.of(terms[0]).points for terms in findings.accuracy.by_series)
@@ -93,7 +93,7 @@ def detectors(findings: Findings) -> list[Detector]:
     for row, totals in enumerate(faults.totals().tolist()):
         if not (intervals := sum(totals)):
             continue
-        sums = [Sums.of(terms) for terms in findings.accuracy.by_series[row]]
+        sums = findings.accuracy.of_series(row)
         episode = ongoing.get(row)
         concerns = [f"{STATE_WORDS[episode.state]} since {moment(frame, episode.start)}"] if episode else []
         for state, count in enumerate(totals):
@@ -102,7 +102,7 @@ def detectors(findings: Findings) -> list[Detector]:
             if state != GOOD and count - told // frame.interval >= max(notable, 3):
                 concerns.append(f"{STATE_WORDS[state]} in {share(count / intervals)} of the intervals")
         if sums[0].points * frame.interval >= DAY:
-            if not sums[0].observed:
+            if not sums[0].truth:
                 concerns.append("never measured anything but zero")
             elif (skill := sums[0].skill_last) is not None and skill < NOTABLE_LOSS:
                 concerns.append(f"error {-skill:.0%} higher than that of {LAST}")

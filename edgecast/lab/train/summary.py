@@ -4,8 +4,10 @@ from dataclasses import astuple
 from pathlib import Path
 from textwrap import fill
 
+from edgecast.engine.metrics import skill
 from edgecast.formats.forecasts_csv import stamp
 from edgecast.lab.train.trial import Trial
+from edgecast.text import number
 from edgecast.text.table import table
 
 INFLUENCE_COLUMNS = 3
@@ -46,7 +48,7 @@ def _comparison(trial: Trial) -> str:
             f"{row.points:,}",
             f"{row.shipped:.3f}",
             f"{row.trained:.3f}",
-            f"{1 - row.trained / (row.shipped or 1):+.1%}",
+            number(skill(row.trained, row.shipped), "+.1%"),
         )
         for row in trial.comparisons
     ]

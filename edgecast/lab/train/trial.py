@@ -14,6 +14,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from edgecast.engine.cursor import OFFLINE
+from edgecast.engine.metrics import pooled
 from edgecast.engine.model import Model
 from edgecast.engine.records import Reading
 from edgecast.engine.site import Engine
@@ -143,8 +144,5 @@ def _candidates(early: Examples, late: Examples, shipped: Model, settings: Seque
 
 def _errors(engine: Engine) -> dict[tuple[str, int], np.ndarray]:
     """Points and summed absolute error by quantity and horizon."""
-    sums: dict[tuple[str, int], np.ndarray] = {}
-    for score in engine.scores():
-        total = sums.setdefault((score.quantity, score.horizon), np.zeros(2))
-        total += score.points, score.points * (score.mae or 0)
-    return sums
+    scores = pooled(engine.scores())
+    return {(one.quantity, one.horizon): one.points * np.array([1, one.mae or 0]) for one in scores}

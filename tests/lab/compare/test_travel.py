@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from statsmodels.tsa.arima.model import ARIMA
 
+from edgecast.engine.metrics import rmse
 from edgecast.lab.compare import boosting, travel
 from edgecast.lab.compare.arima import Arima
 from edgecast.lab.compare.pairs import pairs_of
 from edgecast.lab.compare.plan import Plan
-from edgecast.lab.compare.scoring import rmse
 from tests.support.tracks import quiet, track_of, wave
 
 COUNTS = np.random.default_rng(1).uniform(0, 100, 400)
