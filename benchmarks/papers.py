@@ -23,8 +23,8 @@ from edgecast.lab.compare import flow, travel
 from edgecast.lab.compare.pairs import pairs_of
 from edgecast.lab.compare.plan import FLOW_LAGS, PRESETS, Plan
 from edgecast.lab.compare.results import ALL, ENGINE, LAST, OFF_PEAK, PEAK, WEEKLY
-from edgecast.lab.compare.scoring import outcome_of, ranking, ranks, with_references
-from edgecast.lab.compare.track import follow
+from edgecast.lab.compare.scoring import ranking, ranks, score_series, with_baselines
+from edgecast.lab.compare.series_data import collect_series
 from tests.support.command import ROOT
 
 DOC = ROOT / "docs" / "papers.md"
@@ -47,12 +47,12 @@ def nothing(*_):
     pass
 
 
-def measured(track, horizons, plan, engine_only):
-    module, lags = (flow, FLOW_LAGS) if track.series.quantity == "count" else (travel, travel.LAGS)
+def measured(data, horizons, plan, engine_only):
+    module, lags = (flow, FLOW_LAGS) if data.series.quantity == "count" else (travel, travel.LAGS)
     if not engine_only:
-        return module.study(track, horizons, plan, nothing).result
-    trials = [with_references(track, pairs_of(track, lags, horizon), {}) for horizon in horizons]
-    return outcome_of(track, trials, travel.periods_of(track, plan)).result
+        return module.study(data, horizons, plan, nothing).result
+    by_horizon = [with_baselines(data, pairs_of(data, lags, horizon), {}) for horizon in horizons]
+    return score_series(data, by_horizon, travel.periods_of(data, plan)).result
 
 
 def measure(files, engine_only):
@@ -70,20 +70,18 @@ def measure(files, engine_only):
         print(file.name, *series, file=sys.stderr)
         for name in "AB" if quantity == "count" else "A":
             plan = Plan(preset=name)
-            (track,) = follow(recording, recording.settings, model, [series], plan, nothing)
+            (data,) = collect_series(recording, recording.settings, model, [series], plan, nothing)
             if quantity == "travel_time":
-                result = measured(track, (1, 3600 // recording.interval), plan, engine_only)
+                result = measured(data, (1, 3600 // recording.interval), plan, engine_only)
                 rows = [
                     row if row.horizon == 1 else msgspec.structs.replace(row, horizon=0)
                     for row in result.rows
                 ]
                 results["travel"][road] = msgspec.structs.replace(result, rows=rows)  # 0 stands for an hour
                 continue
-            results[name][road] = measured(track, (1, 2), plan, engine_only)
+            results[name][road] = measured(data, (1, 2), plan, engine_only)
             if name == "A":
-                results["tuned"][road] = measured(
-                    track, (1,), replace(plan, cross_validate=True), engine_only
-                )
+                results["tuned"][road] = measured(data, (1,), replace(plan, cross_validate=True), engine_only)
     return results
 
 

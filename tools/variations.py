@@ -13,14 +13,14 @@ COUNT, TRAVEL_TIME, SPEED = range(3)
 
 
 @dataclass(frozen=True)
-class Table:
+class ReadingGrid:
     first: int
     interval: int
     quantity: str
     values: np.ndarray  # (interval, detector, quantity); NaN where missing
 
     @classmethod
-    def of(cls, recording: Recording) -> "Table":
+    def of(cls, recording: Recording) -> "ReadingGrid":
         length = (recording.last - recording.first) // recording.interval + 1
         values = np.full((length, len(recording.detectors), 4), np.nan)
         for reading in recording:
@@ -34,58 +34,61 @@ class Table:
             yield Reading(f"d{column:03}", self.first + row * self.interval, *values, self.interval)
 
 
-def variations(table: Table, random: np.random.Generator) -> Iterator[Table]:
+Table = ReadingGrid  # the old name that train_shipped_model.py imports
+
+
+def variations(grid: ReadingGrid, random: np.random.Generator) -> Iterator[ReadingGrid]:
     """Each starts cold at a random date, and is at most 5,000 intervals long."""
-    shapes = [table]
-    shapes += [_coarser(table, interval) for interval in (600, 900, 1800, 3600) if _fits(table, interval)]
-    if table.quantity == "count":
-        if table.interval > 300:
-            shapes += [_finer(table, 4 if table.interval == 3600 else 3, random)] * 2
-        if not np.isnan(table.values[:, :, SPEED]).all() and np.isnan(table.values[:, :, TRAVEL_TIME]).all():
-            shapes += [_as_travel_time(table)] * 2
+    shapes = [grid]
+    shapes += [_coarser(grid, interval) for interval in (600, 900, 1800, 3600) if _fits(grid, interval)]
+    if grid.quantity == "count":
+        if grid.interval > 300:
+            shapes += [_finer(grid, 4 if grid.interval == 3600 else 3, random)] * 2
+        if not np.isnan(grid.values[:, :, SPEED]).all() and np.isnan(grid.values[:, :, TRAVEL_TIME]).all():
+            shapes += [_as_travel_time(grid)] * 2
     for shape in shapes:
         start = int(random.integers(max(len(shape.values) - 5000, 0) + 1))
         cut = replace(shape, first=shape.first + start * shape.interval, values=shape.values[start:][:5000])
         yield _disturbed(cut, random)
 
 
-def _fits(table: Table, interval: int) -> bool:
-    factor = interval / table.interval
-    return factor in ((3, 4, 12) if table.quantity == "count" else (2, 3, 6))
+def _fits(grid: ReadingGrid, interval: int) -> bool:
+    factor = interval / grid.interval
+    return factor in ((3, 4, 12) if grid.quantity == "count" else (2, 3, 6))
 
 
-def _coarser(table: Table, interval: int) -> Table:
-    factor, skip = interval // table.interval, -table.first % interval // table.interval
-    values = table.values[skip:]
+def _coarser(grid: ReadingGrid, interval: int) -> ReadingGrid:
+    factor, skip = interval // grid.interval, -grid.first % interval // grid.interval
+    values = grid.values[skip:]
     values = values[: len(values) // factor * factor].reshape(-1, factor, *values.shape[1:])
     given = (~np.isnan(values)).sum(1)
     means = np.nansum(values, 1) / np.where(given >= 0.66 * factor, given, np.nan)
     means[:, :, COUNT] = np.round(means[:, :, COUNT] * factor)
-    return Table(table.first + skip * table.interval, interval, table.quantity, means)
+    return ReadingGrid(grid.first + skip * grid.interval, interval, grid.quantity, means)
 
 
-def _finer(table: Table, factor: int, random: np.random.Generator) -> Table:
+def _finer(grid: ReadingGrid, factor: int, random: np.random.Generator) -> ReadingGrid:
     """Each count is dealt out at random along the trend."""
-    counts = np.nan_to_num(table.values[:, :, COUNT])
+    counts = np.nan_to_num(grid.values[:, :, COUNT])
     middles = (np.arange(len(counts) * factor) + 0.5) / factor - 0.5
     trend = np.array([np.interp(middles, np.arange(len(counts)), column) for column in counts.T]) + 0.1
     shares = trend.reshape(len(trend), -1, factor)
     dealt = random.multinomial(counts.T.astype(int), shares / shares.sum(2, keepdims=True))
     values = np.full((len(middles), len(trend), 4), np.nan)
-    values[:, :, COUNT] = dealt.reshape(len(trend), -1).T + 0 * table.values[:, :, COUNT].repeat(factor, 0)
-    return Table(table.first, table.interval // factor, "count", values)
+    values[:, :, COUNT] = dealt.reshape(len(trend), -1).T + 0 * grid.values[:, :, COUNT].repeat(factor, 0)
+    return ReadingGrid(grid.first, grid.interval // factor, "count", values)
 
 
-def _as_travel_time(table: Table) -> Table:
-    values = table.values.copy()
+def _as_travel_time(grid: ReadingGrid) -> ReadingGrid:
+    values = grid.values.copy()
     values[:, :, TRAVEL_TIME], values[:, :, SPEED] = 3600 / np.maximum(values[:, :, SPEED], 1), np.nan
-    return replace(table, quantity="travel_time", values=values)
+    return replace(grid, quantity="travel_time", values=values)
 
 
-def _disturbed(table: Table, random: np.random.Generator) -> Table:
-    values, is_count = table.values.copy(), table.quantity == "count"
+def _disturbed(grid: ReadingGrid, random: np.random.Generator) -> ReadingGrid:
+    values, is_count = grid.values.copy(), grid.quantity == "count"
     length, width, _ = values.shape
-    seconds = np.arange(length) * table.interval
+    seconds = np.arange(length) * grid.interval
     factors = np.ones((length, width))
     for _ in range(int(seconds[-1] / DAY * (0.25 if is_count else 0.12))):
         duration = np.exp(random.uniform(np.log(3600), np.log(5 * DAY if random.random() < 0.3 else 36000)))
@@ -108,4 +111,4 @@ def _disturbed(table: Table, random: np.random.Generator) -> Table:
         values[:, :, TRAVEL_TIME] *= factors
     for _ in range(int(seconds[-1] / DAY / 5)):
         values[random.integers(length) :, random.integers(width)][: random.geometric(0.1)] = np.nan
-    return replace(table, values=values)
+    return replace(grid, values=values)

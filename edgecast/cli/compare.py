@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from edgecast.cli.file_options import file_options, read_aloud
-from edgecast.cli.paths import EXISTING_FILE, NEW_FILE, check_page
+from edgecast.cli.file_options import file_options, read_with_progress
+from edgecast.cli.paths import EXISTING_FILE, NEW_FILE, check_page, file_names
 from edgecast.lab.compare.plan import PRESETS, SCALINGS, Plan
 
 if TYPE_CHECKING:
@@ -109,12 +109,10 @@ def command(
         check_page(report, *files, model)
     trees = load_model(model)
     plan = Plan(since=since.date() if since else None, horizons=options.horizons, **choices)
-    findings = compare(read_aloud(files, options), trees, plan, jobs)
-    comparison = findings.comparison
+    finished = compare(read_with_progress(files, options), trees, plan, jobs)
+    comparison = finished.comparison
     click.echo(scorecard.as_json(comparison) if as_json else tables.as_text(comparison, plan.cross_validate))
     if report:
         from edgecast.lab.compare.report import page
 
-        report.write_text(
-            page(findings, ", ".join(click.format_filename(file, True) for file in files)), "utf-8"
-        )
+        report.write_text(page(finished, file_names(files)), "utf-8")

@@ -137,7 +137,7 @@ def _from_config(path: Path) -> dict[str, Any]:
     }
 
 
-def read_aloud(files: Sequence[Path], options: FileOptions) -> Recording:
+def read_with_progress(files: Sequence[Path], options: FileOptions) -> Recording:
     """Read the files, with progress and the reader's notes on stderr."""
     from edgecast.files import read_files
     from edgecast.progress import Progress

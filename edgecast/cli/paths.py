@@ -1,14 +1,21 @@
 """The files that commands take and write. What would keep one from being written is said before the work."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from edgecast.errors import UsageError
+from edgecast.text import listed
 
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
+
+
+def file_names(files: Sequence[Path]) -> str:
+    """For a page's title."""
+    return listed([click.format_filename(file, shorten=True) for file in files], 3)
 
 
 def refuse_overwriting(output: Path | None, *inputs: Path | None) -> None:

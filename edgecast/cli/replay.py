@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edgecast.cli.file_options import file_options, read_aloud
-from edgecast.cli.paths import EXISTING_FILE, NEW_FILE, check_page, refuse_overwriting
+from edgecast.cli.file_options import file_options, read_with_progress
+from edgecast.cli.paths import EXISTING_FILE, NEW_FILE, check_page, file_names, refuse_overwriting
 from edgecast.errors import EdgecastError, UsageError
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def _replay_site(
     from edgecast.formats.model_file import load_model
     from edgecast.lab import scorecard
     from edgecast.lab.replay import Backtest
-    from edgecast.lab.report.from_replay import Onlooker
+    from edgecast.lab.report.from_replay import ReplayRecorder
     from edgecast.progress import Progress
 
     refuse_overwriting(out, *files, model)
@@ -87,24 +87,24 @@ def _replay_site(
         if out and out.resolve() == report.resolve():
             raise UsageError("--out and --report name the same file")
     trees = load_model(model)
-    recording = read_aloud(files, options)
+    recording = read_with_progress(files, options)
     backtest = Backtest(recording, trees)
-    onlooker = Onlooker(recording, backtest.engine) if report else None
+    recorder = ReplayRecorder(recording, backtest.engine) if report else None
     with ExitStack() as stack:
         file = out and stack.enter_context(click.open_file(out, "w", encoding="utf-8"))
         writer = file and ForecastWriter(file, recording.interval, recording.settings.horizons)
         progress = stack.enter_context(Progress("Replaying", len(recording), "readings"))
         outputs = backtest.outputs(progress.advance)
-        for output in onlooker.watch(outputs) if onlooker else outputs:
+        for output in recorder.record(outputs) if recorder else outputs:
             if writer:
                 writer.write(output.rounds)
     card = backtest.scorecard()
     click.echo(scorecard.as_json(card) if as_json else scorecard.as_text(card), err=out == Path("-"))
-    if report and onlooker:
-        from edgecast.lab.report.page import Source, page
+    if report and recorder:
+        from edgecast.lab.report.page import ReportSource, page
 
-        source = Source.of_files([click.format_filename(file, True) for file in files], options.timezone)
-        report.write_text(page(onlooker.findings, source), "utf-8")
+        source = ReportSource(file_names(files), options.timezone, replayed=True)
+        report.write_text(page(recorder.data, source), "utf-8")
 
 
 def _replay_fleet(
@@ -120,7 +120,7 @@ def _replay_fleet(
     from edgecast.lab import scorecard
     from edgecast.lab.fleet.jobs import jobs_for
     from edgecast.lab.fleet.local import run_locally
-    from edgecast.lab.fleet.scorecard import as_text, gathered
+    from edgecast.lab.fleet.scorecard import as_text, fleet_scorecard
     from edgecast.progress import Progress
 
     # What would fail for every site fails once, here.
@@ -135,7 +135,7 @@ def _replay_fleet(
     else:
         sites = run_locally(jobs, processes)
     with Progress("Replaying", len(jobs), "sites") as progress:
-        result = gathered(jobs, progress.track(sites))
+        result = fleet_scorecard(jobs, progress.track(sites))
     for site in result.sites:
         for note in site.scorecard.notes if site.scorecard else ():
             click.echo(note, err=True)

@@ -62,17 +62,17 @@ def command(
     check_page(out, config, database, Path(f"{database}-wal"), database.with_name(SNAPSHOT_FILE))
 
     from edgecast.lab.report.from_log import read_log
-    from edgecast.lab.report.page import Source, page
+    from edgecast.lab.report.page import ReportSource, page
 
-    findings = read_log(database, offsets_of(zone), days, detectors)
+    data = read_log(database, offsets_of(zone), days, detectors)
     if not (timezone or unit):
-        findings.notes.append("Times are in UTC. For local time, give --timezone or --config.")
+        data.notes.append("Times are in UTC. For local time, give --timezone or --config.")
     # Under another name, it may share a folder with what another unit learned.
     if database.name == DATABASE_FILE:
-        findings.blend.restore(load_snapshot(database.parent) or {})
-    for note in findings.notes:
+        data.blend.restore(load_snapshot(database.parent) or {})
+    for note in data.notes:
         click.echo(note, err=True)
     site = database.absolute().parent.name if database.name == DATABASE_FILE else database.stem
     name = unit.site if unit else click.format_filename(site)
-    out.write_text(page(findings, Source(name, zone.key, replayed=False)), "utf-8")
+    out.write_text(page(data, ReportSource(name, zone.key, replayed=False)), "utf-8")
     click.echo(f"Wrote {out}")

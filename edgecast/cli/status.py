@@ -30,7 +30,7 @@ def command(path: Path | None, everything: bool, as_json: bool) -> None:
     well, 1 if something needs a person, and 2 if the config is bad.
     """
     from edgecast.config import DEFAULT_CONFIG, load_config
-    from edgecast.monitor.local import look_at
+    from edgecast.monitor.local import read_unit
     from edgecast.monitor.pages import unit_page
     from edgecast.monitor.terminal import show
 
@@ -41,7 +41,7 @@ def command(path: Path | None, everything: bool, as_json: bool) -> None:
         if str(error).endswith(os.strerror(errno.EACCES)):
             raise UsageError(f"{error}; use sudo, or join the group edgecast") from None
         raise
-    view = look_at(config.site, config.state_path, time.time())
+    view = read_unit(config.site, config.state_path, time.time())
     for finding in view.findings:
         finding.advice = finding.advice.replace(str(DEFAULT_CONFIG), shlex.quote(str(path)))
     if as_json:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edgecast.cli.file_options import file_options, read_aloud
+from edgecast.cli.file_options import file_options, read_with_progress
 from edgecast.cli.paths import NEW_FILE, check_output
 
 if TYPE_CHECKING:
@@ -49,12 +49,14 @@ def command(
     edgecast train edgecast.db --timezone Europe/Berlin --out site.model
     """
     from edgecast.formats.model_file import load_model, save_model
+    from edgecast.lab.train.holdout import settings_to_try, train
     from edgecast.lab.train.summary import summary
-    from edgecast.lab.train.trial import settings_to_try, train
 
     check_output(out, *files)
-    trial = train(
-        read_aloud(files, options), load_model(), settings_to_try(trees, learning_rate, leaves, search)
+    result = train(
+        read_with_progress(files, options),
+        load_model(),
+        settings_to_try(trees, learning_rate, leaves, search),
     )
-    save_model(trial.fit.model, out)
-    click.echo(summary(trial, out))
+    save_model(result.fit.model, out)
+    click.echo(summary(result, out))

@@ -9,7 +9,7 @@ from edgecast.engine.records import Output, Reading
 from edgecast.engine.site import Engine
 from edgecast.files import Recording
 from edgecast.formats.forecasts_csv import stamp
-from edgecast.lab.scorecard import Faults, Scorecard
+from edgecast.lab.scorecard import FaultCounter, Scorecard
 
 BATCH = 2048  # readings between two drains
 
@@ -34,11 +34,11 @@ class Backtest:
     def __init__(self, recording: Recording, model: Model) -> None:
         self.engine = Engine(recording.settings, model)
         self._recording, self._model = recording, model
-        self._faults = Faults()
+        self._faults = FaultCounter()
 
     def outputs(self, advance: Callable[[int], None] = lambda readings: None) -> Iterator[Output]:
         for output in replay(self.engine, self._recording, advance):
-            self._faults.see(output.bins)
+            self._faults.add(output.bins)
             yield output
 
     def scorecard(self) -> Scorecard:

@@ -47,14 +47,14 @@ class Scorecard(msgspec.Struct, frozen=True):
     notes: tuple[str, ...] = ()
 
 
-class Faults:
+class FaultCounter:
     """Counts the intervals that the engine would not learn from. A bin may come again with a new quality."""
 
     def __init__(self) -> None:
         self._counts: Counter[tuple[str, str]] = Counter()
         self._recent: dict[str, dict[int, str]] = {}
 
-    def see(self, bins: Iterable[Bin]) -> None:
+    def add(self, bins: Iterable[Bin]) -> None:
         for logged in bins:
             qualities = logged.qualities
             recent = self._recent.get(logged.detector)

@@ -11,7 +11,7 @@ from edgecast.engine.records import QUANTITIES, Moment, Reading
 from edgecast.errors import EdgecastError, Rejected
 from edgecast.formats.payloads import as_time, decode_reading
 from edgecast.formats.topics import Topics
-from edgecast.monitor.advice import Advice, Adviser
+from edgecast.monitor.config_check import ConfigChecker, ConfigWarning
 from edgecast.mqtt.link import Down, Message, Up, listen
 from edgecast.sources import Feeds, Outcome, subscriptions_of
 from edgecast.text import duration, printable
@@ -33,7 +33,7 @@ def explain_live(config: Config, seconds: float | None, show: Callable[[str], No
                 break
     except KeyboardInterrupt:
         pass
-    explainer.sum_up(clocks())
+    explainer.summarize(clocks())
 
 
 class Explainer:
@@ -42,11 +42,11 @@ class Explainer:
         self._show = show
         self._topics = Topics(config.site)
         self._feeds = Feeds(config.source, self._settings, (), now)
-        self._adviser = Adviser(self._settings)
+        self._checker = ConfigChecker(self._settings)
         self.filters = subscriptions_of(self._feeds.mappings, self._topics.readings)
         self._silent = list(self._feeds.subscriptions or self.filters)
         self._counts: Counter[str] = Counter()
-        self._yielded: dict[str, bool] = {}  # whether any message gave a value, by source
+        self._gave_value: dict[str, bool] = {}  # whether any message gave a value, by source
         self._warned: set[str] = set()
         self._first_up: float | None = None
         self._fault = "it did not answer"
@@ -71,14 +71,14 @@ class Explainer:
         if self._first_up is not None and now.steady - self._first_up >= SILENT_AFTER:
             self._warn_of_silence(now.steady - self._first_up)
 
-    def sum_up(self, now: Moment) -> None:
+    def summarize(self, now: Moment) -> None:
         if self._first_up is None:
             raise EdgecastError(f"no connection to the broker: {self._fault}")
         self._warn_of_silence(now.steady - self._first_up)
         self._warn(
-            (f"barren {name}", f"no message for the source {name} gave a value; check `where` and `count`")
-            for name, yielded in self._yielded.items()
-            if not yielded
+            (f"empty {name}", f"no message for the source {name} gave a value; check `where` and `count`")
+            for name, gave_value in self._gave_value.items()
+            if not gave_value
         )
         counts = [f"{kind} {self._counts[kind]}" for kind in ("messages", "filtered", "rejected")]
         self._say(f"In all: {', '.join(counts)}, warnings {len(self._warned)}.")
@@ -93,7 +93,7 @@ class Explainer:
         self._say(f"{_clock(now)} {topic[:200]}{' (retained)' if retained else ''} {payload}{more}")
         for outcome in outcomes:
             self._report(outcome, f"[{outcome.source}] " if len(outcomes) > 1 else "")
-            self._warn(self._adviser.on_outcome(outcome, topic, retained, now.wall))
+            self._warn(self._checker.on_outcome(outcome, topic, retained, now.wall))
         if not outcomes:
             self._explain_native(message, now)
 
@@ -108,7 +108,7 @@ class Explainer:
             self._report(Outcome("", [], rejected=rejected), "")
         else:
             self._report(Outcome("", [reading]), "")
-            self._warn(self._adviser.on_native(reading, message.topic, message.retained, now.wall))
+            self._warn(self._checker.on_native(reading, message.topic, message.retained, now.wall))
 
     def _report(self, outcome: Outcome, label: str) -> None:
         lines = [f"reading: {self._described(reading)}" for reading in outcome.readings]
@@ -121,7 +121,7 @@ class Explainer:
         for line in lines:
             self._say(f"    {label}{line}")
         if outcome.mapping:
-            self._yielded[outcome.source] = self._yielded.get(outcome.source) or bool(outcome.records)
+            self._gave_value[outcome.source] = self._gave_value.get(outcome.source) or bool(outcome.records)
 
     def _described(self, reading: Reading) -> str:
         values = [f"{name} {value:g}" for name in QUANTITIES if (value := getattr(reading, name)) is not None]
@@ -142,11 +142,11 @@ class Explainer:
         )
         self._silent = []
 
-    def _warn(self, advice: Iterable[Advice]) -> None:
-        for subject, words in advice:
+    def _warn(self, warnings: Iterable[ConfigWarning]) -> None:
+        for subject, text in warnings:
             if subject not in self._warned and len(self._warned) < MAX_WARNINGS:
                 self._warned.add(subject)
-                self._say(f"warning: {words}")
+                self._say(f"warning: {text}")
 
     def _say(self, line: str) -> None:
         self._show(printable(line, len(line)))

@@ -23,7 +23,7 @@ _CHECK = f"sudo edgecast check --config {DEFAULT_CONFIG}"
 _LISTEN = f"see what arrives with `{_CHECK} --listen`"
 _CLASH = "Give every unit a `site` of its own. If it has one, check the line."
 _ACL = "Check the broker's ACL, and that the unit's certificate or user is named as its `site`."
-_ROOM = "Free space on the card, or replace it if `dmesg` shows I/O errors."
+_FREE_SPACE = "Free space on the card, or replace it if `dmesg` shows I/O errors."
 # Critical means that current forecasts are not reaching the centre, or that data is at risk.
 PROBLEMS: dict[str, tuple[Level, str]] = {
     "broker": ("critical", "Check `systemctl status mosquitto`, and [broker] in the config."),
@@ -34,9 +34,9 @@ PROBLEMS: dict[str, tuple[Level, str]] = {
     "no_data": ("critical", f"Check the detectors' power and network; {_LISTEN}."),
     "publish_refused": ("critical", _ACL),
     "status_refused": ("warning", _ACL),
-    "disk": ("critical", f"{_ROOM} A restart before that loses what is in memory."),
+    "disk": ("critical", f"{_FREE_SPACE} A restart before that loses what is in memory."),
     "disk_space": ("warning", "Free space on the card: `du -xh / | sort -h | tail` shows what fills it."),
-    "snapshot": ("warning", _ROOM),
+    "snapshot": ("warning", _FREE_SPACE),
     "database": ("warning", "Replace the card if this happens again. The notice ends after a day."),
     "session": ("warning", "Turn on the broker's persistence. The notice ends after a day."),
     "dropped": (
@@ -51,12 +51,12 @@ PROBLEMS: dict[str, tuple[Level, str]] = {
     "model": ("warning", "Copy the model file again, then `sudo systemctl reload edgecast`."),
     "config": ("warning", f"Run `{_CHECK}`, then `sudo systemctl restart edgecast`."),
 }
-_MEND = "Until it is mended, list it under `out_of_service`."
+_UNTIL_REPAIRED = "Until it is mended, list it under `out_of_service`."
 FAULTS = {
     "silent": "Check its power and cable. If it is gone for good, list it under `out_of_service`.",
-    "stuck_at_zero": f"Check the loop, or whether the lane is closed. {_MEND}",
-    "stuck": f"Reset the detector. {_MEND}",
-    "impossible": f"Check its sensitivity, and the unit of what it sends. {_MEND}",
+    "stuck_at_zero": f"Check the loop, or whether the lane is closed. {_UNTIL_REPAIRED}",
+    "stuck": f"Reset the detector. {_UNTIL_REPAIRED}",
+    "impossible": f"Check its sensitivity, and the unit of what it sends. {_UNTIL_REPAIRED}",
     "wrong_period": "Its readings' period does not divide `interval`, so it is only estimated. Set "
     "`interval` to that period or a multiple of it.",
     "lagging": "Its readings come after the forecasts have left, so it is only estimated. Check its clock "
@@ -91,18 +91,18 @@ def clock_error(status: Status) -> int | None:
     return clock.offset if clock and clock.mode == "system" and not clock.trusted else None
 
 
-def findings_of(status: Status, quiet_for: float | None) -> list[Finding]:
-    """Worst first. `quiet_for` is the seconds since the unit last gave a sign of life."""
+def findings_of(status: Status, silent_for: float | None) -> list[Finding]:
+    """Worst first. `silent_for` is the seconds since the unit last gave a sign of life."""
     if status.state in _STATES:  # the rest of what it said is history
         return [Finding("critical", status.state, *_STATES[status.state])]
-    found = [*_staleness(quiet_for), *_problems(status), *_detectors(status), *_data(status)]
+    found = [*_staleness(silent_for), *_problems(status), *_detectors(status), *_data(status)]
     return sorted(found, key=lambda finding: RANK[finding.level])
 
 
-def _staleness(quiet_for: float | None) -> Iterator[Finding]:
-    if quiet_for is not None and quiet_for > STALE_AFTER:
+def _staleness(silent_for: float | None) -> Iterator[Finding]:
+    if silent_for is not None and silent_for > STALE_AFTER:
         advice = f"Unless a clock has just been set, it is cut off or hangs: see `{LOG}`."
-        yield Finding("critical", "stale", f"no word from the daemon for {duration(quiet_for)}", advice)
+        yield Finding("critical", "stale", f"no word from the daemon for {duration(silent_for)}", advice)
 
 
 def _problems(status: Status) -> Iterator[Finding]:

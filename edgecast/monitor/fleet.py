@@ -19,8 +19,8 @@ from edgecast.monitor.findings import (
     findings_of,
     level_of,
 )
-from edgecast.monitor.terminal import in_order
-from edgecast.monitor.view import Outlook, UnitView
+from edgecast.monitor.terminal import natural_key
+from edgecast.monitor.view import LatestForecast, UnitView
 from edgecast.mqtt.wire import Message
 
 # Statuses first: a broker with a short queue drops the last of the retained messages.
@@ -38,15 +38,15 @@ _NO_STATUS = Finding("warning", "no_status", "forecasts, but no status", "Check 
 class _Unit:
     status: Status | None = None
     unreadable: Finding | None = None
-    outlooks: dict[str, Outlook] = field(default_factory=dict)  # by topic
+    forecasts: dict[str, LatestForecast] = field(default_factory=dict)  # by topic
     # On our steady clock, so that only retained messages depend on anybody's wall clock.
-    heard_at: float | None = None
+    last_seen: float | None = None
     data_at: float | None = None
 
 
-class Fleet:
+class FleetState:
     def __init__(self, patterns: Sequence[str] = ()) -> None:
-        self.passed_over = 0  # messages that were unreadable, or past the limits
+        self.skipped = 0  # messages that were unreadable, or past the limits
         self._patterns = patterns
         self._units: dict[str, _Unit] = {}
         self._series = 0
@@ -57,14 +57,14 @@ class Fleet:
         if self._patterns and not any(site == one or fnmatchcase(site, one) for one in self._patterns):
             return
         if site not in self._units and len(self._units) >= MAX_UNITS:
-            self.passed_over += 1
+            self.skipped += 1
             return
         unit = self._units.setdefault(site, _Unit())
         if rest == "status":
             self._take_status(unit, message, now)
         else:
             self._take_forecast(unit, message, now)
-        if not (unit.status or unit.unreadable or unit.outlooks):
+        if not (unit.status or unit.unreadable or unit.forecasts):
             del self._units[site]
 
     def views(self, now: Moment) -> list[UnitView]:
@@ -86,34 +86,36 @@ class Fleet:
             return
         if status.time is None:  # the will, which leaves what was known
             unit.status = msgspec.structs.replace(unit.status or status, state=status.state)
-            unit.heard_at = now.steady
+            unit.last_seen = now.steady
             return
         unit.status = status
         dated = message.retained and not clock_error(status)
-        unit.heard_at = now.steady - (max(now.wall - status.time.timestamp(), 0) if dated else 0)
+        unit.last_seen = now.steady - (max(now.wall - status.time.timestamp(), 0) if dated else 0)
         if status.data_age is not None:
-            _note_data(unit, unit.heard_at - max(status.data_age, 0))
+            _note_data(unit, unit.last_seen - max(status.data_age, 0))
 
     def _take_forecast(self, unit: _Unit, message: Message, now: Moment) -> None:
-        known = message.topic in unit.outlooks
+        known = message.topic in unit.forecasts
         if not message.payload:
             self._series -= known
-            unit.outlooks.pop(message.topic, None)
+            unit.forecasts.pop(message.topic, None)
             return
         try:
             new = decode(message.payload, _FORECAST)
             _check_numbers([new.interval, new.observed, *(step.horizon for step in new.forecasts)])
         except Rejected:
-            self.passed_over += 1
+            self.skipped += 1
             return
         if len(message.payload) > _LARGEST_FORECAST or (not known and self._series >= MAX_SERIES):
-            self.passed_over += 1
+            self.skipped += 1
             return
         self._series += not known
-        outlook = Outlook(new.detector, new.quantity, new.origin, new.observed, new.quality, new.forecasts)
-        unit.outlooks[message.topic] = outlook
+        latest = LatestForecast(
+            new.detector, new.quantity, new.origin, new.observed, new.quality, new.forecasts
+        )
+        unit.forecasts[message.topic] = latest
         if not message.retained:
-            unit.heard_at = now.steady
+            unit.last_seen = now.steady
         if new.observed is None:
             return
         clock = unit.status.clock if unit.status else None
@@ -140,11 +142,11 @@ def _check_numbers(numbers: Sequence[float | None]) -> None:
 
 def _view(site: str, unit: _Unit, now: Moment) -> UnitView:
     status = unit.status
-    quiet_for = None if unit.heard_at is None else now.steady - unit.heard_at
-    findings = findings_of(status, quiet_for) if status else [unit.unreadable or _NO_STATUS]
+    silent_for = None if unit.last_seen is None else now.steady - unit.last_seen
+    findings = findings_of(status, silent_for) if status else [unit.unreadable or _NO_STATUS]
     state = "stale" if any(f.kind == "stale" for f in findings) else status.state if status else "unknown"
     age = None if unit.data_at is None else int(now.steady - unit.data_at)
-    return UnitView(site, level_of(findings), state, age, findings, status, list(unit.outlooks.values()))
+    return UnitView(site, level_of(findings), state, age, findings, status, list(unit.forecasts.values()))
 
 
 def _urgency(view: UnitView) -> tuple[int, bool, int, int, str]:
@@ -155,5 +157,5 @@ def _urgency(view: UnitView) -> tuple[int, bool, int, int, str]:
         view.state not in ("lost", "stale"),
         -faults,
         -len(view.findings),
-        in_order(view.site),
+        natural_key(view.site),
     )

@@ -1,4 +1,4 @@
-"""This unit, from its state folder. It only reads, and never asks the daemon, which may be the trouble."""
+"""This unit, from its state folder. It only reads, and never asks the daemon, which may be at fault."""
 
 import sqlite3
 from contextlib import suppress
@@ -8,29 +8,29 @@ from edgecast.errors import EdgecastError
 from edgecast.formats.status import Status, read_status
 from edgecast.monitor.findings import LOG, Finding, findings_of, level_of
 from edgecast.monitor.latest import latest_forecasts
-from edgecast.monitor.view import Outlook, UnitView
+from edgecast.monitor.view import LatestForecast, UnitView
 from edgecast.store.folder import DATABASE_FILE, STASH_FILE, is_running
 
 _START = f"Start it: `sudo systemctl start edgecast`. If it does not stay up, see `{LOG}`."
 
 
-def look_at(site: str, folder: Path, now: float) -> UnitView:
+def read_unit(site: str, folder: Path, now: float) -> UnitView:
     try:
         running = folder.exists() and is_running(folder)
-        status, trouble = _status(folder)
+        status, unreadable = _status(folder)
     except PermissionError:
         raise EdgecastError(f"you may not read {folder}; use sudo, or join the group edgecast") from None
-    quiet_for = now - status.time.timestamp() if status and status.time else None
+    silent_for = now - status.time.timestamp() if status and status.time else None
     if running and status and status.state != "stopped":
-        state, findings = str(status.state), findings_of(status, quiet_for)
+        state, findings = str(status.state), findings_of(status, silent_for)
     elif running:
         advice = "After an upgrade it may learn from its log for some minutes. Look again."
         state, findings = "starting", [Finding("warning", "starting", "the daemon is starting", advice)]
     else:
         how = "was stopped" if status and status.state == "stopped" else "ended without a clean stop"
-        text = f"the daemon {how}" if status or trouble else f"the daemon has never run on {folder}"
+        text = f"the daemon {how}" if status or unreadable else f"the daemon has never run on {folder}"
         state, findings = "not running", [Finding("critical", "not_running", text, _START)]
-    forecasts: list[Outlook] = []
+    forecasts: list[LatestForecast] = []
     try:
         if (folder / DATABASE_FILE).exists():
             # The site's time may have been set back, which leaves later rows behind.
@@ -39,9 +39,9 @@ def look_at(site: str, folder: Path, now: float) -> UnitView:
     except sqlite3.Error as error:
         if state != "starting":
             advice = "Restart the daemon: it sets a damaged file aside and saves what it can."
-            trouble.append(Finding("warning", "unreadable", f"cannot read the database: {error}", advice))
-    findings += trouble
-    age = _data_age(status, quiet_for, now)
+            unreadable.append(Finding("warning", "unreadable", f"cannot read the database: {error}", advice))
+    findings += unreadable
+    age = _data_age(status, silent_for, now)
     with suppress(OSError):  # the status is renewed once an interval; what has trickled in since is stashed
         age = age and min(age, int(abs(now - (folder / STASH_FILE).stat().st_mtime)))
     return UnitView(site, level_of(findings), state, age, findings, status, forecasts)
@@ -54,9 +54,9 @@ def _status(folder: Path) -> tuple[Status | None, list[Finding]]:
         return None, [Finding("warning", "unreadable", str(error), "If this lasts, check the card.")]
 
 
-def _data_age(status: Status | None, quiet_for: float | None, now: float) -> int | None:
+def _data_age(status: Status | None, silent_for: float | None, now: float) -> int | None:
     if status and status.data_age is not None:
-        return status.data_age + int(max(quiet_for or 0, 0))
+        return status.data_age + int(max(silent_for or 0, 0))
     # Nothing has come since the daemon started, so only the stamps can tell.
     stamps = [one.last for one in (status.detectors or {}).values() if one.last] if status else []
     if status and stamps and status.clock and status.clock.mode == "system":

@@ -8,8 +8,8 @@ from datetime import datetime
 from edgecast.engine.records import OK, QUANTITIES
 from edgecast.formats.status import Detector, Status
 from edgecast.monitor.findings import RANK, Finding, faulty_detectors
-from edgecast.monitor.terminal import Line, Tone, in_order, shortened
-from edgecast.monitor.view import Outlook, UnitView
+from edgecast.monitor.terminal import Line, Tone, natural_key, shortened
+from edgecast.monitor.view import LatestForecast, UnitView
 from edgecast.text import counted, duration, printable
 from edgecast.text.table import table
 
@@ -21,8 +21,8 @@ _Row = tuple[list[str], Tone]
 
 def unit_page(view: UnitView, width: int, height: int | None = None) -> list[Line]:
     """With a height, the least urgent gives way: healthy detectors first, and the worst finding last."""
-    verdict = f"{len(view.findings)} to look at" if view.findings else "all is well"
-    head = [Line(f"{view.level.upper()}: {view.site} is {view.state}; {verdict}", view.level)]
+    summary = f"{len(view.findings)} to look at" if view.findings else "all is well"
+    head = [Line(f"{view.level.upper()}: {view.site} is {view.state}; {summary}", view.level)]
     findings = [line for finding in view.findings for line in _finding(finding, width)]
     facts = [Line(f"{label:<9} {text}") for label, text in _facts(view)]
     lines = head
@@ -71,11 +71,11 @@ def _next(view: UnitView) -> str:
     """Vehicles over all detectors in the coming interval, or else the mean of what is forecast."""
     if view.state != "online" or not view.forecasts:
         return _NOTHING
-    newest = max(outlook.origin for outlook in view.forecasts)
+    newest = max(latest.origin for latest in view.forecasts)
     values = defaultdict(list)
-    for outlook in view.forecasts:
-        if outlook.origin == newest and outlook.forecasts:
-            values[outlook.quantity].append(outlook.forecasts[0].value)
+    for latest in view.forecasts:
+        if latest.origin == newest and latest.forecasts:
+            values[latest.quantity].append(latest.forecasts[0].value)
     for quantity, unit in _UNITS.items():
         if some := values[quantity]:
             return _number(sum(some) / (len(some) if unit else 1), 0) + unit
@@ -125,13 +125,15 @@ def _accuracy(status: Status) -> Iterator[tuple[str, str]]:
 def _detector_table(view: UnitView) -> list[Line]:
     health = (view.status.detectors if view.status else None) or {}
     series = defaultdict(list)
-    for outlook in view.forecasts:
-        series[outlook.detector].append(outlook)
+    for latest in view.forecasts:
+        series[latest.detector].append(latest)
     unlisted = Detector(_NOTHING)
     faulty = faulty_detectors(view.status) if view.status else {}
-    newest = max((outlook.origin for outlook in view.forecasts), default=None)
+    newest = max((latest.origin for latest in view.forecasts), default=None)
     rows: list[_Row] = []
-    for name in sorted(health.keys() | series.keys(), key=lambda name: (name not in faulty, in_order(name))):
+    for name in sorted(
+        health.keys() | series.keys(), key=lambda name: (name not in faulty, natural_key(name))
+    ):
         detector = health.get(name, unlisted)
         # A retained forecast outlives its detector.
         current = sorted((one for one in series[name] if one.origin == newest), key=lambda one: one.quantity)
@@ -149,17 +151,17 @@ def _detector_table(view: UnitView) -> list[Line]:
     return _table(("DETECTOR", "HEALTH", "SKILL", "LAST", *coming, ""), rows, left=(0, 1, 4, 6))
 
 
-def _forecast_cells(outlook: Outlook) -> tuple[str, ...]:
+def _forecast_cells(latest: LatestForecast) -> tuple[str, ...]:
     """What was observed, the nearest forecast with its band, the furthest, and their quality."""
-    if not outlook.forecasts:
+    if not latest.forecasts:
         return _NO_FORECAST
-    near, far = outlook.forecasts[0], outlook.forecasts[-1]
-    unit = _UNITS.get(outlook.quantity, f" {outlook.quantity}")
+    near, far = latest.forecasts[0], latest.forecasts[-1]
+    unit = _UNITS.get(latest.quantity, f" {latest.quantity}")
     return (
-        _NOTHING if outlook.observed is None else _number(outlook.observed, 0) + unit,
+        _NOTHING if latest.observed is None else _number(latest.observed, 0) + unit,
         f"{_number(near.value):>6}{unit} ({_number(near.low, 0)}-{_number(near.high, 0)})",
         _number(far.value),
-        "" if outlook.quality == OK else outlook.quality,
+        "" if latest.quality == OK else latest.quality,
     )
 
 

@@ -37,7 +37,7 @@ class _Screen:
         self._views: list[UnitView] = []  # those that match the search
         self._table: list[Line] = []
         # The cursor stays with its unit as rows move. Until it is moved, it stays with the worst.
-        self._chosen: str | None = None
+        self._selected: str | None = None
         self._top = 0
         self._page_top: int | None = None  # while a unit's page is open
         self._search, self._typing = "", False
@@ -79,16 +79,16 @@ class _Screen:
 
     @property
     def _cursor(self) -> int:
-        return next((index for index, view in enumerate(self._views) if view.site == self._chosen), 0)
+        return next((index for index, view in enumerate(self._views) if view.site == self._selected), 0)
 
     @property
-    def _room(self) -> int:
+    def _visible_rows(self) -> int:
         """Rows between the two lines on top and the one at the bottom."""
         return max(self._window.getmaxyx()[0] - 3, 1)
 
     def _moves(self) -> dict[int | str, int]:
         moves: dict[int | str, int] = {curses.KEY_UP: -1, curses.KEY_DOWN: 1}
-        moves |= {curses.KEY_PPAGE: -self._room, curses.KEY_NPAGE: self._room}
+        moves |= {curses.KEY_PPAGE: -self._visible_rows, curses.KEY_NPAGE: self._visible_rows}
         return moves | {curses.KEY_HOME: -_FAR, curses.KEY_END: _FAR}
 
     def _type(self, key: int | str) -> None:
@@ -102,7 +102,7 @@ class _Screen:
         self._filter()
 
     def _press(self, key: int | str) -> None:
-        move = (self._moves() | {"k": -1, "j": 1, " ": self._room}).get(key)
+        move = (self._moves() | {"k": -1, "j": 1, " ": self._visible_rows}).get(key)
         if self._page_top is not None:
             if move:
                 self._page_top = max(self._page_top + move, 0)
@@ -110,9 +110,9 @@ class _Screen:
                 self._page_top = None
         elif move and self._views:
             index = min(self._cursor + move, len(self._views) - 1)
-            self._chosen = self._views[index].site if index > 0 else None
+            self._selected = self._views[index].site if index > 0 else None
         elif key in (curses.KEY_RIGHT, *_ENTER) and self._views:
-            self._chosen, self._page_top = self._views[self._cursor].site, 0
+            self._selected, self._page_top = self._views[self._cursor].site, 0
         elif key == "/":
             self._typing = True
         elif key == _ESCAPE:
@@ -121,11 +121,11 @@ class _Screen:
     def _draw(self) -> None:
         height, width = self._window.getmaxyx()
         self._window.erase()
-        opened = next((view for view in self._all if view.site == self._chosen), None)
+        opened = next((view for view in self._all if view.site == self._selected), None)
         if self._page_top is not None and opened:
             lines = unit_page(opened, width - 1)
-            self._page_top = min(self._page_top, max(len(lines) - self._room - 1, 0))
-            for row, line in enumerate(lines[self._page_top :][: self._room + 1], 1):
+            self._page_top = min(self._page_top, max(len(lines) - self._visible_rows - 1, 0))
+            for row, line in enumerate(lines[self._page_top :][: self._visible_rows + 1], 1):
                 self._put(row, line)
             footer = "arrows: scroll   Esc: back   q: quit"
         else:
@@ -141,10 +141,10 @@ class _Screen:
 
     def _draw_list(self) -> str:
         """Returns the footer."""
-        cursor, room, count = self._cursor, self._room, len(self._views)
-        self._top = max(min(self._top, cursor, count - room), cursor - room + 1, 0)
+        cursor, rows, count = self._cursor, self._visible_rows, len(self._views)
+        self._top = max(min(self._top, cursor, count - rows), cursor - rows + 1, 0)
         self._put(1, self._table[0])
-        for index in range(self._top, min(self._top + room, count)):
+        for index in range(self._top, min(self._top + rows, count)):
             self._put(index - self._top + 2, self._table[index + 1], curses.A_REVERSE * (index == cursor))
         place = f"{cursor + 1 if count else 0}/{count}"
         if self._typing:

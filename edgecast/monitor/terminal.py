@@ -26,7 +26,7 @@ def encodable(text: str, encoding: str) -> str:
     return text.encode(encoding, "replace").decode(encoding)
 
 
-def in_order(name: str) -> str:
+def natural_key(name: str) -> str:
     """A sort key that puts north-2 before north-10."""
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name[:_LONGEST_TEXT])
 

@@ -10,8 +10,8 @@ from edgecast.formats.status import Status
 from edgecast.monitor.findings import Finding, Level
 
 
-class Outlook(msgspec.Struct):
-    """The latest forecast of a series."""
+class LatestForecast(msgspec.Struct):
+    """Of one series."""
 
     detector: str
     quantity: str
@@ -19,6 +19,9 @@ class Outlook(msgspec.Struct):
     observed: float | None
     quality: str
     forecasts: list[Step]
+
+
+Outlook = LatestForecast  # the old name that latest.py imports
 
 
 class UnitView(msgspec.Struct):
@@ -30,7 +33,7 @@ class UnitView(msgspec.Struct):
     data_age: int | None  # seconds, as of now
     findings: list[Finding]
     status: Status | None
-    forecasts: list[Outlook]
+    forecasts: list[LatestForecast]
 
     def as_json(self, **options: Any) -> str:
         """In ASCII, so that no control character reaches a terminal."""

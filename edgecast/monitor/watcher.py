@@ -10,7 +10,7 @@ from edgecast.clock import clocks
 from edgecast.errors import EdgecastError
 from edgecast.formats.endpoint import Endpoint
 from edgecast.formats.payloads import as_time
-from edgecast.monitor.fleet import FILTERS, Fleet
+from edgecast.monitor.fleet import FILTERS, FleetState
 from edgecast.monitor.pages import fleet_summary, fleet_table, unit_page
 from edgecast.monitor.terminal import Line, show
 from edgecast.monitor.view import UnitView
@@ -28,7 +28,7 @@ class Watcher:
         self.address = str(endpoint.address)
         self.fault: str | None = None  # why what is known may be out of date
         self._endpoint, self._patterns = endpoint, patterns
-        self._shown: Fleet | None = None
+        self._shown: FleetState | None = None
         self._lock, self._settled = threading.Lock(), threading.Event()
         self._failure: BaseException | None = None
 
@@ -47,7 +47,7 @@ class Watcher:
     def notice(self) -> str | None:
         if self.fault:
             return f"{self.address}: {self.fault}; this is out of date, trying again"
-        count = self._shown.passed_over if self._shown else 0
+        count = self._shown.skipped if self._shown else 0
         return f"{count} messages were unreadable or past the limits" if count else None
 
     def _listen(self) -> None:
@@ -59,7 +59,7 @@ class Watcher:
 
     def _follow(self) -> None:
         # Each connection fills a new fleet, so units that were cleared meanwhile do not linger.
-        fleet, retained_at = Fleet(self._patterns), float("inf")
+        fleet, retained_at = FleetState(self._patterns), float("inf")
         for event in listen(self._endpoint, FILTERS):
             now = clocks()
             if isinstance(event, Message):
@@ -75,7 +75,7 @@ class Watcher:
                 if self._shown is None:
                     raise EdgecastError(f"{self.address}: {printable(event.reason)}")
                 self.fault = event.reason
-                fleet, retained_at = Fleet(self._patterns), float("inf")
+                fleet, retained_at = FleetState(self._patterns), float("inf")
             elif now.steady - retained_at >= SETTLED_AFTER:
                 self._shown, self.fault = fleet, None
                 self._settled.set()
@@ -93,7 +93,7 @@ def print_fleet(views: Sequence[UnitView], as_json: bool, detail: bool) -> None:
 
 def print_changes(watcher: Watcher, views: Sequence[UnitView], as_json: bool) -> None:
     """For ever: a line whenever a unit's state or findings differ from what was last printed."""
-    told, fault = {view.site: _verdict(view) for view in views}, None
+    printed, fault = {view.site: _fingerprint(view) for view in views}, None
     while True:
         time.sleep(0.5)
         if fault != (fault := watcher.fault):
@@ -102,20 +102,20 @@ def print_changes(watcher: Watcher, views: Sequence[UnitView], as_json: bool) ->
             continue  # silence now says nothing about the units
         views = watcher.views()
         for view in views:
-            if told.get(view.site) != _verdict(view):
+            if printed.get(view.site) != _fingerprint(view):
                 if as_json:
                     click.echo(view.as_json())
                 else:
-                    show([_news(view)])
-        told = {view.site: _verdict(view) for view in views}
+                    show([_change_line(view)])
+        printed = {view.site: _fingerprint(view) for view in views}
 
 
-def _verdict(view: UnitView) -> object:
+def _fingerprint(view: UnitView) -> object:
     """Without the texts that hold a running count or time."""
     return view.state, [(one.kind, one.kind.startswith("detector") and one.text) for one in view.findings]
 
 
-def _news(view: UnitView) -> Line:
+def _change_line(view: UnitView) -> Line:
     findings = "; ".join(finding.text for finding in view.findings) or "all is well"
     stamp = f"{as_time(time.time()):%Y-%m-%dT%H:%M:%SZ}"
     return Line(f"{stamp}  {view.site}  {view.level}  {view.state}  {findings}")

@@ -2,7 +2,7 @@ import json
 
 from edgecast.engine.records import Moment
 from edgecast.monitor import fleet as fleet_module
-from edgecast.monitor.fleet import Fleet
+from edgecast.monitor.fleet import FleetState
 from edgecast.monitor.pages import fleet_table, unit_page
 from edgecast.mqtt.wire import Message
 from edgecast.text.table import clipped
@@ -14,8 +14,8 @@ def later(seconds):
     return Moment(NOW + seconds, seconds)
 
 
-def hear(*messages, fleet=None, retained=True, at=0):
-    fleet = fleet or Fleet()
+def receive(*messages, fleet=None, retained=True, at=0):
+    fleet = fleet or FleetState()
     for topic, body in messages:
         payload = body if isinstance(body, bytes) else json.dumps(body).encode()
         fleet.receive(Message(topic, payload, retained), later(at))
@@ -23,7 +23,7 @@ def hear(*messages, fleet=None, retained=True, at=0):
 
 
 def test_worst_first():
-    fleet = hear(
+    fleet = receive(
         status("well-10"),
         status("well-9"),
         status("one-fault", faults=["silent"]),
@@ -38,7 +38,7 @@ def test_worst_first():
 def test_a_row():
     travel = forecast("b", "link", value=90, quantity="travel_time")
     gone = forecast("a", "gone", origin=T0 - 9000)
-    fleet = hear(
+    fleet = receive(
         status("a", faults=["stuck"]), forecast("a", "d0"), forecast("a", "d1"), gone, status("b"), travel
     )
     _, first, second = (" ".join(line.text.split()) for line in fleet_table(fleet.views(later(130))))
@@ -47,25 +47,25 @@ def test_a_row():
 
 
 def test_data_age_follows_forecasts_between_statuses():
-    fleet = hear(status("a", now=NOW - 600))
+    fleet = receive(status("a", now=NOW - 600))
     assert fleet.views(later(0))[0].data_age == 605
-    assert hear(forecast("a", "d0"), fleet=fleet).views(later(0))[0].data_age == 10
-    hear(forecast("a", "d0", observed=None), fleet=fleet, retained=False, at=290)
+    assert receive(forecast("a", "d0"), fleet=fleet).views(later(0))[0].data_age == 10
+    receive(forecast("a", "d0", observed=None), fleet=fleet, retained=False, at=290)
     assert fleet.views(later(300))[0].data_age == 310
-    hear(forecast("a", "d0"), fleet=fleet, retained=False, at=590)
+    receive(forecast("a", "d0"), fleet=fleet, retained=False, at=590)
     assert fleet.views(later(600))[0].data_age == 10
 
 
 def test_an_online_status_that_outlives_its_unit_goes_stale():
-    fleet = hear(status("old", now=NOW - 7200), status("new"))
+    fleet = receive(status("old", now=NOW - 7200), status("new"))
     assert [view.state for view in fleet.views(later(0))] == ["stale", "online"]
     assert [view.state for view in fleet.views(later(3600))] == ["stale", "stale"]
 
 
 def test_a_wrong_clock_is_not_mistaken_for_silence():
     behind = {"mode": "system", "trusted": False, "offset": -86400}
-    fleet = hear(status("a", now=NOW - 86400, clock=behind))
-    views = hear(status("b", now=NOW - 86400), fleet=fleet, retained=False).views(later(0))
+    fleet = receive(status("a", now=NOW - 86400, clock=behind))
+    views = receive(status("b", now=NOW - 86400), fleet=fleet, retained=False).views(later(0))
     assert [(view.state, view.level, view.data_age) for view in views] == [
         ("online", "warning", 5),
         ("online", "ok", 5),
@@ -73,15 +73,17 @@ def test_a_wrong_clock_is_not_mistaken_for_silence():
 
 
 def test_the_will_keeps_what_was_known_and_clearing_removes_the_unit():
-    fleet = hear(status("a"), forecast("a", "d0"), will("a"))
+    fleet = receive(status("a"), forecast("a", "d0"), will("a"))
     (view,) = fleet.views(later(0))
     assert (view.state, view.level, view.status.detector_count) == ("lost", "critical", 4)
-    assert hear((will("a")[0], b""), (forecast("a", "d0")[0], b""), fleet=fleet).views(later(0)) == []
+    assert receive((will("a")[0], b""), (forecast("a", "d0")[0], b""), fleet=fleet).views(later(0)) == []
 
 
 def test_the_topic_names_the_site_and_patterns_choose_among_them():
     misnamed = status("cab-1")[0], will("cab-2")[1]
-    fleet = hear(status("cab-2"), misnamed, status("other"), status("x[1]"), fleet=Fleet(["cab-*", "x[1]"]))
+    fleet = receive(
+        status("cab-2"), misnamed, status("other"), status("x[1]"), fleet=FleetState(["cab-*", "x[1]"])
+    )
     seen = [(view.site, view.state) for view in fleet.views(later(0))]
     assert seen == [("cab-1", "lost"), ("cab-2", "online"), ("x[1]", "online")]
 
@@ -89,7 +91,7 @@ def test_the_topic_names_the_site_and_patterns_choose_among_them():
 def test_what_cannot_be_read_is_shown_and_what_is_past_the_limits_is_counted(monkeypatch):
     monkeypatch.setattr(fleet_module, "MAX_UNITS", 3)
     monkeypatch.setattr(fleet_module, "MAX_SERIES", 1)
-    fleet = hear(
+    fleet = receive(
         status("a", schema=2),
         (will("b")[0], b"[" * 10**5),
         *(forecast("c", name) for name in ("d0", "d1", "d0")),
@@ -102,7 +104,7 @@ def test_what_cannot_be_read_is_shown_and_what_is_past_the_limits_is_counted(mon
         "unreadable",
         "no_status",
     ]
-    assert fleet.passed_over == 4
+    assert fleet.skipped == 4
 
 
 def places(value, path=()):
@@ -127,13 +129,13 @@ def test_no_odd_value_anywhere_breaks_the_view_or_reaches_the_terminal():
                 target = target[key]
             target[last] = odd
             topics = "edgecast/\x1b[1m/status", "edgecast/\x1b[1m/forecast/d0/count"
-            views = hear(*zip(topics, bodies, strict=True)).views(later(0))
+            views = receive(*zip(topics, bodies, strict=True)).views(later(0))
             lines = fleet_table(views) + unit_page(views[0], 80)
             assert all(clipped(line.text, 80).isprintable() for line in lines)
             assert views[0].as_json().isprintable()
 
 
 def test_long_ids_are_shortened_and_stay_apart():
-    fleet = hear(*(status("urn:" * 20 + side) for side in ("left", "right")))
+    fleet = receive(*(status("urn:" * 20 + side) for side in ("left", "right")))
     sites = [line.text.split()[0] for line in fleet_table(fleet.views(later(0)))[1:]]
     assert [(len(site), site[-5:]) for site in sites] == [(30, ":left"), (30, "right")]

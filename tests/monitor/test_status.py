@@ -12,7 +12,7 @@ import pytest
 from edgecast.engine.observe.health import VERDICTS
 from edgecast.monitor import latest
 from edgecast.monitor.findings import FAULTS, PROBLEMS
-from edgecast.monitor.local import look_at
+from edgecast.monitor.local import read_unit
 from edgecast.monitor.pages import unit_page
 from edgecast.store import folder
 from tests.support.command import ROOT, edgecast
@@ -64,10 +64,10 @@ def test_it_follows_a_real_daemon(daemon, client, broker):
 
 def test_what_was_stashed_since_the_status_counts_as_data(tmp_path):
     with running(tmp_path, data_age=5):
-        assert look_at(SITE, tmp_path, NOW + 200).data_age == 205
+        assert read_unit(SITE, tmp_path, NOW + 200).data_age == 205
         (tmp_path / folder.STASH_FILE).touch()
         os.utime(tmp_path / folder.STASH_FILE, (NOW + 180, NOW + 180))
-        assert look_at(SITE, tmp_path, NOW + 200).data_age == 20
+        assert read_unit(SITE, tmp_path, NOW + 200).data_age == 20
 
 
 def test_a_unit_that_never_ran_and_a_missing_config(tmp_path):
@@ -103,7 +103,7 @@ def test_the_work_does_not_grow_with_the_database(tmp_path, monkeypatch):
     for start, intervals in ((0, 3), (3, 100)):
         unit.play(traffic(intervals, start=T0 + 300 * start))
         steps.clear()
-        assert len(look_at(SITE, tmp_path, NOW).forecasts) == 2
+        assert len(read_unit(SITE, tmp_path, NOW).forecasts) == 2
         work.append(len(steps))
     assert work[1] < 1.2 * work[0]
 
@@ -128,9 +128,9 @@ def test_the_work_does_not_grow_with_the_database(tmp_path, monkeypatch):
         ({"now": NOW - 3600}, "critical", ["stale"]),
     ],
 )
-def test_the_verdict(tmp_path, keys, level, found):
+def test_the_level_and_the_findings(tmp_path, keys, level, found):
     with running(tmp_path, **keys):
-        view = look_at(SITE, tmp_path, NOW)
+        view = read_unit(SITE, tmp_path, NOW)
     assert (view.level, kinds(view)) == (level, found)
     assert all(finding.advice for finding in view.findings)
 
@@ -138,7 +138,7 @@ def test_the_verdict(tmp_path, keys, level, found):
 def test_a_killed_daemon_is_not_taken_at_its_last_word(tmp_path):
     with running(tmp_path):
         pass
-    view = look_at(SITE, tmp_path, NOW + 60)
+    view = read_unit(SITE, tmp_path, NOW + 60)
     assert (view.state, view.data_age) == ("not running", 65)
     assert "without a clean stop" in view.findings[0].text
 
@@ -154,7 +154,7 @@ def test_damage_is_a_finding(tmp_path, damage):
                 db.execute("UPDATE forecast SET interval = 1e18")
         else:
             (tmp_path / damage).write_bytes(b"\xff" * 2000)
-        assert "unreadable" in kinds(look_at(SITE, tmp_path, NOW))
+        assert "unreadable" in kinds(read_unit(SITE, tmp_path, NOW))
 
 
 def test_a_large_troubled_site_fits_one_screen_with_the_worst_on_it(tmp_path):
@@ -164,7 +164,7 @@ def test_a_large_troubled_site_fits_one_screen_with_the_worst_on_it(tmp_path):
         lines = edgecast(
             "status", "--config", unit.config, status=1, env={"PYTHONIOENCODING": "latin-1"}
         ).stdout.splitlines()
-        everything = unit_page(look_at(SITE, unit.state, time.time()), 80)
+        everything = unit_page(read_unit(SITE, unit.state, time.time()), 80)
     assert len(lines) < 24
     assert max(map(len, lines)) <= 80
     assert lines[2] == "!! no route ?"

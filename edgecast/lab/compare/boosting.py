@@ -9,7 +9,7 @@ import numpy as np
 from edgecast.arrays import Floats
 from edgecast.engine.metrics import rmse
 from edgecast.lab.compare.plan import Parameters
-from edgecast.lab.compare.results import Dependence, TradeOff
+from edgecast.lab.compare.results import PartialDependence, TradeOff
 
 LEARNING_RATES = (0.5, 0.1, 0.05, 0.01)
 ADVISED_RATE = 0.1  # the paper advises against higher ones, so they are shown but never chosen
@@ -29,20 +29,20 @@ def fit(settings: Parameters, x: Floats, y: Floats) -> lightgbm.Booster:
 
 
 def trade_off(
-    train: Part, validation: Part, like: Parameters | None, tick: Callable[[], None]
+    train: Part, validation: Part, like: Parameters | None, advance: Callable[[], None]
 ) -> list[TradeOff]:
     """The error of every learning rate and tree size, or only of those in `like`, as trees are added."""
     shapes = [(like["learning_rate"], int(like["leaves"]))] if like else product(LEARNING_RATES, LEAVES)
     curves = []
     for rate, leaves in shapes:
         model = fit({"learning_rate": rate, "leaves": leaves, "trees": TREES[-1]}, *train)
-        said, errors = np.zeros(len(validation[1])), []
+        predicted, errors = np.zeros(len(validation[1])), []
         for done, until in zip((0, *TREES), TREES, strict=False):
             if done < model.num_trees():  # boosting ends early when no split is left
-                said += model.predict(validation[0], done, until - done, num_threads=1)
-            errors.append(rmse(said, validation[1]))
+                predicted += model.predict(validation[0], done, until - done, num_threads=1)
+            errors.append(rmse(predicted, validation[1]))
         curves.append(TradeOff(rate, leaves, list(TREES), errors))
-        tick()
+        advance()
     return curves
 
 
@@ -58,7 +58,9 @@ def influence(model: lightgbm.Booster, names: Sequence[str]) -> dict[str, float]
     return dict(zip(names, (100 * gains / (gains.sum() or 1)).tolist(), strict=True))
 
 
-def partial_dependence(model: lightgbm.Booster, x: Floats, names: Sequence[str]) -> dict[str, Dependence]:
+def partial_dependence(
+    model: lightgbm.Booster, x: Floats, names: Sequence[str]
+) -> dict[str, PartialDependence]:
     rows = np.random.default_rng(0).permutation(x)[:DEPENDENCE_ROWS]
     curves = {}
     for column, name in enumerate(names):
@@ -67,6 +69,6 @@ def partial_dependence(model: lightgbm.Booster, x: Floats, names: Sequence[str])
         )
         varied = np.tile(rows, (len(values), 1))
         varied[:, column] = values.repeat(len(rows))
-        said = np.reshape(model.predict(varied, num_threads=1), (len(values), -1))
-        curves[name] = Dependence(values.tolist(), said.mean(1).tolist())
+        predicted = np.reshape(model.predict(varied, num_threads=1), (len(values), -1))
+        curves[name] = PartialDependence(values.tolist(), predicted.mean(1).tolist())
     return curves

@@ -1,6 +1,5 @@
 """The papers' kinds of figure, from the measured results."""
 
-from collections.abc import Sequence
 from math import ceil
 from typing import Any
 
@@ -12,8 +11,8 @@ from matplotlib.ticker import StrMethodFormatter
 
 from edgecast.engine.durations import DAY
 from edgecast.engine.metrics import rmse
-from edgecast.lab.compare.results import ALL, ENGINE, LAST, OFF_PEAK, PEAK, WEEKLY, Boosting, Study
-from edgecast.lab.compare.scoring import Outcome
+from edgecast.lab.compare.results import ALL, ENGINE, LAST, OFF_PEAK, PEAK, WEEKLY, BoostingAnalysis, Study
+from edgecast.lab.compare.scoring import SeriesRun
 from edgecast.lab.pages import COLOURS, INK, MUTED, embed, figure
 
 SHOWN_POINTS, SHOWN_DAYS = 300, 3
@@ -34,16 +33,16 @@ def of_study(study: Study, interval: int) -> list[Markup]:
     return [_ranking_bars(study) if study.name == "flow" else _errors_by_horizon(study, interval)]
 
 
-def of_series(outcome: Outcome) -> list[Markup]:
-    boosting = outcome.result.boosting
+def of_series(series_run: SeriesRun) -> list[Markup]:
+    boosting = series_run.result.boosting
     if boosting:
         return [
-            _forecasts(outcome, "GBRT", "seconds"),
+            _forecasts(series_run, "GBRT", "seconds"),
             _trade_off(boosting),
             _influence(boosting),
             _dependence(boosting),
         ]
-    return [_forecasts(outcome, "FB-KRLS", "vehicles"), _learning_curves(outcome)]
+    return [_forecasts(series_run, "FB-KRLS", "vehicles"), _learning_curves(series_run)]
 
 
 def _panels(drawn: Figure, count: int, columns: int, **shared: Any) -> list[Axes]:
@@ -106,16 +105,16 @@ def _broken_at_gaps(times: np.ndarray, interval: int, *lines: np.ndarray) -> lis
     return [stamps, *(np.insert(line, gaps, np.nan) for line in lines)]
 
 
-def _forecasts(outcome: Outcome, proposed: str, unit: str) -> Markup:
-    track, trial = outcome.track, outcome.trials[0]
-    targets = trial.pairs.targets[trial.pairs.test]
-    rivals = [name for name in trial.methods if name not in (proposed, ENGINE, LAST, WEEKLY)]
-    rival = min(rivals, key=lambda name: rmse(trial.methods[name].values, track.values[targets]))
-    names, since = (rival, proposed, ENGINE), track.times[targets] - track.times[targets[0]]
+def _forecasts(series_run: SeriesRun, proposed: str, unit: str) -> Markup:
+    data, at_horizon = series_run.data, series_run.by_horizon[0]
+    targets = at_horizon.pairs.targets[at_horizon.pairs.test]
+    rivals = [name for name in at_horizon.methods if name not in (proposed, ENGINE, LAST, WEEKLY)]
+    rival = min(rivals, key=lambda name: rmse(at_horizon.methods[name].values, data.values[targets]))
+    names, since = (rival, proposed, ENGINE), data.times[targets] - data.times[targets[0]]
     targets = targets[since < SHOWN_DAYS * DAY][:SHOWN_POINTS]
-    lines = [trial.methods[name].values[: len(targets)] for name in names]
+    lines = [at_horizon.methods[name].values[: len(targets)] for name in names]
     stamps, true, *lines = _broken_at_gaps(
-        track.local_times[targets], track.interval, track.values[targets], *lines
+        data.local_times[targets], data.interval, data.values[targets], *lines
     )
     with figure(4) as drawn:
         upper, lower = drawn.subplots(2, sharex=True, height_ratios=(2.4, 1))
@@ -128,32 +127,34 @@ def _forecasts(outcome: Outcome, proposed: str, unit: str) -> Markup:
         _legend(drawn, upper)
         return embed(
             drawn,
-            f"The first {len(targets)} test points at horizon {trial.pairs.horizon}, in local time: "
+            f"The first {len(targets)} test points at horizon {at_horizon.pairs.horizon}, in local time: "
             f"{proposed}, which the paper proposes, the best of its rivals here, and edgecast.",
         )
 
 
-def _learning_curves(outcome: Outcome) -> Markup:
-    trial = outcome.trials[0]
-    window = int(np.clip(trial.pairs.test[-1] // 8, 1, DAY // outcome.track.interval))
+def _learning_curves(series_run: SeriesRun) -> Markup:
+    at_horizon = series_run.by_horizon[0]
+    window = int(np.clip(at_horizon.pairs.test[-1] // 8, 1, DAY // series_run.data.interval))
     with figure(2.4) as drawn:
         axes = drawn.subplots()
-        for name, forecasts in trial.methods.items():
+        for name, forecasts in at_horizon.methods.items():
             if forecasts.learning_errors is not None:
                 moving = np.sqrt(
                     np.convolve(forecasts.learning_errors**2, np.full(window, 1 / window), "valid")
                 )
                 steps = np.arange(0, len(moving), ceil(len(moving) / SHOWN_POINTS))
                 axes.plot(steps + window, moving[steps], color=COLOUR[name], label=name)
-        axes.axvline(trial.pairs.test[0], color=INK, linestyle=":", label="test begins")
+        axes.axvline(at_horizon.pairs.test[0], color=INK, linestyle=":", label="test begins")
         axes.set(xlabel="pairs seen", ylabel="RMSE, vehicles")
-        if axes.get_ylim()[1] > np.ptp(outcome.track.values):  # one filter's spikes would flatten the others
+        if axes.get_ylim()[1] > np.ptp(
+            series_run.data.values
+        ):  # one filter's spikes would flatten the others
             axes.set_yscale("log")
         _legend(drawn, axes)
         return embed(drawn, f"The filters' learning curves: RMSE over the latest {window} forecasts.")
 
 
-def _trade_off(boosting: Boosting) -> Markup:
+def _trade_off(boosting: BoostingAnalysis) -> Markup:
     sizes = sorted({curve.leaves for curve in boosting.trade_off})
     with figure(2.8) as drawn:
         panels = _panels(drawn, len(sizes), 4, sharey=True)
@@ -167,13 +168,8 @@ def _trade_off(boosting: Boosting) -> Markup:
         return embed(drawn, "How tree count, learning rate and tree size trade off at the first horizon.")
 
 
-def _by_influence(boosting: Boosting) -> Sequence[str]:
-    first = boosting.influence[min(boosting.influence)]
-    return sorted(first, key=lambda name: -first[name])
-
-
-def _influence(boosting: Boosting) -> Markup:
-    names, count = _by_influence(boosting), len(boosting.influence)
+def _influence(boosting: BoostingAnalysis) -> Markup:
+    names, count = boosting.inputs(), len(boosting.influence)
     with figure((0.8 + 0.22 * len(names)) * ceil(count / 5)) as drawn:
         panels = _panels(drawn, count, 5, sharex=True, sharey=True)
         for axes, (horizon, shares) in zip(panels, boosting.influence.items(), strict=True):
@@ -186,8 +182,8 @@ def _influence(boosting: Boosting) -> Markup:
         )
 
 
-def _dependence(boosting: Boosting) -> Markup:
-    names = _by_influence(boosting)
+def _dependence(boosting: BoostingAnalysis) -> Markup:
+    names = boosting.inputs()
     with figure(1.9 * ceil(len(names) / 4)) as drawn:
         panels = _panels(drawn, len(names), 4, sharey=True)
         for axes, name in zip(panels, names, strict=True):

@@ -12,8 +12,8 @@ from edgecast.engine.metrics import rmse
 from edgecast.lab.compare import batch
 from edgecast.lab.compare.pairs import Pairs, pairs_of
 from edgecast.lab.compare.plan import FLOW_LAGS, MAX_BATCH_PAIRS, PRESETS, Parameters, Plan
-from edgecast.lab.compare.scoring import Forecasts, Outcome, outcome_of, with_references
-from edgecast.lab.compare.track import Track
+from edgecast.lab.compare.scoring import Forecasts, SeriesRun, score_series, with_baselines
+from edgecast.lab.compare.series_data import SeriesData
 from edgecast.models import ALDKRLS, FBKRLS, KLMS
 from edgecast.models.online import KernelFilter
 
@@ -42,22 +42,22 @@ def describe(plan: Plan) -> str:
     return f"Li and Wang's protocol with {settings}; {inputs}."
 
 
-def ticks(horizons: tuple[int, ...], plan: Plan) -> int:
+def steps(horizons: tuple[int, ...], plan: Plan) -> int:
     return len(horizons) * len(PRESETS[plan.preset].methods)
 
 
-def study(track: Track, horizons: tuple[int, ...], plan: Plan, tick: Callable[[], None]) -> Outcome:
-    preset, trials = PRESETS[plan.preset], []
-    for pairs in [pairs_of(track, plan.lags or FLOW_LAGS, horizon) for horizon in horizons]:
+def study(data: SeriesData, horizons: tuple[int, ...], plan: Plan, advance: Callable[[], None]) -> SeriesRun:
+    preset, by_horizon = PRESETS[plan.preset], []
+    for pairs in [pairs_of(data, plan.lags or FLOW_LAGS, horizon) for horizon in horizons]:
         methods = {}
         for method, settings in preset.methods.items():
-            run = partial(forecast, method, track, pairs, plan.scaling or preset.scaling)
+            run = partial(forecast, method, data, pairs, plan.scaling or preset.scaling)
             if plan.cross_validate:
-                settings = cross_validated(run, settings, track, pairs)
+                settings = cross_validated(run, settings, data, pairs)
             methods[method] = run(settings, pairs.train, pairs.test)
-            tick()
-        trials.append(with_references(track, pairs, methods))
-    return outcome_of(track, trials, {})
+            advance()
+        by_horizon.append(with_baselines(data, pairs, methods))
+    return score_series(data, by_horizon, {})
 
 
 def scale_of(values: Floats, scaling: str) -> tuple[float, float]:
@@ -72,18 +72,18 @@ def scale_of(values: Floats, scaling: str) -> tuple[float, float]:
 
 
 def forecast(
-    method: str, track: Track, pairs: Pairs, scaling: str, settings: Parameters, train: Ints, test: Ints
+    method: str, data: SeriesData, pairs: Pairs, scaling: str, settings: Parameters, train: Ints, test: Ints
 ) -> Forecasts:
     """Scale and fit on the pairs `train`, and forecast the pairs `test`, which come later."""
-    true = track.values[pairs.targets]
+    true = data.values[pairs.targets]
     shift, unit = scale_of(np.append(pairs.lagged[train], true[train]), scaling)
     x, y = (pairs.lagged - shift) / unit, (true - shift) / unit
     if method in FILTERS:
         began = time.process_time()
         seen = np.arange(test[-1] + 1)
-        said = _online(FILTERS[method](**settings), x, y, pairs.known_before(seen))
+        predicted = _online(FILTERS[method](**settings), x, y, pairs.known_before(seen))
         cost = (time.process_time() - began) / len(seen) * 1e6
-        scaled = Forecasts(said[test], None, cost, learning_errors=(said - y[seen]) * unit)
+        scaled = Forecasts(predicted[test], None, cost, learning_errors=(predicted - y[seen]) * unit)
     else:
         latest = train[-MAX_BATCH_PAIRS:]
         scaled = batch.forecasts(method, settings, x[latest], y[latest], x[test])
@@ -93,20 +93,20 @@ def forecast(
 
 def _online(model: KernelFilter, x: Floats, y: Floats, known: Ints) -> Floats:
     """Each forecast is made when only the first `known` pairs have been learned."""
-    said, learned = np.empty(len(known)), 0
+    predicted, learned = np.empty(len(known)), 0
     for at, until in enumerate(known.tolist()):
         for pair in range(learned, until):
             model.update(x[pair], y[pair])
-        said[at], learned = model.predict(x[at]), until
-    return said
+        predicted[at], learned = model.predict(x[at]), until
+    return predicted
 
 
 def cross_validated(
-    run: Callable[[Parameters, Ints, Ints], Forecasts], start: Parameters, track: Track, pairs: Pairs
+    run: Callable[[Parameters, Ints, Ints], Forecasts], start: Parameters, data: SeriesData, pairs: Pairs
 ) -> Parameters:
     """One setting at a time takes the candidate with the least RMSE over the folds."""
     folds = pairs.folds(pairs.train[-MAX_BATCH_PAIRS:], FOLDS)
-    true = np.concatenate([track.values[pairs.targets[later]] for _, later in folds])
+    true = np.concatenate([data.values[pairs.targets[later]] for _, later in folds])
 
     @cache
     def error(**settings: float) -> float:

@@ -1,4 +1,4 @@
-"""What the studies found. `--json` prints a Comparison as it stands here."""
+"""What the studies found. `--json` prints a CompareResult as it stands here."""
 
 from datetime import datetime
 
@@ -9,7 +9,7 @@ ALL, PEAK, OFF_PEAK = "all", "peak", "off-peak"
 TITLES = {"flow": "Flow study", "travel_time": "Travel-time study"}
 
 
-class Row(Struct, frozen=True):
+class MethodScore(Struct, frozen=True):
     """One method at one horizon. All rows of a series, horizon and period have the same points."""
 
     method: str
@@ -34,19 +34,24 @@ class TradeOff(Struct, frozen=True):
     rmse: list[float]
 
 
-class Dependence(Struct, frozen=True):
+class PartialDependence(Struct, frozen=True):
     """The mean forecast when one input is set to each of these values."""
 
     values: list[float]
     forecasts: list[float]
 
 
-class Boosting(Struct, frozen=True):
-    """The boosted trees, read. Trade-off and dependence are those of the first horizon."""
+class BoostingAnalysis(Struct, frozen=True):
+    """What the boosted trees learned. Trade-off and dependence are those of the first horizon."""
 
     trade_off: list[TradeOff]
     influence: dict[int, dict[str, float]]  # by horizon and input: percent of the reduction in error
-    partial_dependence: dict[str, Dependence]
+    partial_dependence: dict[str, PartialDependence]
+
+    def inputs(self) -> list[str]:
+        """The most influential at the first horizon comes first."""
+        first = self.influence[min(self.influence)]
+        return sorted(first, key=lambda name: -first[name])
 
 
 class SeriesResult(Struct, frozen=True):
@@ -55,12 +60,12 @@ class SeriesResult(Struct, frozen=True):
     test_readings: int
     test_from: datetime
     test_until: datetime  # the start of the last interval
-    rows: list[Row]
+    rows: list[MethodScore]
     notes: list[str]
-    boosting: Boosting | None = None
+    boosting: BoostingAnalysis | None = None
 
 
-class Standing(Struct, frozen=True):
+class RankingRow(Struct, frozen=True):
     """One method over all the series that have its row."""
 
     method: str
@@ -79,11 +84,11 @@ class Study(Struct, frozen=True):
     name: str  # flow or travel_time
     protocol: str  # in words
     horizons: tuple[int, ...]
-    ranking: list[Standing]
+    ranking: list[RankingRow]
     series: list[SeriesResult]
     skipped: dict[str, str]  # detector: why
 
 
-class Comparison(Struct, frozen=True):
+class CompareResult(Struct, frozen=True):
     interval: int
     studies: list[Study]

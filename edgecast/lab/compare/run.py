@@ -12,25 +12,25 @@ from edgecast.engine.model import Model
 from edgecast.engine.records import Series
 from edgecast.errors import EdgecastError, UsageError
 from edgecast.files import Recording
-from edgecast.lab.compare.pairs import Unfit
+from edgecast.lab.compare.pairs import UnsuitableSeries
 from edgecast.lab.compare.plan import FLOW_HORIZONS, PRESETS, Plan
-from edgecast.lab.compare.results import TITLES, Comparison, Study
-from edgecast.lab.compare.scoring import Outcome, ranking
-from edgecast.lab.compare.track import Track, follow
+from edgecast.lab.compare.results import TITLES, CompareResult, Study
+from edgecast.lab.compare.scoring import SeriesRun, ranking
+from edgecast.lab.compare.series_data import SeriesData, collect_series
 from edgecast.progress import Progress
 
 STUDIES = {"count": "flow", "travel_time": "travel_time"}
 MAX_JOBS = 8  # by default; each takes up to 600 MB
-KEPT = 24  # outcomes a study keeps whole, for the figures
+KEPT = 24  # series that a study keeps whole, for the figures
 
 
 @dataclass(frozen=True)
-class Findings:
-    comparison: Comparison
-    outcomes: dict[str, list[Outcome]]  # by study: those of its first series
+class CompareRun:
+    comparison: CompareResult
+    series_runs: dict[str, list[SeriesRun]]  # by study: those of its first series
 
 
-def compare(recording: Recording, model: Model, plan: Plan, jobs: int | None = None) -> Findings:
+def compare(recording: Recording, model: Model, plan: Plan, jobs: int | None = None) -> CompareRun:
     quantities = [quantity for quantity in STUDIES if quantity in recording.quantities]
     if not quantities:
         raise UsageError(
@@ -42,34 +42,34 @@ def compare(recording: Recording, model: Model, plan: Plan, jobs: int | None = N
     settings = replace(recording.settings, horizons=tuple(sorted({*usual, *horizons["count"]})))
     wanted = [Series(detector, quantity) for quantity in quantities for detector in detectors]
     with Progress("Running edgecast", unit="readings") as progress:
-        tracks = follow(recording, settings, model, wanted, plan, progress.advance)
+        datasets = collect_series(recording, settings, model, wanted, plan, progress.advance)
 
-    studies, outcomes = [], {}
+    studies, series_runs = [], {}
     for quantity in quantities:
-        name, own = STUDIES[quantity], [track for track in tracks if track.series.quantity == quantity]
+        name, own = STUDIES[quantity], [data for data in datasets if data.series.quantity == quantity]
         skipped = dict.fromkeys(
             detectors, f"it has no {quantity}" + f" from {plan.since} on" * bool(plan.since)
         )
         results = []
-        kept: list[Outcome] = []
-        for track, outcome in zip(own, _outcomes(own, horizons[quantity], plan, jobs), strict=True):
-            if isinstance(outcome, Unfit):
-                skipped[track.series.detector] = str(outcome)
+        kept: list[SeriesRun] = []
+        for data, series_run in zip(own, _series_runs(own, horizons[quantity], plan, jobs), strict=True):
+            if isinstance(series_run, UnsuitableSeries):
+                skipped[data.series.detector] = str(series_run)
                 continue
-            del skipped[track.series.detector]
-            results.append(outcome.result)
+            del skipped[data.series.detector]
+            results.append(series_run.result)
             if len(kept) < KEPT:
-                kept.append(outcome)
+                kept.append(series_run)
         published = PRESETS[plan.preset].published_rmse
         protocol = _module(quantity).describe(plan)
         studies.append(
             Study(name, protocol, horizons[quantity], ranking(results, published), results, skipped)
         )
-        outcomes[name] = kept
+        series_runs[name] = kept
     if not any(study.series for study in studies):
         reasons = [f"{detector}: {why}" for study in studies for detector, why in study.skipped.items()]
         raise EdgecastError("\n  ".join(["no detector can be studied", *reasons[:10]]))
-    return Findings(Comparison(recording.interval, studies), outcomes)
+    return CompareRun(CompareResult(recording.interval, studies), series_runs)
 
 
 def _chosen(present: Sequence[str], asked: Sequence[str]) -> list[str]:
@@ -85,35 +85,37 @@ def _module(quantity: str) -> Any:
     return import_module("edgecast.lab.compare." + ("flow" if quantity == "count" else "travel"))
 
 
-def _study(track: Track, horizons: tuple[int, ...], plan: Plan, tick: Callable[[], None]) -> Outcome | Unfit:
+def _study(
+    data: SeriesData, horizons: tuple[int, ...], plan: Plan, advance: Callable[[], None]
+) -> SeriesRun | UnsuitableSeries:
     try:
-        outcome: Outcome = _module(track.series.quantity).study(track, horizons, plan, tick)
-    except Unfit as reason:
+        series_run: SeriesRun = _module(data.series.quantity).study(data, horizons, plan, advance)
+    except UnsuitableSeries as reason:
         return reason
-    return outcome
+    return series_run
 
 
-def _outcomes(
-    tracks: Sequence[Track], horizons: tuple[int, ...], plan: Plan, jobs: int | None
-) -> Iterator[Outcome | Unfit]:
-    if not tracks:
+def _series_runs(
+    datasets: Sequence[SeriesData], horizons: tuple[int, ...], plan: Plan, jobs: int | None
+) -> Iterator[SeriesRun | UnsuitableSeries]:
+    if not datasets:
         return
-    jobs = min(jobs or min(cpu_count(), MAX_JOBS), len(tracks))
-    quantity = tracks[0].series.quantity
-    ticks = _module(quantity).ticks(horizons, plan)
+    jobs = min(jobs or min(cpu_count(), MAX_JOBS), len(datasets))
+    quantity = datasets[0].series.quantity
+    steps = _module(quantity).steps(horizons, plan)
     with (
-        Progress(TITLES[STUDIES[quantity]], len(tracks) * ticks, "steps") as progress,
+        Progress(TITLES[STUDIES[quantity]], len(datasets) * steps, "steps") as progress,
         parallel_config("loky", inner_max_num_threads=1),
     ):
         shown = 0
 
-        def show(steps: int = 1) -> None:
+        def show(count: int = 1) -> None:
             nonlocal shown
-            shown += steps
-            progress.advance(steps)
+            shown += count
+            progress.advance(count)
 
-        tick = show if jobs == 1 else lambda: None  # another process cannot reach the display
-        tasks = (delayed(_study)(track, horizons, plan, tick) for track in tracks)
-        for done, outcome in enumerate(Parallel(jobs, return_as="generator")(tasks), 1):
-            show(done * ticks - shown)
-            yield outcome
+        advance = show if jobs == 1 else lambda: None  # another process cannot reach the display
+        tasks = (delayed(_study)(data, horizons, plan, advance) for data in datasets)
+        for done, series_run in enumerate(Parallel(jobs, return_as="generator")(tasks), 1):
+            show(done * steps - shown)
+            yield series_run

@@ -12,8 +12,17 @@ from edgecast.arrays import Bools, Floats
 from edgecast.engine.metrics import error_sums
 from edgecast.lab.compare.pairs import Pairs
 from edgecast.lab.compare.plan import Parameters
-from edgecast.lab.compare.results import ALL, ENGINE, LAST, WEEKLY, Boosting, Row, SeriesResult, Standing
-from edgecast.lab.compare.track import Track
+from edgecast.lab.compare.results import (
+    ALL,
+    ENGINE,
+    LAST,
+    WEEKLY,
+    BoostingAnalysis,
+    MethodScore,
+    RankingRow,
+    SeriesResult,
+)
+from edgecast.lab.compare.series_data import SeriesData
 
 
 @dataclass(frozen=True)
@@ -28,7 +37,7 @@ class Forecasts:
 
 
 @dataclass(frozen=True)
-class Trial:
+class HorizonForecasts:
     """All methods at one horizon."""
 
     pairs: Pairs
@@ -36,53 +45,63 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SeriesRun:
     """A series' result, with what the figures need."""
 
     result: SeriesResult
-    track: Track
-    trials: list[Trial]
+    data: SeriesData
+    by_horizon: list[HorizonForecasts]
 
 
-def with_references(track: Track, pairs: Pairs, methods: dict[str, Forecasts]) -> Trial:
+def with_baselines(data: SeriesData, pairs: Pairs, methods: dict[str, Forecasts]) -> HorizonForecasts:
     origins = pairs.origins[pairs.test]
-    weekly = track.weekly[pairs.horizon][origins]
-    references = {
-        LAST: Forecasts(track.values[origins]),
+    weekly = data.weekly[pairs.horizon][origins]
+    baselines = {
+        LAST: Forecasts(data.values[origins]),
         **({WEEKLY: Forecasts(weekly)} if np.isfinite(weekly).all() else {}),
-        ENGINE: Forecasts(track.engine[pairs.horizon][origins], step_microseconds=track.engine_microseconds),
+        ENGINE: Forecasts(data.engine[pairs.horizon][origins], step_microseconds=data.engine_microseconds),
     }
-    return Trial(pairs, methods | references)
+    return HorizonForecasts(pairs, methods | baselines)
 
 
-def outcome_of(
-    track: Track, trials: list[Trial], periods: Mapping[str, Bools], boosting: Boosting | None = None
-) -> Outcome:
-    """`periods` marks the track's readings that are also scored apart."""
+def score_series(
+    data: SeriesData,
+    by_horizon: list[HorizonForecasts],
+    periods: Mapping[str, Bools],
+    boosting: BoostingAnalysis | None = None,
+) -> SeriesRun:
+    """`periods` marks the readings that are also scored apart."""
     rows = []
-    for trial in trials:
-        targets = trial.pairs.targets[trial.pairs.test]
-        for period, marked in {ALL: np.ones(len(track.times), bool), **periods}.items():
+    for at_horizon in by_horizon:
+        targets = at_horizon.pairs.targets[at_horizon.pairs.test]
+        for period, marked in {ALL: np.ones(len(data.times), bool), **periods}.items():
             if (chosen := marked[targets]).any():
                 rows += [
                     _row(
-                        method, trial.pairs.horizon, period, forecasts, chosen, track.values[targets[chosen]]
+                        method,
+                        at_horizon.pairs.horizon,
+                        period,
+                        forecasts,
+                        chosen,
+                        data.values[targets[chosen]],
                     )
-                    for method, forecasts in trial.methods.items()
+                    for method, forecasts in at_horizon.methods.items()
                 ]
-    lacking = any(WEEKLY not in trial.methods for trial in trials)
+    lacking = any(WEEKLY not in at_horizon.methods for at_horizon in by_horizon)
     notes = ["No weekly average: most test points have no reading from an earlier week."] * lacking
-    train = track.train
-    first, last = (datetime.fromtimestamp(int(track.times[at]), UTC) for at in (train.stop, -1))
-    sizes = train.stop - train.start, len(track.times) - train.stop
-    return Outcome(
-        SeriesResult(track.series.detector, *sizes, first, last, rows, notes, boosting), track, trials
+    train = data.train
+    first, last = (datetime.fromtimestamp(int(data.times[at]), UTC) for at in (train.stop, -1))
+    sizes = train.stop - train.start, len(data.times) - train.stop
+    return SeriesRun(
+        SeriesResult(data.series.detector, *sizes, first, last, rows, notes, boosting), data, by_horizon
     )
 
 
-def _row(method: str, horizon: int, period: str, forecasts: Forecasts, chosen: Bools, true: Floats) -> Row:
+def _row(
+    method: str, horizon: int, period: str, forecasts: Forecasts, chosen: Bools, true: Floats
+) -> MethodScore:
     sums = error_sums(forecasts.values[chosen], true)
-    return Row(
+    return MethodScore(
         method,
         horizon,
         period,
@@ -99,23 +118,23 @@ def ranks(errors: Mapping[str, float]) -> dict[str, int]:
     return {name: 1 + sum(other < error for other in errors.values()) for name, error in errors.items()}
 
 
-def ranking(results: Iterable[SeriesResult], published_rmse: Mapping[str, float]) -> list[Standing]:
+def ranking(results: Iterable[SeriesResult], published_rmse: Mapping[str, float]) -> list[RankingRow]:
     """Errors are relative to the last value's, so that busy and quiet detectors count alike."""
-    contests: dict[tuple[int, str], dict[str, list[tuple[Row, float]]]] = defaultdict(
+    groups: dict[tuple[int, str], dict[str, list[tuple[MethodScore, float]]]] = defaultdict(
         lambda: defaultdict(list)
     )
     for result in results:
         last = {(row.horizon, row.period): row.rmse for row in result.rows if row.method == LAST}
         for row in result.rows:
             if baseline := last[row.horizon, row.period]:
-                contests[row.horizon, row.period][row.method].append((row, max(row.rmse / baseline, 1e-6)))
-    published, standings = ranks(published_rmse), []
-    for (horizon, period), entries in sorted(contests.items()):
+                groups[row.horizon, row.period][row.method].append((row, max(row.rmse / baseline, 1e-6)))
+    published, ranked = ranks(published_rmse), []
+    for (horizon, period), entries in sorted(groups.items()):
         relative = {method: geometric_mean(ratio for _, ratio in rows) for method, rows in entries.items()}
         for method, rank in sorted(ranks(relative).items(), key=lambda item: item[1]):
             rows = [row for row, _ in entries[method]]
-            standings.append(
-                Standing(
+            ranked.append(
+                RankingRow(
                     method,
                     horizon,
                     period,
@@ -128,7 +147,7 @@ def ranking(results: Iterable[SeriesResult], published_rmse: Mapping[str, float]
                     published_rank=published.get(method) if horizon == 1 else None,
                 )
             )
-    return standings
+    return ranked
 
 
 def _mean(values: Sequence[float | None]) -> float | None:

@@ -10,10 +10,10 @@ from edgecast.lab.compare.results import (
     OFF_PEAK,
     PEAK,
     TITLES,
-    Comparison,
-    Row,
+    CompareResult,
+    MethodScore,
+    RankingRow,
     SeriesResult,
-    Standing,
     Study,
 )
 from edgecast.text import counted, horizon_label, number
@@ -28,7 +28,7 @@ LEGEND = (
 
 
 @dataclass(frozen=True)
-class Table:
+class ResultTable:
     """The first column is a name, and the others are figures."""
 
     heads: list[str]
@@ -38,22 +38,26 @@ class Table:
         return table(self.heads, *self.groups)
 
 
-def _table(rows: Sequence[tuple[int, dict[str, str]]]) -> Table:
+def _table(rows: Sequence[tuple[int, dict[str, str]]]) -> ResultTable:
     """From each row's horizon and its cells by head. Columns without any figure are left out."""
     heads = [head for head in rows[0][1] if any(cells[head] != number(None) for _, cells in rows)]
     groups = groupby(rows, lambda row: row[0])
-    return Table(heads, [[[cells[head] for head in heads] for _, cells in group] for _, group in groups])
+    return ResultTable(
+        heads, [[[cells[head] for head in heads] for _, cells in group] for _, group in groups]
+    )
 
 
-def _apart(entries: Sequence[Row | Standing], field: str, like: Row | Standing, period: str) -> float | None:
+def _in_period(
+    entries: Sequence[MethodScore | RankingRow], field: str, like: MethodScore | RankingRow, period: str
+) -> float | None:
     key = like.method, like.horizon, period
     return next(
         (getattr(one, field) for one in entries if (one.method, one.horizon, one.period) == key), None
     )
 
 
-def series_table(result: SeriesResult, interval: int) -> Table:
-    def cells(row: Row) -> dict[str, str]:
+def series_table(result: SeriesResult, interval: int) -> ResultTable:
+    def cells(row: MethodScore) -> dict[str, str]:
         return {
             "method": row.method,
             "horizon": horizon_label(row.horizon, interval),
@@ -62,7 +66,7 @@ def series_table(result: SeriesResult, interval: int) -> Table:
             "RMSE": number(row.rmse, ",.2f"),
             "NRMSE": number(row.nrmse, ",.3f"),
             **{
-                f"{period} {head}": number(_apart(result.rows, field, row, period), ",.2f")
+                f"{period} {head}": number(_in_period(result.rows, field, row, period), ",.2f")
                 for period in (PEAK, OFF_PEAK)
                 for head, field in (("MAPE", "mape"), ("RMSE", "rmse"))
             },
@@ -73,30 +77,28 @@ def series_table(result: SeriesResult, interval: int) -> Table:
     return _table([(row.horizon, cells(row)) for row in result.rows if row.period == ALL])
 
 
-def ranking_table(study: Study, interval: int) -> Table:
-    def cells(standing: Standing) -> dict[str, str]:
-        fewer = f" ({standing.series} of {len(study.series)})" * (standing.series < len(study.series))
+def ranking_table(study: Study, interval: int) -> ResultTable:
+    def cells(entry: RankingRow) -> dict[str, str]:
+        fewer = f" ({entry.series} of {len(study.series)})" * (entry.series < len(study.series))
         return {
-            "method": standing.method + fewer,
-            "horizon": horizon_label(standing.horizon, interval),
-            "rank": str(standing.rank),
-            "paper's rank": number(standing.published_rank, "d"),
-            "vs last": number(standing.relative_rmse, ",.3f"),
+            "method": entry.method + fewer,
+            "horizon": horizon_label(entry.horizon, interval),
+            "rank": str(entry.rank),
+            "paper's rank": number(entry.published_rank, "d"),
+            "vs last": number(entry.relative_rmse, ",.3f"),
             **{
-                period: number(_apart(study.ranking, "relative_rmse", standing, period), ",.3f")
+                period: number(_in_period(study.ranking, "relative_rmse", entry, period), ",.3f")
                 for period in (PEAK, OFF_PEAK)
             },
-            "MAPE %": number(standing.mape, ",.2f"),
-            "NRMSE": number(standing.nrmse, ",.3f"),
-            "µs/step": number(standing.step_microseconds, ",.0f"),
+            "MAPE %": number(entry.mape, ",.2f"),
+            "NRMSE": number(entry.nrmse, ",.3f"),
+            "µs/step": number(entry.step_microseconds, ",.0f"),
         }
 
-    return _table(
-        [(standing.horizon, cells(standing)) for standing in study.ranking if standing.period == ALL]
-    )
+    return _table([(entry.horizon, cells(entry)) for entry in study.ranking if entry.period == ALL])
 
 
-def boosting_tables(result: SeriesResult) -> dict[str, Table]:
+def boosting_tables(result: SeriesResult) -> dict[str, ResultTable]:
     """By title; none for the flow study."""
     if not result.boosting:
         return {}
@@ -109,21 +111,20 @@ def boosting_tables(result: SeriesResult) -> dict[str, Table]:
         }
         for rate, own in groupby(curves, lambda curve: curve.learning_rate)
     ]
-    first = min(influence)
     by_input = [
         {"input": name}
         | {f"horizon {horizon}": number(shares.get(name)) for horizon, shares in influence.items()}
-        for name in sorted(influence[first], key=lambda name: -influence[first][name])
+        for name in result.boosting.inputs()
     ]
     return {
-        f"GBRT at horizon {first}: least validation RMSE (with so many trees)": _table(
+        f"GBRT at horizon {min(influence)}: least validation RMSE (with so many trees)": _table(
             [(0, row) for row in by_rate]
         ),
         "GBRT: influence of each input, percent": _table([(0, row) for row in by_input]),
     }
 
 
-def extent(result: SeriesResult) -> str:
+def split_text(result: SeriesResult) -> str:
     return (
         f"Trained on {result.train_readings:,} readings, tested on the next {result.test_readings:,}: "
         f"{result.test_from:%Y-%m-%d %H:%M} to {result.test_until:%Y-%m-%d %H:%M} UTC."
@@ -146,29 +147,29 @@ def chosen_settings(result: SeriesResult) -> list[str]:
     return lines
 
 
-def as_text(comparison: Comparison, settings: bool) -> str:
+def as_text(comparison: CompareResult, settings: bool) -> str:
     """The rankings come last, where a terminal leaves them in view."""
     lines: list[str] = []
     for study in comparison.studies:
         for result in study.series:
-            lines += [f"{TITLES[study.name]}: {result.detector}", extent(result), *result.notes, ""]
+            lines += [f"{TITLES[study.name]}: {result.detector}", split_text(result), *result.notes, ""]
             lines += [*series_table(result, comparison.interval).lines(), ""]
             for title, one in boosting_tables(result).items():
                 lines += [title, *one.lines(), ""]
             if settings or result.boosting:
                 lines += [*chosen_settings(result), ""]
     for study in comparison.studies:
-        lines += [f"{TITLES[study.name]}: ranking over {breadth(study)}", study.protocol]
+        lines += [f"{TITLES[study.name]}: ranking over {detector_count(study)}", study.protocol]
         lines += [f"Left out {detector}: {why}." for detector, why in study.skipped.items()]
         lines += ["", *ranking_table(study, comparison.interval).lines(), ""] if study.ranking else [""]
     return "\n".join([*lines, textwrap.fill(LEGEND, 100)])
 
 
-def breadth(study: Study) -> str:
+def detector_count(study: Study) -> str:
     return counted(len(study.series), "detector")
 
 
-def verdict(study: Study) -> str:
+def conclusion(study: Study) -> str:
     """Who won at the first horizon, and where the paper's own method came."""
     field = [one for one in study.ranking if (one.horizon, one.period) == (study.horizons[0], ALL)]
     proposed = [one for one in field if one.method == PROPOSED[study.name]]

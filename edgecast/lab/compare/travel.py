@@ -14,9 +14,9 @@ from edgecast.lab.compare.arima import ORDERS, Arima
 from edgecast.lab.compare.batch import Predictor, timed
 from edgecast.lab.compare.pairs import Pairs, pairs_of
 from edgecast.lab.compare.plan import MAX_TREE_PAIRS, Parameters, Plan
-from edgecast.lab.compare.results import OFF_PEAK, PEAK, Boosting, Dependence, TradeOff
-from edgecast.lab.compare.scoring import Forecasts, Outcome, outcome_of, with_references
-from edgecast.lab.compare.track import Track
+from edgecast.lab.compare.results import OFF_PEAK, PEAK, BoostingAnalysis, PartialDependence, TradeOff
+from edgecast.lab.compare.scoring import Forecasts, SeriesRun, score_series, with_baselines
+from edgecast.lab.compare.series_data import SeriesData
 
 GBRT, FOREST, ARIMA = "GBRT", "random forest", "ARIMA"
 LAGS = 3
@@ -29,38 +29,38 @@ def describe(plan: Plan) -> str:
     return f"Boosted trees against a random forest and ARIMA; {lags} lags. Peak is {hours} on workdays."
 
 
-def ticks(horizons: tuple[int, ...], plan: Plan) -> int:
+def steps(horizons: tuple[int, ...], plan: Plan) -> int:
     return len(ORDERS) + len(boosting.LEARNING_RATES) * len(boosting.LEAVES) + 2 * len(horizons) - 1
 
 
-def study(track: Track, horizons: tuple[int, ...], plan: Plan, tick: Callable[[], None]) -> Outcome:
-    all_pairs = [pairs_of(track, plan.lags or LAGS, horizon) for horizon in horizons]
-    arima, trees, trials = Arima(track, tick), _BoostedTrees(tick), []
+def study(data: SeriesData, horizons: tuple[int, ...], plan: Plan, advance: Callable[[], None]) -> SeriesRun:
+    all_pairs = [pairs_of(data, plan.lags or LAGS, horizon) for horizon in horizons]
+    arima, trees, by_horizon = Arima(data, advance), _BoostedTrees(advance), []
     for pairs in all_pairs:
-        inputs, y, train = inputs_of(track, pairs), track.values[pairs.targets], pairs.train[-MAX_TREE_PAIRS:]
+        inputs, y, train = inputs_of(data, pairs), data.values[pairs.targets], pairs.train[-MAX_TREE_PAIRS:]
         x = np.column_stack(list(inputs.values()))
         methods = {
             GBRT: trees.forecasts(pairs, list(inputs), x, y, train),
             FOREST: _forest(x[train], y[train], x[pairs.test]),
             ARIMA: arima.forecasts(pairs),
         }
-        trials.append(with_references(track, pairs, methods))
-        tick()
-    reading = Boosting(trees.trade_off, trees.influence, trees.dependence)
-    return outcome_of(track, trials, periods_of(track, plan), reading)
+        by_horizon.append(with_baselines(data, pairs, methods))
+        advance()
+    analysis = BoostingAnalysis(trees.trade_off, trees.influence, trees.dependence)
+    return score_series(data, by_horizon, periods_of(data, plan), analysis)
 
 
-def periods_of(track: Track, plan: Plan) -> dict[str, Bools]:
-    hour = track.local_times % DAY / 3600
-    peak = track.workday & np.any([(start <= hour) & (hour < end) for start, end in plan.peak_hours], 0)
+def periods_of(data: SeriesData, plan: Plan) -> dict[str, Bools]:
+    hour = data.local_times % DAY / 3600
+    peak = data.workday & np.any([(start <= hour) & (hour < end) for start, end in plan.peak_hours], 0)
     return {PEAK: peak, OFF_PEAK: ~peak}
 
 
-def inputs_of(track: Track, pairs: Pairs) -> dict[str, Floats]:
+def inputs_of(data: SeriesData, pairs: Pairs) -> dict[str, Floats]:
     """What is known at the origin t, and the target's place in the calendar."""
-    recent, local = pairs.lagged.T[::-1], track.local_times[pairs.targets]
+    recent, local = pairs.lagged.T[::-1], data.local_times[pairs.targets]
     ago = ["t", *(f"t-{back}" for back in range(1, len(recent)))]
-    others = {f"{name} t": values[pairs.origins] for name, values in track.others.items()}
+    others = {f"{name} t": values[pairs.origins] for name, values in data.others.items()}
     return {
         **{f"travel time {when}": values for when, values in zip(ago, recent, strict=True)},
         **{f"change {when}": values for when, values in zip(ago, recent[:-1] - recent[1:], strict=False)},
@@ -82,18 +82,18 @@ def _forest(x: Floats, y: Floats, test: Floats) -> Forecasts:
 class _BoostedTrees:
     """The first horizon settles J and C, and each horizon its own M, on the training part's last fifth."""
 
-    def __init__(self, tick: Callable[[], None]) -> None:
-        self._tick = tick
+    def __init__(self, advance: Callable[[], None]) -> None:
+        self._advance = advance
         self._settings: Parameters | None = None
         self._model: Any = None
         self.trade_off: list[TradeOff] = []
         self.influence: dict[int, dict[str, float]] = {}
-        self.dependence: dict[str, Dependence] = {}
+        self.dependence: dict[str, PartialDependence] = {}
 
     def forecasts(self, pairs: Pairs, names: list[str], x: Floats, y: Floats, train: Ints) -> Forecasts:
         ((earlier, later),) = pairs.folds(train, 1)
         curves = boosting.trade_off(
-            (x[earlier], y[earlier]), (x[later], y[later]), self._settings, self._tick
+            (x[earlier], y[earlier]), (x[later], y[later]), self._settings, self._advance
         )
         self._settings = settings = boosting.best_of(curves)
 

@@ -23,7 +23,7 @@ from edgecast.formats.payloads import ForecastMessage, ReadingMessage, as_time
 from edgecast.formats.status import Status
 from edgecast.formats.topics import Topics
 
-PATIENCE = 30
+TIMEOUT = 30
 
 
 def _connected(address: Address, client_id: str) -> mqtt.Client:
@@ -41,7 +41,7 @@ def _connected(address: Address, client_id: str) -> mqtt.Client:
         if isinstance(link := client.socket(), socket.socket):
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         client.loop_start()
-        answer = answers.get(timeout=PATIENCE / 3)
+        answer = answers.get(timeout=TIMEOUT / 3)
     except (OSError, queue.Empty) as error:
         raise EdgecastError(f"no broker answers at {address}: {str(error) or 'timed out'}") from None
     if answer.is_failure:
@@ -96,7 +96,7 @@ class DemoSite:
         )
 
     def _wait(self, done: Callable[[], bool], what: str) -> None:
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         while not done():
             if time.monotonic() > deadline or (self._daemon and self._daemon.poll() is not None):
                 log = (self._folder / "log").read_text(errors="replace").strip().splitlines()[-5:]
@@ -113,14 +113,14 @@ class DemoSite:
         if self._daemon:
             self._daemon.terminate()
             with suppress(subprocess.TimeoutExpired):
-                self._daemon.wait(PATIENCE / 2)
+                self._daemon.wait(TIMEOUT / 2)
             self._daemon.kill()
             self._daemon.wait()
         self._client.disconnect()
         self._client.loop_stop()
         with suppress(EdgecastError, RuntimeError):  # a broker that has gone cannot be tidied
-            sweeper = _connected(parse_url(self._url), self._daemon_id)
+            cleaner = _connected(parse_url(self._url), self._daemon_id)
             for topic in (self.topics.status, *(self.topics.forecast(d, "count") for d in self._detectors)):
-                sweeper.publish(topic, b"", 1, retain=True).wait_for_publish(PATIENCE / 6)
-            sweeper.disconnect()
-            sweeper.loop_stop()
+                cleaner.publish(topic, b"", 1, retain=True).wait_for_publish(TIMEOUT / 6)
+            cleaner.disconnect()
+            cleaner.loop_stop()

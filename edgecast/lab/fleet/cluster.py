@@ -13,13 +13,13 @@ from distributed import Client, KilledWorker, wait
 
 from edgecast.errors import EdgecastError, UsageError
 from edgecast.files.database import is_database, whole_database
-from edgecast.lab.fleet.jobs import Job, Site, explained, run_job
+from edgecast.lab.fleet.jobs import SiteJob, SiteResult, error_text, run_job
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
 
 
-def run_on_cluster(jobs: Sequence[Job], address: str) -> Iterator[Site]:
+def run_on_cluster(jobs: Sequence[SiteJob], address: str) -> Iterator[SiteResult]:
     for name in ("distributed", "distributed.client"):  # its faults are told below, without tracebacks
         logging.getLogger(name).setLevel(logging.CRITICAL)
     unscored = {job.site: job for job in jobs}
@@ -32,9 +32,9 @@ def run_on_cluster(jobs: Sequence[Job], address: str) -> Iterator[Site]:
             yield from (job.failed(f"{job.path}: lost the cluster at {address}") for job in unscored.values())
 
 
-def _run(client: Any, jobs: Sequence[Job]) -> Iterator[Site]:
+def _run(client: Any, jobs: Sequence[SiteJob]) -> Iterator[SiteResult]:
     waiting = list(reversed(jobs))
-    running: dict[Any, Job] = {}
+    running: dict[Any, SiteJob] = {}
     while waiting or running:
         # Only a few files are under way at once, so a large fleet fits in the cluster's memory.
         while waiting and len(running) < 2 * max(sum(client.nthreads().values()), 1):
@@ -43,7 +43,7 @@ def _run(client: Any, jobs: Sequence[Job]) -> Iterator[Site]:
                 model = job.model.read_bytes() if job.model else None
                 running[client.submit(_run_copy, job, _packed(job.path), model, pure=False)] = job
             except (OSError, EdgecastError) as error:
-                yield job.failed(explained(error, job.path))
+                yield job.failed(error_text(error, job.path))
         for future in _finished(client, list(running)):
             job = running.pop(future)
             try:
@@ -51,7 +51,7 @@ def _run(client: Any, jobs: Sequence[Job]) -> Iterator[Site]:
             except KilledWorker:
                 yield job.failed(f"{job.path}: its workers died, perhaps out of memory")
             except Exception as error:
-                yield job.failed(explained(error, job.path))
+                yield job.failed(error_text(error, job.path))
 
 
 def _finished(client: Any, futures: list[Any]) -> list[Any]:
@@ -84,7 +84,7 @@ def _packed(path: Path) -> bytes:
     return zlib.compress(whole_database(path) if is_database(path) else path.read_bytes(), 1)
 
 
-def _run_copy(job: Job, packed: bytes, model: bytes | None) -> Site:
+def _run_copy(job: SiteJob, packed: bytes, model: bytes | None) -> SiteResult:
     with tempfile.TemporaryDirectory() as folder:
         copy, model_copy = Path(folder, "readings"), Path(folder, "model")
         copy.write_bytes(zlib.decompress(packed))

@@ -15,7 +15,7 @@ from edgecast.lab.replay import Backtest
 from edgecast.lab.scorecard import Scorecard
 
 
-class Site(msgspec.Struct, frozen=True):
+class SiteResult(msgspec.Struct, frozen=True):
     site: str
     file: str
     scorecard: Scorecard | None = None
@@ -23,17 +23,17 @@ class Site(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Job:
+class SiteJob:
     site: str
     path: Path
     options: FileOptions
     model: Path | None
 
-    def failed(self, why: str) -> Site:
-        return Site(self.site, str(self.path), error=why)
+    def failed(self, why: str) -> SiteResult:
+        return SiteResult(self.site, str(self.path), error=why)
 
 
-def jobs_for(files: Sequence[Path], options: FileOptions, model: Path | None) -> list[Job]:
+def jobs_for(files: Sequence[Path], options: FileOptions, model: Path | None) -> list[SiteJob]:
     """A site is named after its file, or after its folder where files share a name, as edgecast.db does."""
     if Path("-") in files:
         raise UsageError("--fleet needs files, not standard input")
@@ -42,21 +42,21 @@ def jobs_for(files: Sequence[Path], options: FileOptions, model: Path | None) ->
         names = [name_of(path) for path in paths]
         if max(Counter(names).values()) == 1:
             break
-    return [Job(name, path, options, model) for name, path in zip(names, paths, strict=True)]
+    return [SiteJob(name, path, options, model) for name, path in zip(names, paths, strict=True)]
 
 
-def run_job(job: Job, copy: Path | None = None, model_copy: Path | None = None) -> Site:
+def run_job(job: SiteJob, copy: Path | None = None, model_copy: Path | None = None) -> SiteResult:
     try:
         recording = read_files([copy or job.path], job.options, shown_as=[str(job.path)])
         backtest = Backtest(recording, load_model(model_copy or job.model))
         for _ in backtest.outputs():
             pass
-        return Site(job.site, str(job.path), backtest.scorecard())
+        return SiteResult(job.site, str(job.path), backtest.scorecard())
     except Exception as error:  # whatever one file does, the others go on
-        return job.failed(explained(error, job.path))
+        return job.failed(error_text(error, job.path))
 
 
-def explained(error: BaseException, path: Path) -> str:
+def error_text(error: BaseException, path: Path) -> str:
     if isinstance(error, EdgecastError):
         return str(error)
     if isinstance(error, FileNotFoundError):

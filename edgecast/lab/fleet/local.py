@@ -8,14 +8,14 @@ from concurrent.futures.process import BrokenProcessPool
 from itertools import islice
 from multiprocessing import get_context
 
-from edgecast.lab.fleet.jobs import Job, Site, run_job
+from edgecast.lab.fleet.jobs import SiteJob, SiteResult, run_job
 
 
-def run_locally(jobs: Sequence[Job], processes: int | None = None) -> Iterator[Site]:
+def run_locally(jobs: Sequence[SiteJob], processes: int | None = None) -> Iterator[SiteResult]:
     """Each process is a pool of one, so that a process that dies takes only its own file with it."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     waiting = iter(jobs)
-    running: dict[Future[Site], tuple[Job, ProcessPoolExecutor]] = {}
+    running: dict[Future[SiteResult], tuple[SiteJob, ProcessPoolExecutor]] = {}
     try:
         for job in islice(waiting, processes or cores):
             pool = _pool()

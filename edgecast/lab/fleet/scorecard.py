@@ -6,19 +6,19 @@ import msgspec
 
 from edgecast.engine.metrics import pooled
 from edgecast.engine.records import Score
-from edgecast.lab.fleet.jobs import Job, Site
+from edgecast.lab.fleet.jobs import SiteJob, SiteResult
 from edgecast.lab.scorecard import LEGEND, score_tables
 from edgecast.text import counted, duration
 
 
-class Fleet(msgspec.Struct, frozen=True):
+class FleetScorecard(msgspec.Struct, frozen=True):
     """Encoded, it is what `replay --fleet --json` prints."""
 
     overall: dict[int, list[Score]]  # by interval, as errors of different intervals do not add up
-    sites: list[Site]
+    sites: list[SiteResult]
 
 
-def gathered(jobs: Sequence[Job], results: Iterator[Site]) -> Fleet:
+def fleet_scorecard(jobs: Sequence[SiteJob], results: Iterator[SiteResult]) -> FleetScorecard:
     by_name = {site.site: site for site in results}
     sites = [by_name[job.site] for job in jobs]
     cards = [site.scorecard for site in sites if site.scorecard]
@@ -26,10 +26,10 @@ def gathered(jobs: Sequence[Job], results: Iterator[Site]) -> Fleet:
         interval: pooled(score for card in cards if card.interval == interval for score in card.scores)
         for interval in sorted({card.interval for card in cards})
     }
-    return Fleet(overall, sites)
+    return FleetScorecard(overall, sites)
 
 
-def as_text(fleet: Fleet) -> str:
+def as_text(fleet: FleetScorecard) -> str:
     cards = {site.site: site.scorecard for site in fleet.sites if site.scorecard}
     each = [
         (msgspec.structs.replace(score, detector=name), card.interval)

@@ -1,15 +1,16 @@
 """Gaps and faults: when they were, in how many intervals, and the longest of them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgecast.arrays import Bools, Ints
 from edgecast.engine.durations import DAY
 from edgecast.engine.records import Series
-from edgecast.lab.report.frame import GOOD, MISSING, STATES, Frame, Stretch, carried_forward
+from edgecast.lab.report.scope import GOOD, MISSING, STATES, Chunk, ReportScope
 
-MOST_COLUMNS = 400
+MAX_COLUMNS = 400
 EPISODES_KEPT = 12
 SITE = -1  # in place of a series: no detector at all reported
 _ROUND_MINUTES = (5, 10, 15, 30, 60, 120, 180, 240, 360, 720)
@@ -22,7 +23,13 @@ class Episode(NamedTuple):
     end: int
 
 
-class _Runs:
+def carried_forward(before: NDArray[Any], values: NDArray[Any], taken: Bools) -> NDArray[Any]:
+    """`before`, and then for each interval the latest value that was taken, per series."""
+    latest = np.maximum.accumulate(taken * np.arange(1, len(values) + 1)[:, None])
+    return np.vstack([before, np.take_along_axis(np.vstack([before, values]), latest, 0)])
+
+
+class _StateRuns:
     """Each series' runs of one state. An interval that is not counted neither begins nor ends one."""
 
     def __init__(self, size: int, interval: int) -> None:
@@ -45,42 +52,42 @@ class _Runs:
         return [Episode(row, *run) for row, run in enumerate(runs) if run[0] != GOOD]
 
 
-class Faults:
+class FaultHistory:
     """Not held against a detector: the time before its first reading, and the whole site's silences."""
 
-    def __init__(self, frame: Frame) -> None:
-        self._frame = frame
-        size = len(frame.series)
-        least = -(-frame.intervals // MOST_COLUMNS) * frame.interval
+    def __init__(self, scope: ReportScope) -> None:
+        self._scope = scope
+        size = len(scope.series)
+        least = -(-scope.intervals // MAX_COLUMNS) * scope.interval
         width = next((n * 60 for n in _ROUND_MINUTES if n * 60 >= least), -(-least // DAY) * DAY)
-        self.per_column = width // frame.interval if frame.intervals > MOST_COLUMNS else 1
-        self.columns = np.zeros((-(-frame.intervals // self.per_column), size, len(STATES)), np.int32)
-        self.heard = np.zeros(len(self.columns), int)  # intervals in which something reported
-        self._heard_until = frame.first
-        self._born = np.zeros(size, bool)
-        rows = {one: row for row, one in enumerate(frame.series)}
+        self.per_column = width // scope.interval if scope.intervals > MAX_COLUMNS else 1
+        self.columns = np.zeros((-(-scope.intervals // self.per_column), size, len(STATES)), np.int32)
+        self.reporting = np.zeros(len(self.columns), int)  # intervals in which something reported
+        self._reported_until = scope.first
+        self._started = np.zeros(size, bool)
+        rows = {one: row for row, one in enumerate(scope.series)}
         self._count_rows = [rows.get(Series(one.detector, "count"), row) for one, row in rows.items()]
         # Apart, so that a lost message does not cut a dead loop's days into pieces.
-        self._gaps, self._faults = _Runs(size, frame.interval), _Runs(size, frame.interval)
+        self._gaps, self._faults = _StateRuns(size, scope.interval), _StateRuns(size, scope.interval)
         self._ended = np.empty((0, len(Episode._fields)), int)
 
-    def add(self, stretch: Stretch) -> None:
-        heard = (stretch.states != MISSING).any(1)
-        if not heard.any():
+    def add(self, chunk: Chunk) -> None:
+        reporting = (chunk.states != MISSING).any(1)
+        if not reporting.any():
             return
-        starts, states = stretch.starts[heard], stretch.states[heard]
+        starts, states = chunk.starts[reporting], chunk.states[reporting]
         reported = states != MISSING
-        born = np.logical_or.accumulate(reported) | self._born
+        started = np.logical_or.accumulate(reported) | self._started
         # Where no vehicle was counted, no travel time or speed is owed.
-        empty = (states == GOOD) & (stretch.values[heard] == 0)
+        empty = (states == GOOD) & (chunk.values[reporting] == 0)
         missing = ~reported & ~empty[:, self._count_rows]
-        if starts[0] >= self._frame.first:
-            self._count(starts, np.where(reported | missing, states, GOOD), born)
-        ends = np.append(self._heard_until, starts[:-1] + self._frame.interval)
+        if starts[0] >= self._scope.first:
+            self._count(starts, np.where(reported | missing, states, GOOD), started)
+        ends = np.append(self._reported_until, starts[:-1] + self._scope.interval)
         silences = np.column_stack([np.full((len(starts), 2), [SITE, MISSING]), ends, starts])[starts > ends]
-        gaps = self._gaps.follow(starts, np.where(missing, MISSING, GOOD), born)
+        gaps = self._gaps.follow(starts, np.where(missing, MISSING, GOOD), started)
         self._keep(np.vstack([self._ended, silences, gaps, self._faults.follow(starts, states, reported)]))
-        self._heard_until, self._born = int(starts[-1]) + self._frame.interval, born[-1]
+        self._reported_until, self._started = int(starts[-1]) + self._scope.interval, started[-1]
 
     def totals(self) -> Ints:
         """Intervals, as (series, state)."""
@@ -90,27 +97,29 @@ class Faults:
     def ongoing(self) -> list[Episode]:
         """Faults with no good reading after them, then gaps with no reading after them."""
         found = self._faults.ongoing() + self._gaps.ongoing()
-        if self._heard_until < self._frame.end:
-            found.append(Episode(SITE, MISSING, self._heard_until, self._frame.end))
+        if self._reported_until < self._scope.end:
+            found.append(Episode(SITE, MISSING, self._reported_until, self._scope.end))
         return found
 
     def longest(self) -> list[Episode]:
-        ongoing = [episode for episode in self.ongoing() if episode.end > self._frame.first]
+        ongoing = [episode for episode in self.ongoing() if episode.end > self._scope.first]
         episodes = [*map(Episode._make, self._ended.tolist()), *ongoing]
         episodes.sort(key=lambda episode: (episode.start - episode.end, episode.start, episode.row))
         # Nightly gaps of the whole site would fill the list.
         surplus = [episode for episode in episodes if episode.row == SITE][EPISODES_KEPT // 3 :]
         return [episode for episode in episodes if episode not in surplus][:EPISODES_KEPT]
 
-    def _count(self, starts: Ints, states: Ints, born: Bools) -> None:
-        columns = (starts - self._frame.first) // self._frame.interval // self.per_column
+    def _count(self, starts: Ints, states: Ints, started: Bools) -> None:
+        columns = (starts - self._scope.first) // self._scope.interval // self.per_column
         used, firsts, intervals = np.unique(columns, return_index=True, return_counts=True)
-        self.heard[used] += intervals
+        self.reporting[used] += intervals
         for state in np.unique(states).tolist():
-            self.columns[used, :, state] += np.add.reduceat(born & (states == state), firsts, dtype=np.int32)
+            self.columns[used, :, state] += np.add.reduceat(
+                started & (states == state), firsts, dtype=np.int32
+            )
 
     def _keep(self, ended: Ints) -> None:
-        ended = ended[ended[:, -1] > self._frame.first]
+        ended = ended[ended[:, -1] > self._scope.first]
         rows, _, starts, ends = ended.T
         ended = ended[np.lexsort((rows, starts, starts - ends))]
         of_site = ended[:, 0] == SITE

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from edgecast.engine.durations import DAY
-from edgecast.lab.report.frame import Frame
-from edgecast.lab.report.wording import shown
+from edgecast.lab.report.labels import format_time
+from edgecast.lab.report.scope import ReportScope
 
 _STEPS = [60 * minutes for minutes in (1, 5, 15, 30, 60, 120, 180, 360, 720)] + [
     DAY * n for n in (1, 2, 7, 14)
@@ -15,9 +15,9 @@ _STEPS = [60 * minutes for minutes in (1, 5, 15, 30, 60, 120, 180, 360, 720)] + 
 _FIRST_MONDAY = 4 * DAY
 
 
-def ticks(frame: Frame, start: int, end: int, most: int) -> dict[int, str]:
+def ticks(scope: ReportScope, start: int, end: int, most: int) -> dict[int, str]:
     """Labels by instant, at round local times."""
-    offsets = frame.utc_offset(start), frame.utc_offset(end)
+    offsets = scope.utc_offset(start), scope.utc_offset(end)
     first, last = start + min(offsets), end + max(offsets)
     step = next((step for step in _STEPS if (end - start) / step <= most), None)
     if step is None:
@@ -30,14 +30,14 @@ def ticks(frame: Frame, start: int, end: int, most: int) -> dict[int, str]:
     for local in times:
         style = "%b %Y" if step is None else "%H:%M" if local % DAY else "%a %-d %b"
         # Around a change of the clocks, a local time comes twice or not at all.
-        for offset in (frame.utc_offset(local - DAY), frame.utc_offset(local + DAY)):
-            if start <= local - offset <= end and frame.utc_offset(local - offset) == offset:
-                labels[local - offset] = shown(local, style)
+        for offset in (scope.utc_offset(local - DAY), scope.utc_offset(local + DAY)):
+            if start <= local - offset <= end and scope.utc_offset(local - offset) == offset:
+                labels[local - offset] = format_time(local, style)
     return labels
 
 
-def time_axis(axes: Axes, frame: Frame, start: float, end: float, most: int = 9) -> None:
-    labels = ticks(frame, int(start), int(end), most)
+def time_axis(axes: Axes, scope: ReportScope, start: float, end: float, most: int = 9) -> None:
+    labels = ticks(scope, int(start), int(end), most)
     # A label at the very end would be cut off by the figure's edge.
     labels = {
         instant: label for instant, label in labels.items() if end - instant > (end - start) / most / 2.5

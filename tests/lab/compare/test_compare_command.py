@@ -15,14 +15,14 @@ from edgecast.files import FileOptions, read_files
 from edgecast.formats.model_file import load_model
 from edgecast.lab.compare import boosting
 from edgecast.lab.compare.plan import PRESETS, Plan
-from edgecast.lab.compare.track import WEEK, follow
+from edgecast.lab.compare.series_data import WEEK, collect_series
 from edgecast.lab.replay import replay
 from tests.support.browser import view
 from tests.support.command import SAMPLE_COUNTS, SAMPLE_TRAVEL_TIMES, edgecast
 from tests.support.tables import long_form, read, table
 
 AWKWARD = "<b>$a_{$ & b"
-REFERENCES = ["last value", "weekly average", "edgecast"]
+BASELINES = ["last value", "weekly average", "edgecast"]
 
 
 def excerpt(sample, path, names, until):
@@ -59,7 +59,7 @@ def test_the_flow_study_in_two_processes_with_its_page(counts, tmp_path):
         assert (series["train_readings"], series["test_readings"]) == (285, 99)
         for horizon, points in ((1, 96), (2, 95)):  # three have no reading from a week before
             rows = [row for row in series["rows"] if row["horizon"] == horizon]
-            assert [row["method"] for row in rows] == [*PRESETS["B"].methods, *REFERENCES]
+            assert [row["method"] for row in rows] == [*PRESETS["B"].methods, *BASELINES]
             assert {row["points"] for row in rows} == {points}
             assert all(0 < row["nrmse"] < 1.5 and row["mape"] > 0 for row in rows)
             assert all(row["step_microseconds"] is not None for row in rows[:10])
@@ -77,7 +77,7 @@ def test_edgecast_and_the_last_value_are_scored_as_from_a_replay(counts):
     done = run("compare", counts, "--preset", "B", "--detector", "north", "--horizons", 2, "--json")
     (series,) = json.loads(done.stdout)["studies"][0]["series"]
     recording, north = read_files([counts], FileOptions(horizons=(2,))), Series("north", "count")
-    said = {
+    predicted = {
         round_.origin + 1800: round_.value[round_.series.index(north), 0]
         for output in replay(Engine(recording.settings, load_model()), recording)
         for round_ in output.rounds
@@ -87,7 +87,7 @@ def test_edgecast_and_the_last_value_are_scored_as_from_a_replay(counts):
     first, last = (datetime.fromisoformat(series[edge]).timestamp() for edge in ("test_from", "test_until"))
     starts = [start for start in true if first < start <= last and start - WEEK in true]
     errors = {
-        "edgecast": [said[start] - true[start] for start in starts],
+        "edgecast": [predicted[start] - true[start] for start in starts],
         "last value": [true[start - 1800] - true[start] for start in starts],
         "weekly average": [true[start - WEEK] - true[start] for start in starts],
     }
@@ -99,8 +99,10 @@ def test_the_engine_does_not_wait_for_series_that_are_absent_or_have_ended(tmp_p
     rows = [row for at, row in enumerate(long_form(9000, 60)) if row[1] == "a" or at < 100]
     wanted = [Series("a", "count"), Series("b", "count"), Series("a", "travel_time")]
     recording, fed = read(tmp_path, table(rows)), []
-    tracks = follow(recording, recording.settings, load_model(), wanted, Plan(train=200, test=50), fed.append)
-    assert [(track.series, len(track.times)) for track in tracks] == [(wanted[0], 250), (wanted[1], 50)]
+    datasets = collect_series(
+        recording, recording.settings, load_model(), wanted, Plan(train=200, test=50), fed.append
+    )
+    assert [(data.series, len(data.times)) for data in datasets] == [(wanted[0], 250), (wanted[1], 50)]
     assert sum(fed) < len(rows) / 2
 
 
@@ -122,7 +124,7 @@ def test_the_travel_time_study_as_a_table_and_a_page(tmp_path, monkeypatch):
     ).stdout
     seen = view(tmp_path / "page.html", width=500)
     ranking, errors, trade_off, influence = seen.tables
-    assert [row[0] for row in errors[1:]] == ["GBRT", "random forest", "ARIMA", *REFERENCES] * 2
+    assert [row[0] for row in errors[1:]] == ["GBRT", "random forest", "ARIMA", *BASELINES] * 2
     assert {"peak MAPE", "off-peak MAPE"} < set(errors[0])
     assert np.shape(trade_off) == (5, 5)
     assert sum(float(row[1]) for row in influence[1:]) == pytest.approx(100, abs=0.5)

@@ -7,8 +7,8 @@ from sklearn.svm import SVR
 from edgecast.lab.compare import batch, flow
 from edgecast.lab.compare.pairs import pairs_of
 from edgecast.lab.compare.plan import PRESETS, SCALINGS, Plan
+from tests.support.series_data import quiet, series_of, wave
 from tests.support.textbook import TextbookFBKRLS, flows, kernel
-from tests.support.tracks import quiet, track_of, wave
 
 X, Y = (np.array(column) for column in zip(*flows(120), strict=True))
 NEW = X[:20] + 0.03
@@ -61,15 +61,15 @@ def test_each_batch_method_equals_its_definition(method, expected):
 
 
 def test_a_filter_learns_each_pair_only_when_its_target_is_measured():
-    track, settings = track_of(wave(150), 100), {"budget": 20, "sigma": 0.5, "regularization": 0.1}
-    pairs = pairs_of(track, 4, 2)
-    low, high = track.values[:100].min(), track.values[:100].max()
-    scaled, book, expected = (track.values - low) / (high - low), TextbookFBKRLS(**settings), []
+    data, settings = series_of(wave(150), 100), {"budget": 20, "sigma": 0.5, "regularization": 0.1}
+    pairs = pairs_of(data, 4, 2)
+    low, high = data.values[:100].min(), data.values[:100].max()
+    scaled, book, expected = (data.values - low) / (high - low), TextbookFBKRLS(**settings), []
     for now in range(5, 148):
         book.update(scaled[now - 5 : now - 1], scaled[now])
         expected.append(low + (high - low) * book.predict(scaled[now - 3 : now + 1]))
-    said = flow.forecast("FB-KRLS", track, pairs, "unit", settings, pairs.train, pairs.test)
-    assert said.values == pytest.approx(expected[99 - 5 :])
+    predicted = flow.forecast("FB-KRLS", data, pairs, "unit", settings, pairs.train, pairs.test)
+    assert predicted.values == pytest.approx(expected[99 - 5 :])
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_later_readings_change_no_forecast_no_scale_and_no_setting(plan, monkeyp
     monkeypatch.setattr(batch, "TIMED_STEPS", 1)
     values = wave(110)
     (before,), (after,) = (
-        flow.study(track_of(series, 70), (2,), plan, quiet).trials
+        flow.study(series_of(series, 70), (2,), plan, quiet).by_horizon
         for series in (values, np.append(values[:75], 9 * values[75:]))
     )
     issued = before.pairs.origins[before.pairs.test] < 75
@@ -98,29 +98,27 @@ def test_later_readings_change_no_forecast_no_scale_and_no_setting(plan, monkeyp
 
 
 def test_cross_validation_mends_a_hopeless_setting():
-    track = track_of(wave(250), 200)
-    pairs = pairs_of(track, 4, 1)
+    data = series_of(wave(250), 200)
+    pairs = pairs_of(data, 4, 1)
 
     def run(*arguments):
-        return flow.forecast("SVM", track, pairs, "unit", *arguments)
+        return flow.forecast("SVM", data, pairs, "unit", *arguments)
 
-    assert (
-        flow.cross_validated(run, {"sigma": 0.5, "C": 0.5, "epsilon": 0.45}, track, pairs)["epsilon"] <= 0.1
-    )
+    assert flow.cross_validated(run, {"sigma": 0.5, "C": 0.5, "epsilon": 0.45}, data, pairs)["epsilon"] <= 0.1
 
 
 @pytest.mark.filterwarnings("error")
 def test_a_nearly_empty_road_has_fewer_distinct_inputs_than_components():
     values = np.zeros(130)
     values[[40, 110]] = 1
-    rows = flow.study(track_of(values, 100), (1,), Plan(), quiet).result.rows
+    rows = flow.study(series_of(values, 100), (1,), Plan(), quiet).result.rows
     assert len(rows) == 13
     assert all(0 < row.rmse <= 2 for row in rows)
 
 
 def test_batch_methods_get_only_the_latest_pairs_and_forecast_in_chunks(monkeypatch):
-    track = track_of(wave(300), 200)
-    pairs = pairs_of(track, 4, 1)
+    data = series_of(wave(300), 200)
+    pairs = pairs_of(data, 4, 1)
     sizes = []
 
     def fit(method, settings, x, y):
@@ -130,6 +128,6 @@ def test_batch_methods_get_only_the_latest_pairs_and_forecast_in_chunks(monkeypa
     monkeypatch.setattr(batch, "fit", fit)
     monkeypatch.setattr(batch, "CHUNK", 40)
     monkeypatch.setattr(flow, "MAX_BATCH_PAIRS", 60)
-    said = flow.forecast("KELM", track, pairs, "unit", {}, pairs.train, pairs.test)
+    predicted = flow.forecast("KELM", data, pairs, "unit", {}, pairs.train, pairs.test)
     assert sizes[:4] == [60, 40, 40, 20]
-    assert said.values == pytest.approx(np.full(100, track.values[199]))
+    assert predicted.values == pytest.approx(np.full(100, data.values[199]))

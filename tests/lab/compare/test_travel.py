@@ -7,7 +7,7 @@ from edgecast.lab.compare import boosting, travel
 from edgecast.lab.compare.arima import Arima
 from edgecast.lab.compare.pairs import pairs_of
 from edgecast.lab.compare.plan import Plan
-from tests.support.tracks import quiet, track_of, wave
+from tests.support.series_data import quiet, series_of, wave
 
 COUNTS = np.random.default_rng(1).uniform(0, 100, 400)
 VALUES = 60 + np.roll(COUNTS, 1) / 2 + np.random.default_rng(2).normal(0, 1, 400)  # follows the count before
@@ -22,7 +22,7 @@ def small_search(monkeypatch):
 
 def studied(values, counts):
     others = {"count": counts, "speed": np.full(400, np.nan)}
-    return travel.study(track_of(values, 300, "travel_time", others=others), (1, 3), Plan(), quiet)
+    return travel.study(series_of(values, 300, "travel_time", others=others), (1, 3), Plan(), quiet)
 
 
 def test_the_trees_find_the_input_that_matters_and_the_peak_is_scored_apart():
@@ -49,8 +49,8 @@ def test_the_trees_find_the_input_that_matters_and_the_peak_is_scored_apart():
 
 def test_later_readings_change_no_forecast():
     later = np.where(np.arange(400) < 310, 1, 3)
-    trials = (studied(wave(400) * factor, COUNTS * factor).trials for factor in (1, later))
-    for before, after in zip(*trials, strict=True):
+    by_horizon = (studied(wave(400) * factor, COUNTS * factor).by_horizon for factor in (1, later))
+    for before, after in zip(*by_horizon, strict=True):
         issued = before.pairs.origins[before.pairs.test] < 310
         for method in ("GBRT", "random forest", "ARIMA"):
             old, new = before.methods[method].values, after.methods[method].values
@@ -70,15 +70,15 @@ def test_each_point_of_a_trade_off_curve_is_a_model_of_that_many_trees():
 @pytest.mark.parametrize(("drift", "differences"), [(0, 0), (2, 1)])
 def test_arima_forecasts_as_statsmodels_does_from_each_origin(drift, differences):
     values, missing = wave(200) + drift * np.arange(200), [50, 51, 160]
-    track = track_of(values, 148, "travel_time", missing)
-    pairs = pairs_of(track, 3, 3)
-    said = Arima(track, quiet).forecasts(pairs)
-    assert said.settings["d"] == differences
+    data = series_of(values, 148, "travel_time", missing)
+    pairs = pairs_of(data, 3, 3)
+    predicted = Arima(data, quiet).forecasts(pairs)
+    assert predicted.settings["d"] == differences
 
     values[missing] = np.nan
     mean, unit = np.nanmean(values[:150]), np.nanstd(values[:150])
-    fitted = ARIMA((values[:150] - mean) / unit, order=tuple(said.settings.values()), trend="n").fit()
+    fitted = ARIMA((values[:150] - mean) / unit, order=tuple(predicted.settings.values()), trend="n").fit()
     for at in (0, 12, -1):
-        hour = (track.times[pairs.origins[pairs.test[at]]] - track.times[0]) // 3600
+        hour = (data.times[pairs.origins[pairs.test[at]]] - data.times[0]) // 3600
         expected = fitted.apply((values[: hour + 1] - mean) / unit).forecast(3)[-1] * unit + mean
-        assert said.values[at] == pytest.approx(expected, rel=1e-3)
+        assert predicted.values[at] == pytest.approx(expected, rel=1e-3)

@@ -13,7 +13,7 @@ import pytest
 from click.testing import CliRunner
 
 from edgecast.cli import cli
-from edgecast.lab.report import charts, verdict
+from edgecast.lab.report import charts, summary
 from edgecast.lab.report import page as pages
 from edgecast.lab.report.from_log import read_log
 from tests.support.broker import Broker, Client
@@ -33,7 +33,7 @@ def invoke(*arguments, status=0):
     return done
 
 
-def findings_of(folder, counts, forecast, **options):
+def data_of(folder, counts, forecast, **options):
     return read_log(write_log(folder / "db", counts, forecast, interval=HOUR, **options), lambda instant: 0)
 
 
@@ -109,14 +109,14 @@ def test_a_running_unit_and_a_copy_of_its_database(tmp_path):
         (0.5, 1, "It is too early to judge the forecasts"),
     ],
 )
-def test_the_verdict_follows_the_errors(tmp_path, days, factor, headline):
+def test_the_summary_follows_the_errors(tmp_path, days, factor, headline):
     counts, means = waves(int(days * 24), 4, HOUR)
-    assert verdict.of_forecasts(findings_of(tmp_path, counts, factor * means)).headline == headline
+    assert summary.of_forecasts(data_of(tmp_path, counts, factor * means)).headline == headline
 
 
-def test_a_handful_of_forecasts_earns_no_verdict(tmp_path):
-    findings = findings_of(tmp_path, *waves(100, 1, HOUR), horizons=(96,))
-    assert verdict.of_forecasts(findings).tone == "early"
+def test_a_handful_of_forecasts_is_not_judged(tmp_path):
+    data = data_of(tmp_path, *waves(100, 1, HOUR), horizons=(96,))
+    assert summary.of_forecasts(data).tone == "early"
 
 
 def test_each_detector_is_blamed_only_for_its_own_faults(tmp_path):
@@ -124,8 +124,8 @@ def test_each_detector_is_blamed_only_for_its_own_faults(tmp_path):
     counts[:50, 0] = counts[90:, 1] = counts[10:20, 2] = counts[60:70] = counts[-1, 5] = np.nan
     counts[:, 3] *= 0
     faults = {(at, 4): "from_a_later_release" for at in range(9)}
-    findings = findings_of(tmp_path, counts, means, faults=faults)
-    assert [one.concerns for one in verdict.detectors(findings)] == [
+    data = data_of(tmp_path, counts, means, faults=faults)
+    assert [one.concerns for one in summary.of_series(data)] == [
         [],
         ["no reading since Sat 14 Mar 01:00"],
         ["no reading in 11% of the intervals"],
@@ -133,7 +133,7 @@ def test_each_detector_is_blamed_only_for_its_own_faults(tmp_path):
         ["not learned from in 10% of the intervals"],
         [],
     ]
-    assert verdict.of_site(findings).sentences == [
+    assert summary.of_site(data).sentences == [
         "For 10 h in all, 10% of the period, there was no reading from any detector."
     ]
 
@@ -152,10 +152,10 @@ def test_every_quality_that_a_unit_logs_is_named(tmp_path):
     }
     faults = {(at, column): quality for column, quality in enumerate(qualities) for at in range(10, 20)}
     path = write_log(tmp_path / "db", *waves(48, len(qualities), 3600), faults=faults, interval=3600)
-    findings = read_log(path, lambda instant: 0)
-    concerns = [one.concerns for one in verdict.detectors(findings)]
+    data = read_log(path, lambda instant: 0)
+    concerns = [one.concerns for one in summary.of_series(data)]
     assert concerns == [[f"{words} in 21% of the intervals"] for words in qualities.values()]
-    assert "Gaps and faults" in charts.timeline(findings, verdict.detectors(findings))
+    assert "Gaps and faults" in charts.timeline(data, summary.of_series(data))
 
 
 def test_a_silence_is_dated_from_before_the_period(tmp_path):
@@ -164,15 +164,15 @@ def test_a_silence_is_dated_from_before_the_period(tmp_path):
     path, out = write_log(tmp_path / "db", counts, means, interval=HOUR), tmp_path / "report.html"
     invoke("report", path, "--days", 1, "--out", out)
     assert "No detector has reported since Thu 12 Mar 09:00." in out.read_text()
-    findings = read_log(path, lambda instant: 0, days=3)
-    assert verdict.detectors(findings)[1].concerns == ["no reading since Wed 11 Mar 08:00"]
+    data = read_log(path, lambda instant: 0, days=3)
+    assert summary.of_series(data)[1].concerns == ["no reading since Wed 11 Mar 08:00"]
 
 
 def test_a_large_site_is_listed_whole_and_drawn_in_part(tmp_path, monkeypatch):
-    monkeypatch.setattr(pages, "MOST_CHARTS", 2)
+    monkeypatch.setattr(pages, "MAX_CHARTS", 2)
     counts, means = waves(30, 300, HOUR)
     counts[20:, 7] = np.nan
-    html = pages.page(findings_of(tmp_path, counts, means), pages.Source("big", "UTC", replayed=False))
+    html = pages.page(data_of(tmp_path, counts, means), pages.ReportSource("big", "UTC", replayed=False))
     assert "d7" in re.findall(r"<h3>(\w+)", html)
     assert html.count('<svg class="spark"') == 300
     assert "2 of 300 series are drawn" in html

@@ -21,7 +21,7 @@ from edgecast.lab.replay import replay
 
 
 @dataclass(frozen=True)
-class Track:
+class SeriesData:
     """A series' readings up to the end of its test part. Arrays have a row per reading."""
 
     series: Series
@@ -37,7 +37,7 @@ class Track:
     train: slice  # the test part follows it
 
 
-def divide(times: Ints, split: Split) -> tuple[slice, int]:
+def split_readings(times: Ints, split: Split) -> tuple[slice, int]:
     """The training part, and where the test part ends.
 
     They lie at the start, so that the engine has no more history than the other methods. But the weekly
@@ -55,7 +55,7 @@ def divide(times: Ints, split: Split) -> tuple[slice, int]:
     return slice(boundary - train, boundary), boundary + test if test else count
 
 
-class _Log:
+class _SeriesRows:
     def __init__(self, split: Split) -> None:
         self.split = split
         self.rows: list[tuple[int, float, Floats, Floats]] = []
@@ -70,27 +70,27 @@ class _Log:
         )
 
 
-def follow(
+def collect_series(
     recording: Recording,
     settings: Settings,
     model: Model,
     wanted: Sequence[Series],
     plan: Plan,
     advance: Callable[[int], None],
-) -> list[Track]:
+) -> list[SeriesData]:
     """Run the whole site from a cold start, until each wanted series has what its study needs, or ends."""
     readings: Iterable[Reading] = recording
     if plan.since:
         midnight = timegm(plan.since.timetuple())
         readings = dropwhile(lambda one: one.start + settings.utc_offset(one.start) < midnight, readings)
     ends = recording.last_starts()
-    logs = {series: _Log(plan.split(series.quantity)) for series in wanted if series in ends}
+    logs = {series: _SeriesRows(plan.split(series.quantity)) for series in wanted if series in ends}
     unfilled = dict(logs)
     bins: dict[str, dict[int, Values]] = defaultdict(dict)
     engine = Engine(settings, model)
     began, steps = time.process_time(), 0
     for output in replay(engine, readings, advance):
-        _note(output, unfilled, bins)
+        _record(output, unfilled, bins)
         steps += sum(len(round_.series) for round_ in output.rounds)
         learned = engine.learned_until or 0
         unfilled = {
@@ -100,13 +100,13 @@ def follow(
             break
     microseconds = (time.process_time() - began) / max(steps, 1) * 1e6
     return [
-        _track(series, log, bins[series.detector], settings, microseconds)
+        _series_data(series, log, bins[series.detector], settings, microseconds)
         for series, log in logs.items()
         if log.rows
     ]
 
 
-def _note(output: Output, logs: dict[Series, _Log], bins: dict[str, dict[int, Values]]) -> None:
+def _record(output: Output, logs: dict[Series, _SeriesRows], bins: dict[str, dict[int, Values]]) -> None:
     for bin_ in output.bins:
         if Series(bin_.detector, "travel_time") in logs:
             bins[bin_.detector][bin_.start] = bin_.fed
@@ -117,8 +117,10 @@ def _note(output: Output, logs: dict[Series, _Log], bins: dict[str, dict[int, Va
                 log.rows.append((round_.origin, round_.observed[row], round_.value[row], round_.weekly[row]))
 
 
-def _track(series: Series, log: _Log, bins: dict[int, Values], settings: Settings, cost: float) -> Track:
-    train, end = divide(np.array([row[0] for row in log.rows]), log.split)
+def _series_data(
+    series: Series, log: _SeriesRows, bins: dict[int, Values], settings: Settings, cost: float
+) -> SeriesData:
+    train, end = split_readings(np.array([row[0] for row in log.rows]), log.split)
     times, values, engine, weekly = (np.array(column) for column in zip(*log.rows[:end], strict=True))
     local_times = times + [settings.utc_offset(instant) for instant in times.tolist()]
     days = local_times.astype("datetime64[s]").astype("datetime64[D]").tolist()
@@ -126,7 +128,7 @@ def _track(series: Series, log: _Log, bins: dict[int, Values], settings: Setting
     if series.quantity == "travel_time":
         table = np.array([bins.get(instant, NO_VALUES) for instant in times.tolist()], float)
         others = {name: table[:, at] for at, name in enumerate(QUANTITIES) if name != series.quantity}
-    return Track(
+    return SeriesData(
         series,
         settings.interval,
         times,

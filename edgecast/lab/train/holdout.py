@@ -26,15 +26,15 @@ from edgecast.lab.train.fitting import Boosting, Fit, fit_linear, fit_trees
 from edgecast.progress import Progress
 from edgecast.text import counted
 
-TRIED_ON = 0.25  # of the readings
-STOPPED_ON = 0.2  # of the examples before those
-MOST_EXAMPLES, FEWEST_EXAMPLES = 300_000, 300
-LEAST_GAIN = 0.003  # below it, a gain is luck as often as not
+HOLDOUT_SHARE = 0.25  # of the readings
+VALIDATION_SHARE = 0.2  # of the examples before those
+MAX_EXAMPLES, MIN_EXAMPLES = 300_000, 300
+MIN_GAIN = 0.003  # below it, a gain is luck as often as not
 SEARCHED_RATES, SEARCHED_LEAVES = (0.03, 0.1, 0.3), (7, 15, 31)
 
 
 @dataclass(frozen=True)
-class Comparison:
+class HoldoutScore:
     quantity: str
     horizon: int
     points: int
@@ -43,20 +43,20 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Trial:
+class TrainingResult:
     fit: Fit  # on all the readings, with the settings that were tried
     candidates: list[Fit]
-    tried_from: int
-    comparisons: list[Comparison]
+    holdout_from: int
+    scores: list[HoldoutScore]
 
     @property
     def gain(self) -> float:
         """The share by which the error fell, over all quantities and horizons."""
-        return 1 - geometric_mean((row.trained + 1e-9) / (row.shipped + 1e-9) for row in self.comparisons)
+        return 1 - geometric_mean((row.trained + 1e-9) / (row.shipped + 1e-9) for row in self.scores)
 
     @property
     def is_better(self) -> bool:
-        return self.gain >= LEAST_GAIN
+        return self.gain >= MIN_GAIN
 
 
 def settings_to_try(
@@ -68,25 +68,25 @@ def settings_to_try(
     return [Boosting(trees, rate, size) for rate, size in product(rates, sizes)]
 
 
-def train(recording: Recording, shipped: Model, settings: Sequence[Boosting]) -> Trial:
-    examples, candidates, tried_from, comparisons = _tried(recording, shipped, settings)
+def train(recording: Recording, shipped: Model, settings: Sequence[Boosting]) -> TrainingResult:
+    examples, candidates, holdout_from, scores = _evaluate(recording, shipped, settings)
     boosting = _best(candidates).boosting
     with Progress("Fitting to all readings", boosting.trees, "trees") as progress:
         fit = fit_trees(fit_linear(examples, shipped), examples, boosting, advance=progress.advance)
-    return Trial(fit, candidates, tried_from, comparisons)
+    return TrainingResult(fit, candidates, holdout_from, scores)
 
 
 def _best(candidates: list[Fit]) -> Fit:
     return min(candidates, key=lambda fit: fit.error)
 
 
-def _tried(
+def _evaluate(
     recording: Recording, shipped: Model, settings: Sequence[Boosting]
-) -> tuple[Examples, list[Fit], int, list[Comparison]]:
+) -> tuple[Examples, list[Fit], int, list[HoldoutScore]]:
     """Apart from the last fit, so that the engines have given back their memory by then."""
-    collector = Collector(MOST_EXAMPLES)
+    collector = Collector(MAX_EXAMPLES)
     engine = Engine(recording.settings, shipped, teach=collector)
-    readings, early = iter(recording), round(len(recording) * (1 - TRIED_ON))
+    readings, early = iter(recording), round(len(recording) * (1 - HOLDOUT_SHARE))
     with Progress("Collecting examples", early, "readings") as progress:
         first_part = islice(readings, early)
         while batch := list(islice(first_part, BATCH)):  # not `replay`, which would finish the engine
@@ -95,41 +95,43 @@ def _tried(
             engine.drain()
             progress.advance(len(batch))
 
-    candidates = _candidates(*_divided(collector.examples()), shipped, settings)
+    candidates = _candidates(*_split(collector.examples()), shipped, settings)
     model = _best(candidates).model
-    rival = Engine.resume(recording.settings, model, None, engine.cursor(OFFLINE), engine.snapshot(), OFFLINE)
-    tried_from, before = engine.time or recording.first, [_errors(engine), _errors(rival)]
+    retrained = Engine.resume(
+        recording.settings, model, None, engine.cursor(OFFLINE), engine.snapshot(), OFFLINE
+    )
+    holdout_from, before = engine.time or recording.first, [_errors(engine), _errors(retrained)]
     with Progress("Trying both models", 2 * (len(recording) - early), "readings") as progress:
         rests: list[Iterable[Reading]] = [readings, islice(recording, early, None)]
-        for runner, rest in zip((engine, rival), rests, strict=True):
+        for runner, rest in zip((engine, retrained), rests, strict=True):
             for _ in replay(runner, rest, progress.advance):
                 pass
     old, new = (
         {key: sums - earlier.get(key, 0) for key, sums in _errors(one).items()}
-        for one, earlier in zip((engine, rival), before, strict=True)
+        for one, earlier in zip((engine, retrained), before, strict=True)
     )
-    comparisons = [
-        Comparison(*key, round(points), float(total / points), float(new[key][1] / points))
+    scores = [
+        HoldoutScore(*key, round(points), float(total / points), float(new[key][1] / points))
         for key, (points, total) in sorted(old.items())
         if points
     ]
-    if not comparisons:
+    if not scores:
         raise EdgecastError(
             "the last quarter of the readings has nothing to score, so a model cannot be tried"
         )
-    return collector.examples(), candidates, tried_from, comparisons
+    return collector.examples(), candidates, holdout_from, scores
 
 
-def _divided(examples: Examples) -> tuple[Examples, Examples]:
+def _split(examples: Examples) -> tuple[Examples, Examples]:
     """Those to fit, and the later ones that stop the boosting."""
-    split = np.quantile(examples.time, 1 - STOPPED_ON) if len(examples.time) else 0
+    split = np.quantile(examples.time, 1 - VALIDATION_SHARE) if len(examples.time) else 0
     return examples.where(examples.time < split), examples.where(examples.time >= split)
 
 
 def _candidates(early: Examples, late: Examples, shipped: Model, settings: Sequence[Boosting]) -> list[Fit]:
-    if len(early.time) < FEWEST_EXAMPLES:
+    if len(early.time) < MIN_EXAMPLES:
         raise EdgecastError(
-            f"too little data to train on: {len(early.time)} examples, and {FEWEST_EXAMPLES} are needed. "
+            f"too little data to train on: {len(early.time)} examples, and {MIN_EXAMPLES} are needed. "
             "The first day gives none; four weeks or more is a good amount"
         )
     linear = fit_linear(early, shipped)

@@ -12,21 +12,23 @@ SKEW = 90  # seconds
 MAX_REMEMBERED = 10_000
 
 # What a warning is about, so that it is given once, and its words.
-Advice = tuple[str, str]
+ConfigWarning = tuple[str, str]
 
 
-class Adviser:
+class ConfigChecker:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._last: dict[tuple[str, str], tuple[float, str]] = {}  # stamp and topic, by source and detector
 
-    def on_native(self, reading: Reading, topic: str, retained: bool, wall: float) -> Iterator[Advice]:
+    def on_native(self, reading: Reading, topic: str, retained: bool, wall: float) -> Iterator[ConfigWarning]:
         spacing, _ = self._since_last("", reading.detector, reading.start, topic)
         yield from self._period(reading.detector, spacing, reading.period)
         if not retained:
             yield from self._total_clock(reading, reading.start + (reading.period or 0), wall)
 
-    def on_outcome(self, outcome: Outcome, topic: str, retained: bool, wall: float) -> Iterator[Advice]:
+    def on_outcome(
+        self, outcome: Outcome, topic: str, retained: bool, wall: float
+    ) -> Iterator[ConfigWarning]:
         if outcome.mapping is None:
             return
         source = outcome.mapping.source
@@ -58,7 +60,7 @@ class Adviser:
             self._last[source, detector] = max(time, last_time), topic
         return time - last_time, last_topic if last_topic != topic else None
 
-    def _period(self, detector: str, spacing: float, period: int | None) -> Iterator[Advice]:
+    def _period(self, detector: str, spacing: float, period: int | None) -> Iterator[ConfigWarning]:
         interval = self._settings.interval
         if spacing <= 0:
             return
@@ -73,7 +75,7 @@ class Adviser:
                 f"{seen}{unless}; that period does not divide the interval of {interval} s",
             )
 
-    def _polling(self, source: Source, detector: str, spacing: float) -> Iterator[Advice]:
+    def _polling(self, source: Source, detector: str, spacing: float) -> Iterator[ConfigWarning]:
         if not source.on_change and spacing > SHORT_GAP * self._settings.interval:
             yield (
                 f"period {detector}",
@@ -81,7 +83,7 @@ class Adviser:
                 "raise `interval`, or set on_change = true if it sends only when a vehicle passes",
             )
 
-    def _total_clock(self, reading: Reading, end: int, wall: float) -> Iterator[Advice]:
+    def _total_clock(self, reading: Reading, end: int, wall: float) -> Iterator[ConfigWarning]:
         length = reading.period or self._settings.interval
         if self._settings.clock == "system" and length >= 60 and abs(reading.start - wall) < length / 10:
             yield (
@@ -92,7 +94,7 @@ class Adviser:
         else:
             yield from self._clock(reading.detector, end - wall, SKEW + length)
 
-    def _clock(self, detector: str, lead: float, usual_lag: float) -> Iterator[Advice]:
+    def _clock(self, detector: str, lead: float, usual_lag: float) -> Iterator[ConfigWarning]:
         if self._settings.clock == "data" or -usual_lag <= lead <= SKEW:
             return
         if 3000 < abs(lead) < 15 * 3600 and abs(lead - round(lead / 3600) * 3600) <= usual_lag:

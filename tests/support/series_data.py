@@ -3,7 +3,7 @@
 import numpy as np
 
 from edgecast.engine.records import Series
-from edgecast.lab.compare.track import Track
+from edgecast.lab.compare.series_data import SeriesData
 
 MONDAY = 1_704_067_200  # 1 January 2024
 
@@ -15,12 +15,12 @@ def wave(count, seed=0):
     )
 
 
-def track_of(values, train, quantity="count", missing=(), weekly_from=0, others=None):
+def series_of(values, train, quantity="count", missing=(), weekly_from=0, others=None):
     """Hourly from a Monday. The stand-ins for the engine and the weekly average say 1 and 2 too much."""
     hours = np.delete(np.arange(len(values)), missing)
     times = MONDAY + 3600 * hours
     ahead = {horizon: np.roll(values, -horizon)[hours] for horizon in (1, 2, 3)}
-    return Track(
+    return SeriesData(
         Series("d", quantity),
         3600,
         times,

@@ -1,0 +1,96 @@
+"""What a report covers, and the form in which a log or a replay hands over its data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from edgecast.arrays import Floats, Ints
+from edgecast.engine.durations import DAY
+from edgecast.engine.intake.timeline import LONGEST_PLAIN_GAP
+from edgecast.engine.records import OK, Series
+
+# What became of a series' interval, by code. A quality from a later release counts as the last.
+STATES = {
+    OK: "good",
+    "missing": "no reading",
+    "stuck_at_zero": "stuck at zero",
+    "stuck": "stuck at a value",
+    "impossible": "impossible values",
+    "partial": "partly counted",
+    "late": "late",
+    "future": "wrong clock",
+    "wrong_period": "wrong period",
+    "out_of_service": "out of service",
+    "other": "not learned from",
+}
+_CODES = {quality: code for code, quality in enumerate(STATES)}
+GOOD, MISSING, OUT_OF_SERVICE = _CODES[OK], _CODES["missing"], _CODES["out_of_service"]
+CELLS_PER_CHUNK = 100_000
+STRAY_SHARE = 0.05
+
+
+def state_code(quality: str) -> int:
+    return _CODES.get(quality, _CODES["other"])
+
+
+def good_values(states: Ints, values: Floats) -> Floats:
+    return np.where(states == GOOD, values, np.nan)
+
+
+class Chunk(NamedTuple):
+    """Consecutive intervals of every series, a day of them at most. Arrays begin (interval, series)."""
+
+    starts: Ints
+    values: Floats  # NaN without a reading
+    states: Ints
+    issued: Floats  # as the interval closed; then (horizon, 3) for value, low and high, or NaN
+
+
+@dataclass(frozen=True)
+class ReportScope:
+    series: tuple[Series, ...]
+    interval: int
+    horizons: tuple[int, ...]
+    first: int  # starts of the first and the last interval covered
+    last: int
+    utc_offset: Callable[[int], int]
+
+    @property
+    def end(self) -> int:
+        return self.last + self.interval
+
+    @property
+    def intervals(self) -> int:
+        return (self.end - self.first) // self.interval
+
+    @cached_property
+    def quantities(self) -> list[str]:
+        return sorted({one.quantity for one in self.series})
+
+    def rows_of(self, quantity: str) -> Ints:
+        return np.flatnonzero([one.quantity == quantity for one in self.series])
+
+    def local(self, instants: Ints) -> Ints:
+        """What the site's clocks showed, as epoch seconds."""
+        return np.array([instant + self.utc_offset(instant) for instant in instants.tolist()], int)
+
+    def blank(self, start: int, end: int) -> Chunk:
+        """An empty chunk from `start`, as long as may be without passing `end`."""
+        size, horizons = len(self.series), len(self.horizons)
+        length = np.clip(CELLS_PER_CHUNK // (size * horizons), 1, DAY // self.interval)
+        starts = np.arange(start, min(start + length * self.interval, end), self.interval)
+        shape = len(starts), size
+        return Chunk(
+            starts, np.full(shape, np.nan), np.full(shape, MISSING), np.full((*shape, horizons, 3), np.nan)
+        )
+
+
+def without_strays(starts: Ints) -> Ints:
+    """Sorted starts, less the few that lie months before or after the rest, as a wrong clock's do."""
+    groups = np.split(starts, np.flatnonzero(np.diff(starts) > LONGEST_PLAIN_GAP) + 1)
+    enough = STRAY_SHARE * max(map(len, groups))
+    solid = [group for group in groups if len(group) >= enough]
+    return starts[int(starts.searchsorted(solid[0][0])) : int(starts.searchsorted(solid[-1][-1])) + 1]
