@@ -22,7 +22,7 @@ from edgecast.formats.model_file import load_model
 from edgecast.lab.compare import flow, travel
 from edgecast.lab.compare.pairs import pairs_of
 from edgecast.lab.compare.plan import FLOW_LAGS, PRESETS, Plan
-from edgecast.lab.compare.results import ALL, ENGINE, LAST, OFF_PEAK, PEAK, WEEKLY
+from edgecast.lab.compare.results import ALL, ARIMA, ENGINE, FOREST, GBRT, LAST, OFF_PEAK, PEAK, WEEKLY
 from edgecast.lab.compare.scoring import ranking, ranks, score_series, with_baselines
 from edgecast.lab.compare.series_data import collect_series
 from tests.support.command import ROOT
@@ -124,7 +124,7 @@ def tables(results):
 
 
 def markdown(columns):
-    order = [*PRESETS["A"].methods, travel.GBRT, travel.FOREST, travel.ARIMA, WEEKLY, ENGINE]
+    order = [*PRESETS["A"].methods, GBRT, FOREST, ARIMA, WEEKLY, ENGINE]
     methods = [method for method in order if any(method in cells for cells in columns.values())]
     rows = [["Method", *columns], ["---", *["---:"] * len(columns)]]
     rows += [[method, *(str(cells.get(method, "")) for cells in columns.values())] for method in methods]

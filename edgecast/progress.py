@@ -17,7 +17,7 @@ class Progress:
 
     def __init__(self, label: str, total: int | None = None, unit: str = "") -> None:
         self._label, self._total, self._unit = label, total, unit
-        self._done = self._shown = 0
+        self.done = self._shown = 0
         self._terminal = sys.stderr.isatty()
         self._pause = REDRAW_SECONDS if self._terminal else LOG_SECONDS
         self._began = self._shown_at = time.monotonic()
@@ -39,17 +39,17 @@ class Progress:
 
     def __exit__(self, kind: object, *details: object) -> None:
         if kind is None:
-            self._show(f"{self._done:,} {self._unit} in {time.monotonic() - self._began:.1f} s")
+            self._show(f"{self.done:,} {self._unit} in {time.monotonic() - self._began:.1f} s")
         self._bar.__exit__(kind, *details)
 
     def advance(self, steps: int = 1) -> None:
-        self._done += steps
+        self.done += steps
         if time.monotonic() - self._shown_at < self._pause:
             return
-        if self._terminal or not (self._total and self._done):
-            self._show(f"{self._done:,} {self._unit}")
+        if self._terminal or not (self._total and self.done):
+            self._show(f"{self.done:,} {self._unit}")
         else:
-            share = min(self._done / self._total, 1)
+            share = min(self.done / self._total, 1)
             left = (time.monotonic() - self._began) * (1 / share - 1)
             self._show(f"{share:.0%} of {self._total:,} {self._unit}, {left:.0f} s left")
 
@@ -60,7 +60,7 @@ class Progress:
             self.advance()
 
     def _show(self, text: str) -> None:
-        steps, self._shown, self._shown_at = self._done - self._shown, self._done, time.monotonic()
+        steps, self._shown, self._shown_at = self.done - self._shown, self.done, time.monotonic()
         if self._terminal:
             self._bar.update(steps, text)
         else:

@@ -82,7 +82,6 @@ def _hours(ctx: click.Context, param: click.Parameter, text: str) -> tuple[tuple
 def command(
     files: tuple[Path, ...],
     options: FileOptions,
-    model: Path | None,
     since: datetime | None,
     jobs: int | None,
     as_json: bool,
@@ -104,15 +103,14 @@ def command(
 
     if choices["test"] and choices["to_end"]:
         raise click.UsageError("give --test or --to-end, not both")
-    model = model or options.model
     if report:
-        check_page(report, *files, model)
-    trees = load_model(model)
+        check_page(report, *files, options.model)
+    model = load_model(options.model)
     plan = Plan(since=since.date() if since else None, horizons=options.horizons, **choices)
-    finished = compare(read_with_progress(files, options), trees, plan, jobs)
+    finished = compare(read_with_progress(files, options), model, plan, jobs)
     comparison = finished.comparison
     click.echo(scorecard.as_json(comparison) if as_json else tables.as_text(comparison, plan.cross_validate))
     if report:
-        from edgecast.lab.compare.report import page
+        from edgecast.lab.compare.page import page
 
         report.write_text(page(finished, file_names(files)), "utf-8")

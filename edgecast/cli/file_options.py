@@ -106,13 +106,18 @@ _CONFIG = click.option(
 
 
 def file_options(function: Callable[..., None]) -> Callable[..., None]:
-    """Put below `@click.command()`. Passes on `files: tuple[Path, ...]` and `options: FileOptions`."""
+    """Put below `@click.command()`. Passes on `files: tuple[Path, ...]` and `options: FileOptions`.
+
+    A command's own `--model` goes into the options too.
+    """
 
     @functools.wraps(function)
     def gather(config: Path | None, **arguments: Any) -> None:
         from edgecast.files import FileOptions
 
-        given = {name: value for name in _OPTIONS if (value := arguments.pop(name)) is not None}
+        given = {
+            name: value for name in (*_OPTIONS, "model") if (value := arguments.pop(name, None)) is not None
+        }
         function(options=FileOptions(**(_from_config(config) if config else {}) | given), **arguments)
 
     command: Callable[..., None] = gather

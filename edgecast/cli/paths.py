@@ -34,4 +34,4 @@ def check_output(out: Path, *inputs: Path | None) -> None:
 
 def check_page(out: Path, *inputs: Path | None) -> None:
     check_output(out, *inputs)
-    import edgecast.lab.pages  # noqa: F401 (fails without the lab extra)
+    import edgecast.lab.pages.figures  # noqa: F401 (fails without the lab extra)

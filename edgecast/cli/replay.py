@@ -37,7 +37,6 @@ if TYPE_CHECKING:
 def command(
     files: tuple[Path, ...],
     options: FileOptions,
-    model: Path | None,
     out: Path | None,
     as_json: bool,
     report: Path | None,
@@ -54,25 +53,19 @@ def command(
     edgecast replay counts.csv --timezone Europe/Berlin --out forecasts.csv
     edgecast replay --fleet cabinets/*/edgecast.db
     """
-    model = model or options.model
     if fleet or scheduler:
         if out or report:
             option = "--out" if out else "--report"
             raise UsageError(f"{option} is for one site; replay that site's file without --fleet")
-        _replay_fleet(files, options, model, as_json, jobs, scheduler)
+        _replay_fleet(files, options, as_json, jobs, scheduler)
     elif jobs:
         raise UsageError("--jobs goes with --fleet")
     else:
-        _replay_site(files, options, model, as_json, out, report)
+        _replay_site(files, options, as_json, out, report)
 
 
 def _replay_site(
-    files: tuple[Path, ...],
-    options: FileOptions,
-    model: Path | None,
-    as_json: bool,
-    out: Path | None,
-    report: Path | None,
+    files: tuple[Path, ...], options: FileOptions, as_json: bool, out: Path | None, report: Path | None
 ) -> None:
     from edgecast.formats.forecasts_csv import ForecastWriter
     from edgecast.formats.model_file import load_model
@@ -81,14 +74,14 @@ def _replay_site(
     from edgecast.lab.report.from_replay import ReplayRecorder
     from edgecast.progress import Progress
 
-    refuse_overwriting(out, *files, model)
+    refuse_overwriting(out, *files, options.model)
     if report:
-        check_page(report, *files, model)
+        check_page(report, *files, options.model)
         if out and out.resolve() == report.resolve():
             raise UsageError("--out and --report name the same file")
-    trees = load_model(model)
+    model = load_model(options.model)
     recording = read_with_progress(files, options)
-    backtest = Backtest(recording, trees)
+    backtest = Backtest(recording, model)
     recorder = ReplayRecorder(recording, backtest.engine) if report else None
     with ExitStack() as stack:
         file = out and stack.enter_context(click.open_file(out, "w", encoding="utf-8"))
@@ -108,12 +101,7 @@ def _replay_site(
 
 
 def _replay_fleet(
-    files: tuple[Path, ...],
-    options: FileOptions,
-    model: Path | None,
-    as_json: bool,
-    processes: int | None,
-    scheduler: str | None,
+    files: tuple[Path, ...], options: FileOptions, as_json: bool, processes: int | None, scheduler: str | None
 ) -> None:
     from edgecast.formats.calendar import holidays_of, zone_named
     from edgecast.formats.model_file import load_model
@@ -124,10 +112,10 @@ def _replay_fleet(
     from edgecast.progress import Progress
 
     # What would fail for every site fails once, here.
-    load_model(model)
+    load_model(options.model)
     holidays_of(options.holidays)
     zone_named(options.timezone or "UTC")
-    jobs = jobs_for(files, options, model)
+    jobs = jobs_for(files, options)
     if scheduler:
         from edgecast.lab.fleet.cluster import run_on_cluster
 

@@ -8,22 +8,27 @@ from edgecast.engine.model import Model
 from edgecast.engine.records import Output, Reading
 from edgecast.engine.site import Engine
 from edgecast.files import Recording
-from edgecast.formats.forecasts_csv import stamp
 from edgecast.lab.scorecard import FaultCounter, Scorecard
+from edgecast.text import utc_stamp
 
 BATCH = 2048  # readings between two drains
 
 
-def replay(
-    engine: Engine, readings: Iterable[Reading], advance: Callable[[int], None] = lambda readings: None
-) -> Iterator[Output]:
-    """Feed the readings, finish the engine, and yield its output on the way. `advance` is for progress."""
+def feed(engine: Engine, readings: Iterable[Reading], advance: Callable[[int], None]) -> Iterator[Output]:
+    """Add the readings, and yield the engine's output on the way. `advance` is for progress."""
     source, add = iter(readings), engine.add
     while batch := list(islice(source, BATCH)):
         for reading in batch:
             add(reading)
         yield engine.drain()
         advance(len(batch))
+
+
+def replay(
+    engine: Engine, readings: Iterable[Reading], advance: Callable[[int], None] = lambda readings: None
+) -> Iterator[Output]:
+    """`feed`, and then finish the engine."""
+    yield from feed(engine, readings, advance)
     engine.finish()
     yield engine.drain()
 
@@ -49,8 +54,8 @@ class Backtest:
         return Scorecard(
             interval=recording.interval,
             horizons=recording.settings.horizons,
-            first=stamp(recording.first),
-            last=stamp(recording.last),
+            first=utc_stamp(recording.first),
+            last=utc_stamp(recording.last),
             detectors=len(recording.detectors),
             readings=len(recording),
             skipped_rows=recording.skipped,

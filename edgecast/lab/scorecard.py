@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from edgecast.engine.records import OK, Bin, Score
-from edgecast.text import counted, duration, horizon_label
+from edgecast.text import counted, duration, horizon_label, number
 from edgecast.text.table import table
 
 # Field of a Score: its heading and its format.
@@ -83,37 +83,39 @@ def as_json(card: Any) -> str:
     return msgspec.json.format(msgspec.json.encode(card)).decode()
 
 
-def score_tables(groups: Sequence[Sequence[tuple[Score, int]]], heading: str = "detector") -> list[str]:
-    """One table per quantity, from scores and their intervals. An empty line parts the groups."""
-    lines = []
+def layout(
+    headline: str,
+    heading: str,
+    groups: Sequence[Sequence[tuple[Score, int]]],
+    notes: dict[str, dict[str, str]],
+) -> str:
+    """A table per quantity, from groups of scores and their intervals. Then the notes, by title and name."""
+    lines, headings = [headline, ""], [heading, "horizon", *(title for title, _ in COLUMNS.values())]
     for quantity, unit in UNITS.items():
         blocks = [[_cells(*row) for row in group if row[0].quantity == quantity] for group in groups]
         if any(blocks):
-            heads = [heading, "horizon", *(title for title, _ in COLUMNS.values())]
-            lines += [f"{quantity} ({unit})", *table(heads, *filter(None, blocks)), ""]
-    return lines
+            lines += [f"{quantity} ({unit})", *table(headings, *filter(None, blocks)), ""]
+    for title, texts in notes.items():
+        if texts:
+            lines += [title, *(f"{name}: {text}" for name, text in texts.items()), ""]
+    return "\n".join([*lines, LEGEND])
 
 
 def _cells(score: Score, interval: int) -> list[str]:
-    figures = ((getattr(score, field), style) for field, (_, style) in COLUMNS.items())
-    return [
-        score.detector,
-        horizon_label(score.horizon, interval),
-        *("-" if value is None else format(value, style) for value, style in figures),
-    ]
+    figures = (number(getattr(score, field), spec, missing="-") for field, (_, spec) in COLUMNS.items())
+    return [score.detector, horizon_label(score.horizon, interval), *figures]
 
 
 def as_text(card: Scorecard) -> str:
     groups = [card.scores, card.overall] if card.detectors > 1 else [card.scores]
-    lines = [
+    faults = {
+        detector: ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
+        for detector, counts in card.not_learned.items()
+    }
+    return layout(
         f"{card.readings:,} readings of {counted(card.detectors, 'detector')}, "
         f"in intervals of {duration(card.interval)}, from {card.first} to {card.last}",
-        "",
-        *score_tables([[(score, card.interval) for score in group] for group in groups]),
-    ]
-    if card.not_learned:
-        lines.append("Intervals that looked faulty, and were not learned from")
-        for detector, reasons in card.not_learned.items():
-            lines.append(f"{detector}: " + ", ".join(f"{count:,} {why}" for why, count in reasons.items()))
-        lines.append("")
-    return "\n".join([*lines, LEGEND])
+        "detector",
+        [[(score, card.interval) for score in group] for group in groups],
+        {"Intervals that looked faulty, and were not learned from": faults},
+    )

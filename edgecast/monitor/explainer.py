@@ -14,7 +14,7 @@ from edgecast.formats.topics import Topics
 from edgecast.monitor.config_check import ConfigChecker, ConfigWarning
 from edgecast.mqtt.link import Down, Message, Up, listen
 from edgecast.sources import Feeds, Outcome, subscriptions_of
-from edgecast.text import duration, printable
+from edgecast.text import duration, printable, utc_stamp
 
 SILENT_AFTER = 30  # seconds
 MAX_WARNINGS = 1000
@@ -128,8 +128,7 @@ class Explainer:
         period = f" for {reading.period} s" if reading.period else ""
         remarks = " (partial: not all of it was heard)" if reading.partial else ""
         remarks += " (out of service)" if reading.detector in self._settings.out_of_service else ""
-        start = f"{as_time(reading.start):%Y-%m-%dT%H:%M:%SZ}"
-        return f"{reading.detector} from {start}{period}: {', '.join(values)}{remarks}"
+        return f"{reading.detector} from {utc_stamp(reading.start)}{period}: {', '.join(values)}{remarks}"
 
     def _warn_of_silence(self, seconds: float) -> None:
         self._warn(

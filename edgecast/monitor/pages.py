@@ -50,9 +50,8 @@ def fleet_table(views: Sequence[UnitView]) -> list[Line]:
 
 def _table(headings: Sequence[str], rows: Sequence[_Row], left: Sequence[int]) -> list[Line]:
     """Only the last column may be of any length."""
-    heading, *lines = table(
-        headings, [[*map(shortened, cells[:-1]), cells[-1]] for cells, _ in rows], left=left
-    )
+    texts = [[*map(shortened, cells[:-1]), cells[-1]] for cells, _ in rows]
+    heading, *lines = table(headings, texts, left=left)
     return [Line(heading, "heading"), *map(Line, lines, (tone for _, tone in rows))]
 
 

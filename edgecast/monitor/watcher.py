@@ -9,13 +9,12 @@ import click
 from edgecast.clock import clocks
 from edgecast.errors import EdgecastError
 from edgecast.formats.endpoint import Endpoint
-from edgecast.formats.payloads import as_time
 from edgecast.monitor.fleet import FILTERS, FleetState
 from edgecast.monitor.pages import fleet_summary, fleet_table, unit_page
 from edgecast.monitor.terminal import Line, show
 from edgecast.monitor.view import UnitView
 from edgecast.mqtt.link import Down, Message, Up, listen
-from edgecast.text import printable
+from edgecast.text import printable, utc_stamp
 
 SETTLED_AFTER = 1  # seconds without a retained message; MQTT does not say when they are all sent
 _PAGE_WIDTH = 100
@@ -117,5 +116,4 @@ def _fingerprint(view: UnitView) -> object:
 
 def _change_line(view: UnitView) -> Line:
     findings = "; ".join(finding.text for finding in view.findings) or "all is well"
-    stamp = f"{as_time(time.time()):%Y-%m-%dT%H:%M:%SZ}"
-    return Line(f"{stamp}  {view.site}  {view.level}  {view.state}  {findings}")
+    return Line(f"{utc_stamp(time.time())}  {view.site}  {view.level}  {view.state}  {findings}")

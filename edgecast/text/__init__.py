@@ -1,5 +1,6 @@
-"""Numbers, durations and names, worded for a person. `table` sets them in columns."""
+"""Numbers, times and names, worded for a person. `table` sets them in columns."""
 
+import time
 from collections.abc import Sequence
 
 _DAY = 86400
@@ -34,6 +35,10 @@ def duration(seconds: float) -> str:
             amount = round(seconds / length, 0 if seconds >= 10 * length else 1)
             return counted(amount, unit) if unit == "day" else f"{amount:g} {unit}"
     return f"{seconds:.0f} s"
+
+
+def utc_stamp(instant: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(instant))
 
 
 def clock_offset(seconds: float) -> str:

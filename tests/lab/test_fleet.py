@@ -63,7 +63,7 @@ def test_a_process_that_dies_takes_only_its_own_site(folder):
 
 def test_sites_get_the_shortest_names_that_differ():
     def names(*paths):
-        return [job.site for job in jobs_for([Path(path) for path in paths], FileOptions(), None)]
+        return [job.site for job in jobs_for([Path(path) for path in paths], FileOptions())]
 
     assert names("x/a.csv.gz", "x/b.csv", "x/../x/b.csv") == ["a", "b"]
     assert names("x/a.csv", "x/a.db", "y/a.db") == ["x/a.csv", "x/a.db", "y/a.db"]

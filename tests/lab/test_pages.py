@@ -1,6 +1,7 @@
 import pytest
 
-from edgecast.lab.pages import embed, figure, render
+from edgecast.lab.pages import render
+from edgecast.lab.pages.figures import embed, figure
 from tests.support.browser import view
 
 AWKWARD = '<script>x</script> "$a_{$" & 北'

@@ -10,20 +10,16 @@ from statistics import fmean
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from msgspec.structs import replace
 
-from edgecast.cli import cli
 from edgecast.engine.metrics import pooled
-from tests.support.command import ROOT, SAMPLE_COUNTS, edgecast
+from tests.support.command import ROOT, SAMPLE_COUNTS, edgecast, invoke
 from tests.support.roads import HOUR, MONDAY, Site, counts
 from tests.support.tables import long_form, table
 
 
-def run(*arguments, status=0, **options):
-    result = CliRunner().invoke(cli, ["replay", *map(str, arguments)], catch_exceptions=False, **options)
-    assert result.exit_code == status, result.output
-    return result
+def run(*arguments, **options):
+    return invoke("replay", *arguments, **options)
 
 
 @pytest.fixture

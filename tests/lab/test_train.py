@@ -3,17 +3,15 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 from edgecast import progress
-from edgecast.cli import cli
 from edgecast.engine.model import TREE_INPUTS
 from edgecast.engine.settings import Settings
 from edgecast.engine.site import Engine
 from edgecast.formats.model_file import load_model
 from edgecast.lab.replay import replay
 from edgecast.lab.train.examples import Collector
-from tests.support.command import edgecast
+from tests.support.command import edgecast, invoke
 from tests.support.roads import HOUR, counts, shipped
 
 
@@ -57,7 +55,7 @@ def test_a_search_on_pure_noise_stops_early_and_says_that_it_is_no_better(tmp_pa
 def test_boosting_shows_its_progress_tree_by_tree(tmp_path, monkeypatch):
     monkeypatch.setattr(progress, "LOG_SECONDS", 0)
     data = written(tmp_path / "site.csv", counts(12, HOUR))
-    shown = CliRunner().invoke(cli, ["train", str(data), "--out", str(tmp_path / "m"), "--trees", "3"]).stderr
+    shown = invoke("train", data, "--out", tmp_path / "m", "--trees", 3).stderr
     assert re.findall(r"Fitting 1 model: (\d) trees\n", shown) == ["1", "2", "3"]
     assert "Fitting to all readings: 100% of" in shown
 

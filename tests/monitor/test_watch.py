@@ -45,8 +45,8 @@ def test_300_units_on_a_terminal(broker, tmp_path):
         assert "?]2;retitled??[2J" in lines[3]
         assert "retitled" not in tmux("display", "-p", "#{pane_title}")
         assert screen_with("300/300", "End")[22].startswith("cab-299")
-        screen_with("1299.0 (1039-1559)", "Enter")
-        screen_with("300/300", "Left")
+        assert screen_with("1299.0 (1039-1559)", "Enter")[1] == "OK: cab-299 is online; all is well"
+        assert screen_with("300/300", "Left")[22].startswith("cab-299")
         assert screen_with("1/10 ", "/", "CAB-15", "Enter")[2].startswith("cab-150")
         with Client(broker) as client:
             client.publish(*will("cab-157"), retain=True)
@@ -54,8 +54,10 @@ def test_300_units_on_a_terminal(broker, tmp_path):
         tmux("resize-window", "-x", "4", "-y", "2")
         tmux("resize-window", "-x", "100", "-y", "24")
         broker.kill()
-        screen_with("out of date")
-        screen_with("ended 0", "q")
+        outage = screen_with("out of date")
+        assert outage[0].startswith(broker.url)
+        assert outage[2].startswith("cab-157")
+        assert "ended 0" in screen_with("ended", "q")
     finally:
         tmux("kill-session")
 

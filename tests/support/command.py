@@ -4,6 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from click.testing import CliRunner
+
+from edgecast.cli import cli
+
 ROOT = Path(__file__).resolve().parents[2]
 EDGECAST = Path(sys.executable).with_name("edgecast")
 SAMPLE_COUNTS = ROOT / "sample_data" / "junction_counts.csv"
@@ -17,4 +21,11 @@ def edgecast(*arguments, status=0, **options):
     )
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stderr
+    return done
+
+
+def invoke(*arguments, status=0, **options):
+    """The same in this process, which is quicker and can be patched."""
+    done = CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False, **options)
+    assert done.exit_code == status, done.output
     return done

@@ -11,16 +11,29 @@ from matplotlib.ticker import StrMethodFormatter
 
 from edgecast.engine.durations import DAY
 from edgecast.engine.metrics import rmse
-from edgecast.lab.compare.results import ALL, ENGINE, LAST, OFF_PEAK, PEAK, WEEKLY, BoostingAnalysis, Study
+from edgecast.lab.compare.results import (
+    ALL,
+    ARIMA,
+    ENGINE,
+    FOREST,
+    GBRT,
+    LAST,
+    OFF_PEAK,
+    PEAK,
+    PROPOSED,
+    WEEKLY,
+    BoostingAnalysis,
+    Study,
+)
 from edgecast.lab.compare.scoring import SeriesRun
-from edgecast.lab.pages import COLOURS, INK, MUTED, embed, figure
+from edgecast.lab.pages.figures import COLOURS, INK, MUTED, embed, figure
 
 SHOWN_POINTS, SHOWN_DAYS = 300, 3
 PALE = "#b8c2cc"
 COLOUR = {
     ENGINE: COLOURS[0],
     **dict(zip(("FB-KRLS", "KLMS", "ALD-KRLS"), COLOURS[1:], strict=False)),
-    **dict(zip(("GBRT", "random forest", "ARIMA"), COLOURS[1:], strict=False)),
+    **dict(zip((GBRT, FOREST, ARIMA), COLOURS[1:], strict=False)),
     LAST: INK,
     WEEKLY: MUTED,
 }
@@ -37,28 +50,28 @@ def of_series(series_run: SeriesRun) -> list[Markup]:
     boosting = series_run.result.boosting
     if boosting:
         return [
-            _forecasts(series_run, "GBRT", "seconds"),
+            _forecasts(series_run, GBRT, "seconds"),
             _trade_off(boosting),
             _influence(boosting),
             _dependence(boosting),
         ]
-    return [_forecasts(series_run, "FB-KRLS", "vehicles"), _learning_curves(series_run)]
+    return [_forecasts(series_run, PROPOSED["flow"], "vehicles"), _learning_curves(series_run)]
 
 
-def _panels(drawn: Figure, count: int, columns: int, **shared: Any) -> list[Axes]:
-    panels = list(drawn.subplots(ceil(count / columns), min(count, columns), squeeze=False, **shared).flat)
+def _panels(fig: Figure, count: int, columns: int, **shared: Any) -> list[Axes]:
+    panels = list(fig.subplots(ceil(count / columns), min(count, columns), squeeze=False, **shared).flat)
     for spare in panels[count:]:
         spare.remove()
     return panels[:count]
 
 
-def _legend(drawn: Figure, axes: Axes) -> None:
-    drawn.legend(*axes.get_legend_handles_labels(), loc="outside upper right", ncols=6)
+def _legend(fig: Figure, axes: Axes) -> None:
+    fig.legend(*axes.get_legend_handles_labels(), loc="outside upper right", ncols=6)
 
 
 def _ranking_bars(study: Study) -> Markup:
-    with figure(3.3 * ceil(len(study.horizons) / 2)) as drawn:
-        for axes, horizon in zip(_panels(drawn, len(study.horizons), 2), study.horizons, strict=True):
+    with figure(3.3 * ceil(len(study.horizons) / 2)) as fig:
+        for axes, horizon in zip(_panels(fig, len(study.horizons), 2), study.horizons, strict=True):
             errors = {one.method: one.relative_rmse for one in study.ranking if one.horizon == horizon}
             # A method that diverges would flatten all the other bars.
             lengths = np.minimum(list(errors.values()), 2)
@@ -68,18 +81,15 @@ def _ranking_bars(study: Study) -> Markup:
             axes.margins(x=0.12, y=0.01)
             axes.invert_yaxis()
             axes.grid(False, axis="y")
-        return embed(
-            drawn,
-            "Shorter is better; bars are cut off at 2. The seven batch methods are amber.",
-        )
+        return embed(fig, "Shorter is better; bars are cut off at 2. The seven batch methods are amber.")
 
 
 def _errors_by_horizon(study: Study, interval: int) -> Markup:
     periods = [
         period for period in (ALL, PEAK, OFF_PEAK) if any(one.period == period for one in study.ranking)
     ]
-    with figure(3.2) as drawn:
-        panels = _panels(drawn, len(periods), 3, sharey=True)
+    with figure(3.2) as fig:
+        panels = _panels(fig, len(periods), 3, sharey=True)
         for axes, period in zip(panels, periods, strict=True):
             for method, colour in COLOUR.items():
                 own = sorted(
@@ -95,8 +105,8 @@ def _errors_by_horizon(study: Study, interval: int) -> Markup:
             axes.set(title="All hours" if period == ALL else period.capitalize(), xlabel="minutes ahead")
             axes.set_xticks([horizon * interval / 60 for horizon in study.horizons])
         panels[0].set_ylabel("MAPE, percent")
-        _legend(drawn, panels[0])
-        return embed(drawn, "Error by horizon, in and out of the peak; the mean over the detectors.")
+        _legend(fig, panels[0])
+        return embed(fig, "Error by horizon, in and out of the peak; the mean over the detectors.")
 
 
 def _broken_at_gaps(times: np.ndarray, interval: int, *lines: np.ndarray) -> list[np.ndarray]:
@@ -108,25 +118,25 @@ def _broken_at_gaps(times: np.ndarray, interval: int, *lines: np.ndarray) -> lis
 def _forecasts(series_run: SeriesRun, proposed: str, unit: str) -> Markup:
     data, at_horizon = series_run.data, series_run.by_horizon[0]
     targets = at_horizon.pairs.targets[at_horizon.pairs.test]
-    rivals = [name for name in at_horizon.methods if name not in (proposed, ENGINE, LAST, WEEKLY)]
-    rival = min(rivals, key=lambda name: rmse(at_horizon.methods[name].values, data.values[targets]))
-    names, since = (rival, proposed, ENGINE), data.times[targets] - data.times[targets[0]]
+    others = [name for name in at_horizon.methods if name not in (proposed, ENGINE, LAST, WEEKLY)]
+    best_other = min(others, key=lambda name: rmse(at_horizon.methods[name].values, data.values[targets]))
+    names, since = (best_other, proposed, ENGINE), data.times[targets] - data.times[targets[0]]
     targets = targets[since < SHOWN_DAYS * DAY][:SHOWN_POINTS]
     lines = [at_horizon.methods[name].values[: len(targets)] for name in names]
     stamps, true, *lines = _broken_at_gaps(
         data.local_times[targets], data.interval, data.values[targets], *lines
     )
-    with figure(4) as drawn:
-        upper, lower = drawn.subplots(2, sharex=True, height_ratios=(2.4, 1))
+    with figure(4) as fig:
+        upper, lower = fig.subplots(2, sharex=True, height_ratios=(2.4, 1))
         upper.plot(stamps, true, color=PALE, linewidth=2.6, label="measured")
         for name, line, colour in zip(names, lines, COLOURS[2::-1], strict=True):
             upper.plot(stamps, line, color=colour, linewidth=0.9, label=name)
             lower.plot(stamps, line - true, color=colour, linewidth=0.7)
         upper.set_ylabel(unit)
         lower.set_ylabel("error")
-        _legend(drawn, upper)
+        _legend(fig, upper)
         return embed(
-            drawn,
+            fig,
             f"The first {len(targets)} test points at horizon {at_horizon.pairs.horizon}, in local time: "
             f"{proposed}, which the paper proposes, the best of its rivals here, and edgecast.",
         )
@@ -135,8 +145,8 @@ def _forecasts(series_run: SeriesRun, proposed: str, unit: str) -> Markup:
 def _learning_curves(series_run: SeriesRun) -> Markup:
     at_horizon = series_run.by_horizon[0]
     window = int(np.clip(at_horizon.pairs.test[-1] // 8, 1, DAY // series_run.data.interval))
-    with figure(2.4) as drawn:
-        axes = drawn.subplots()
+    with figure(2.4) as fig:
+        axes = fig.subplots()
         for name, forecasts in at_horizon.methods.items():
             if forecasts.learning_errors is not None:
                 moving = np.sqrt(
@@ -150,47 +160,47 @@ def _learning_curves(series_run: SeriesRun) -> Markup:
             series_run.data.values
         ):  # one filter's spikes would flatten the others
             axes.set_yscale("log")
-        _legend(drawn, axes)
-        return embed(drawn, f"The filters' learning curves: RMSE over the latest {window} forecasts.")
+        _legend(fig, axes)
+        return embed(fig, f"The filters' learning curves: RMSE over the latest {window} forecasts.")
 
 
 def _trade_off(boosting: BoostingAnalysis) -> Markup:
     sizes = sorted({curve.leaves for curve in boosting.trade_off})
-    with figure(2.8) as drawn:
-        panels = _panels(drawn, len(sizes), 4, sharey=True)
+    with figure(2.8) as fig:
+        panels = _panels(fig, len(sizes), 4, sharey=True)
         for curve in boosting.trade_off:
             axes = panels[sizes.index(curve.leaves)]
             axes.semilogx(curve.trees, curve.rmse, label=f"learning rate {curve.learning_rate:g}")
             axes.set(title=f"{curve.leaves} leaves", xlabel="trees")
             axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         panels[0].set_ylabel("validation RMSE, seconds")
-        _legend(drawn, panels[0])
-        return embed(drawn, "How tree count, learning rate and tree size trade off at the first horizon.")
+        _legend(fig, panels[0])
+        return embed(fig, "How tree count, learning rate and tree size trade off at the first horizon.")
 
 
 def _influence(boosting: BoostingAnalysis) -> Markup:
     names, count = boosting.inputs(), len(boosting.influence)
-    with figure((0.8 + 0.22 * len(names)) * ceil(count / 5)) as drawn:
-        panels = _panels(drawn, count, 5, sharex=True, sharey=True)
+    with figure((0.8 + 0.22 * len(names)) * ceil(count / 5)) as fig:
+        panels = _panels(fig, count, 5, sharex=True, sharey=True)
         for axes, (horizon, shares) in zip(panels, boosting.influence.items(), strict=True):
-            axes.barh(names, [shares.get(name, 0) for name in names], color=COLOUR["GBRT"])
+            axes.barh(names, [shares.get(name, 0) for name in names], color=COLOUR[GBRT])
             axes.set(title=f"Horizon {horizon}", xlabel="percent")
             axes.grid(False, axis="y")
         panels[0].invert_yaxis()
         return embed(
-            drawn, "Each input's share of the error that the trees remove. t is the last measured interval."
+            fig, "Each input's share of the error that the trees remove. t is the last measured interval."
         )
 
 
 def _dependence(boosting: BoostingAnalysis) -> Markup:
     names = boosting.inputs()
-    with figure(1.9 * ceil(len(names) / 4)) as drawn:
-        panels = _panels(drawn, len(names), 4, sharey=True)
+    with figure(1.9 * ceil(len(names) / 4)) as fig:
+        panels = _panels(fig, len(names), 4, sharey=True)
         for axes, name in zip(panels, names, strict=True):
             curve = boosting.partial_dependence[name]
-            axes.plot(curve.values, curve.forecasts, marker=".", markersize=3, color=COLOUR["GBRT"])
+            axes.plot(curve.values, curve.forecasts, marker=".", markersize=3, color=COLOUR[GBRT])
             axes.set_xlabel(name)
-        drawn.supylabel("mean forecast, seconds", size="medium")
+        fig.supylabel("mean forecast, seconds", size="medium")
         return embed(
-            drawn, "Partial dependence at the first horizon, most influential input first. Monday is day 1."
+            fig, "Partial dependence at the first horizon, most influential input first. Monday is day 1."
         )

@@ -5,7 +5,9 @@ from datetime import datetime
 from msgspec import Struct
 
 LAST, WEEKLY, ENGINE = "last value", "weekly average", "edgecast"
+GBRT, FOREST, ARIMA = "GBRT", "random forest", "ARIMA"
 ALL, PEAK, OFF_PEAK = "all", "peak", "off-peak"
+PROPOSED = {"flow": "FB-KRLS", "travel_time": GBRT}  # by each study's paper
 TITLES = {"flow": "Flow study", "travel_time": "Travel-time study"}
 
 

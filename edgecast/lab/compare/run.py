@@ -21,7 +21,7 @@ from edgecast.progress import Progress
 
 STUDIES = {"count": "flow", "travel_time": "travel_time"}
 MAX_JOBS = 8  # by default; each takes up to 600 MB
-KEPT = 24  # series that a study keeps whole, for the figures
+MAX_DRAWN = 24  # series that a study keeps whole, for the figures
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def compare(recording: Recording, model: Model, plan: Plan, jobs: int | None = N
                 continue
             del skipped[data.series.detector]
             results.append(series_run.result)
-            if len(kept) < KEPT:
+            if len(kept) < MAX_DRAWN:
                 kept.append(series_run)
         published = PRESETS[plan.preset].published_rmse
         protocol = _module(quantity).describe(plan)
@@ -107,15 +107,8 @@ def _series_runs(
         Progress(TITLES[STUDIES[quantity]], len(datasets) * steps, "steps") as progress,
         parallel_config("loky", inner_max_num_threads=1),
     ):
-        shown = 0
-
-        def show(count: int = 1) -> None:
-            nonlocal shown
-            shown += count
-            progress.advance(count)
-
-        advance = show if jobs == 1 else lambda: None  # another process cannot reach the display
+        advance = progress.advance if jobs == 1 else lambda: None  # other processes cannot reach it
         tasks = (delayed(_study)(data, horizons, plan, advance) for data in datasets)
         for done, series_run in enumerate(Parallel(jobs, return_as="generator")(tasks), 1):
-            show(done * steps - shown)
+            progress.advance(done * steps - progress.done)
             yield series_run

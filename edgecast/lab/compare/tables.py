@@ -9,6 +9,7 @@ from edgecast.lab.compare.results import (
     ALL,
     OFF_PEAK,
     PEAK,
+    PROPOSED,
     TITLES,
     CompareResult,
     MethodScore,
@@ -19,7 +20,6 @@ from edgecast.lab.compare.results import (
 from edgecast.text import counted, horizon_label, number
 from edgecast.text.table import table
 
-PROPOSED = {"flow": "FB-KRLS", "travel_time": "GBRT"}
 LEGEND = (
     "vs last: RMSE over the last value's, as a geometric mean over the detectors; it sets the rank. "
     "MAPE leaves out true zeros. µs/step: CPU time of one forecast and, for a method that learns as it "
@@ -171,11 +171,11 @@ def detector_count(study: Study) -> str:
 
 def conclusion(study: Study) -> str:
     """Who won at the first horizon, and where the paper's own method came."""
-    field = [one for one in study.ranking if (one.horizon, one.period) == (study.horizons[0], ALL)]
-    proposed = [one for one in field if one.method == PROPOSED[study.name]]
+    entries = [one for one in study.ranking if (one.horizon, one.period) == (study.horizons[0], ALL)]
+    proposed = [one for one in entries if one.method == PROPOSED[study.name]]
     if not proposed:
         return ""
     return (
-        f"At horizon {study.horizons[0]}, {field[0].method} has the least error; {proposed[0].method}, "
-        f"which the paper proposes, ranks {proposed[0].rank} of {len(field)}."
+        f"At horizon {study.horizons[0]}, {entries[0].method} has the least error; {proposed[0].method}, "
+        f"which the paper proposes, ranks {proposed[0].rank} of {len(entries)}."
     )

@@ -14,11 +14,17 @@ from edgecast.lab.compare.arima import ORDERS, Arima
 from edgecast.lab.compare.batch import Predictor, timed
 from edgecast.lab.compare.pairs import Pairs, pairs_of
 from edgecast.lab.compare.plan import MAX_TREE_PAIRS, Parameters, Plan
-from edgecast.lab.compare.results import OFF_PEAK, PEAK, BoostingAnalysis, PartialDependence, TradeOff
+from edgecast.lab.compare.results import (
+    ARIMA,
+    FOREST,
+    GBRT,
+    OFF_PEAK,
+    PEAK,
+    BoostingAnalysis,
+)
 from edgecast.lab.compare.scoring import Forecasts, SeriesRun, score_series, with_baselines
 from edgecast.lab.compare.series_data import SeriesData
 
-GBRT, FOREST, ARIMA = "GBRT", "random forest", "ARIMA"
 LAGS = 3
 FOREST_SETTINGS = {"n_estimators": 200, "max_features": 1 / 3, "min_samples_leaf": 5}
 
@@ -46,8 +52,7 @@ def study(data: SeriesData, horizons: tuple[int, ...], plan: Plan, advance: Call
         }
         by_horizon.append(with_baselines(data, pairs, methods))
         advance()
-    analysis = BoostingAnalysis(trees.trade_off, trees.influence, trees.dependence)
-    return score_series(data, by_horizon, periods_of(data, plan), analysis)
+    return score_series(data, by_horizon, periods_of(data, plan), trees.analysis)
 
 
 def periods_of(data: SeriesData, plan: Plan) -> dict[str, Bools]:
@@ -86,9 +91,7 @@ class _BoostedTrees:
         self._advance = advance
         self._settings: Parameters | None = None
         self._model: Any = None
-        self.trade_off: list[TradeOff] = []
-        self.influence: dict[int, dict[str, float]] = {}
-        self.dependence: dict[str, PartialDependence] = {}
+        self.analysis = BoostingAnalysis([], {}, {})
 
     def forecasts(self, pairs: Pairs, names: list[str], x: Floats, y: Floats, train: Ints) -> Forecasts:
         ((earlier, later),) = pairs.folds(train, 1)
@@ -102,10 +105,8 @@ class _BoostedTrees:
             return lambda new: np.maximum(self._model.predict(new, num_threads=1), 0)
 
         forecasts = timed(fit, x[pairs.test])
-        self.influence[pairs.horizon] = boosting.influence(self._model, names)
-        if not self.trade_off:
-            self.trade_off, self.dependence = (
-                curves,
-                boosting.partial_dependence(self._model, x[train], names),
-            )
+        self.analysis.influence[pairs.horizon] = boosting.influence(self._model, names)
+        if not self.analysis.trade_off:
+            self.analysis.trade_off.extend(curves)
+            self.analysis.partial_dependence.update(boosting.partial_dependence(self._model, x[train], names))
         return replace(forecasts, settings=settings)

@@ -13,13 +13,13 @@ import edgecast
 from edgecast.engine.durations import DAY, HOUR
 from edgecast.engine.records import Reading
 from edgecast.files import FileOptions, read_files
-from edgecast.formats.forecasts_csv import stamp
 from edgecast.formats.model_file import load_model
 from edgecast.formats.payloads import Step, as_time
 from edgecast.lab.demo.site import DemoSite
 from edgecast.lab.replay import Backtest
 from edgecast.lab.scorecard import as_text
 from edgecast.progress import Progress
+from edgecast.text import utc_stamp
 
 SAMPLE = Path(edgecast.__file__).parent / "sample_data" / "junction_counts.csv"
 DETECTORS = 4
@@ -112,7 +112,7 @@ def _score(database: Path, show: Show) -> None:
     recording = read_files([database], FileOptions(timezone="UTC"))
     backtest = Backtest(recording, load_model())
     replayed = {
-        (series.detector, stamp(issued.origin + horizon * recording.interval), horizon, value)
+        (series.detector, utc_stamp(issued.origin + horizon * recording.interval), horizon, value)
         for output in backtest.outputs()
         for issued in output.rounds
         for series, values in zip(issued.series, issued.value.tolist(), strict=True)

@@ -40,7 +40,7 @@ def _run(client: Any, jobs: Sequence[SiteJob]) -> Iterator[SiteResult]:
         while waiting and len(running) < 2 * max(sum(client.nthreads().values()), 1):
             job = waiting.pop()
             try:
-                model = job.model.read_bytes() if job.model else None
+                model = job.options.model.read_bytes() if job.options.model else None
                 running[client.submit(_run_copy, job, _packed(job.path), model, pure=False)] = job
             except (OSError, EdgecastError) as error:
                 yield job.failed(error_text(error, job.path))

@@ -1,6 +1,5 @@
 """One file's replay, wherever it runs, and what becomes of it."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,28 +26,27 @@ class SiteJob:
     site: str
     path: Path
     options: FileOptions
-    model: Path | None
 
     def failed(self, why: str) -> SiteResult:
         return SiteResult(self.site, str(self.path), error=why)
 
 
-def jobs_for(files: Sequence[Path], options: FileOptions, model: Path | None) -> list[SiteJob]:
+def jobs_for(files: Sequence[Path], options: FileOptions) -> list[SiteJob]:
     """A site is named after its file, or after its folder where files share a name, as edgecast.db does."""
     if Path("-") in files:
         raise UsageError("--fleet needs files, not standard input")
     paths = list({path.resolve(): path for path in files}.values())
     for name_of in (lambda path: stem(path.name), lambda path: path.absolute().parent.name, str):
         names = [name_of(path) for path in paths]
-        if max(Counter(names).values()) == 1:
+        if len(set(names)) == len(names):
             break
-    return [SiteJob(name, path, options, model) for name, path in zip(names, paths, strict=True)]
+    return [SiteJob(name, path, options) for name, path in zip(names, paths, strict=True)]
 
 
 def run_job(job: SiteJob, copy: Path | None = None, model_copy: Path | None = None) -> SiteResult:
     try:
         recording = read_files([copy or job.path], job.options, shown_as=[str(job.path)])
-        backtest = Backtest(recording, load_model(model_copy or job.model))
+        backtest = Backtest(recording, load_model(model_copy or job.options.model))
         for _ in backtest.outputs():
             pass
         return SiteResult(job.site, str(job.path), backtest.scorecard())

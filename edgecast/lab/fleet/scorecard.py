@@ -7,7 +7,7 @@ import msgspec
 from edgecast.engine.metrics import pooled
 from edgecast.engine.records import Score
 from edgecast.lab.fleet.jobs import SiteJob, SiteResult
-from edgecast.lab.scorecard import LEGEND, score_tables
+from edgecast.lab.scorecard import layout
 from edgecast.text import counted, duration
 
 
@@ -41,15 +41,10 @@ def as_text(fleet: FleetScorecard) -> str:
         for interval, scores in fleet.overall.items()
         for score in scores
     ]
-    readings, detectors = (
-        sum(getattr(card, n) for card in cards.values()) for n in ("readings", "detectors")
-    )
-    extent = f"{readings:,} readings of {counted(detectors, 'detector')}"
-    lines = [f"{len(cards)} of {len(fleet.sites)} sites: {extent}", ""]
-    lines += score_tables([each, together], heading="site")
-    if faulty := {name: card.not_learned for name, card in cards.items() if card.not_learned}:
-        lines.append("Detectors with intervals that looked faulty")
-        lines += [*(f"{name}: {', '.join(found)}" for name, found in faulty.items()), ""]
-    if failed := [f"{site.site}: {site.error}" for site in fleet.sites if site.error]:
-        lines += ["Failed", *failed, ""]
-    return "\n".join([*lines, LEGEND])
+    readings = sum(card.readings for card in cards.values())
+    detectors = counted(sum(card.detectors for card in cards.values()), "detector")
+    faulty = {name: ", ".join(card.not_learned) for name, card in cards.items() if card.not_learned}
+    failed = {site.site: site.error for site in fleet.sites if site.error}
+    headline = f"{len(cards)} of {len(fleet.sites)} sites: {readings:,} readings of {detectors}"
+    notes = {"Detectors with intervals that looked faulty": faulty, "Failed": failed}
+    return layout(headline, "site", [each, together], notes)

@@ -1,6 +1,18 @@
-"""Self-contained HTML pages: one shell, one style, and figures that need no other file."""
+"""Self-contained HTML pages, with one shell and one style. Whatever a template is given stays text."""
 
-from edgecast.lab.pages.figures import COLOURS, INK, MUTED, embed, figure
-from edgecast.lab.pages.page import render
+from importlib.metadata import version
+from typing import Any
 
-__all__ = ["COLOURS", "INK", "MUTED", "embed", "figure", "render"]
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+from edgecast.text import counted, duration, number
+
+
+def render(package: str, template: str, **values: Any) -> str:
+    """Fill a template that lies in the package's folder and extends "shell.html"."""
+    loader = ChoiceLoader([PackageLoader(name, ".") for name in (package, __name__)])
+    environment = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters.update(counted=counted, duration=duration, number=number)
+    return environment.get_template(template).render(version=version("edgecast"), **values)

@@ -49,10 +49,10 @@ def figure(height: float) -> Iterator[Figure]:
         yield Figure(figsize=(WIDTH, height), layout="constrained")
 
 
-def embed(drawn: Figure, caption: str) -> Markup:
+def embed(fig: Figure, caption: str) -> Markup:
     """The figure and its caption, for a template."""
     svg = io.BytesIO()
-    drawn.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    fig.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return Markup(
         '<figure><img alt="{0}" src="data:image/svg+xml;base64,{1}"><figcaption>{0}</figcaption></figure>'
     ).format(caption, base64.b64encode(svg.getvalue()).decode())

@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from edgecast.arrays import Floats
 from edgecast.engine.durations import DAY
 from edgecast.engine.records import MEMBERS
-from edgecast.lab.pages import COLOURS, INK, MUTED, embed, figure
+from edgecast.lab.pages.figures import COLOURS, INK, MUTED, embed, figure
 from edgecast.lab.report.accuracy import ReportSums
 from edgecast.lab.report.data import ReportData
 from edgecast.lab.report.labels import MEMBER_LABELS, QUANTITY_LABELS, STATE_LABELS, lead_time

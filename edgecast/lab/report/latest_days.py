@@ -40,7 +40,7 @@ class LatestDays:
             self._numbers[numbers[at] % self._length, rows] = numbers[at]
             self._cells[numbers[at] % self._length, rows] = cells[at, rows]
 
-    def chart(self, row: int) -> ChartData:
+    def of_series(self, row: int) -> ChartData:
         latest = max(int(self._numbers[:, row].max()), self._length - 1)
         numbers = np.arange(latest - self._length + 1, latest + 1)
         places = numbers % self._length

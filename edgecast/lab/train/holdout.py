@@ -20,7 +20,7 @@ from edgecast.engine.records import Reading
 from edgecast.engine.site import Engine
 from edgecast.errors import EdgecastError
 from edgecast.files import Recording
-from edgecast.lab.replay import BATCH, replay
+from edgecast.lab.replay import feed, replay
 from edgecast.lab.train.examples import Collector, Examples
 from edgecast.lab.train.fitting import Boosting, Fit, fit_linear, fit_trees
 from edgecast.progress import Progress
@@ -88,12 +88,8 @@ def _evaluate(
     engine = Engine(recording.settings, shipped, teach=collector)
     readings, early = iter(recording), round(len(recording) * (1 - HOLDOUT_SHARE))
     with Progress("Collecting examples", early, "readings") as progress:
-        first_part = islice(readings, early)
-        while batch := list(islice(first_part, BATCH)):  # not `replay`, which would finish the engine
-            for reading in batch:
-                engine.add(reading)
-            engine.drain()
-            progress.advance(len(batch))
+        for _ in feed(engine, islice(readings, early), progress.advance):
+            pass
 
     candidates = _candidates(*_split(collector.examples()), shipped, settings)
     model = _best(candidates).model

@@ -5,9 +5,8 @@ from pathlib import Path
 from textwrap import fill
 
 from edgecast.engine.metrics import skill
-from edgecast.formats.forecasts_csv import stamp
 from edgecast.lab.train.holdout import TrainingResult
-from edgecast.text import number
+from edgecast.text import number, utc_stamp
 from edgecast.text.table import table
 
 INFLUENCE_COLUMNS = 3
@@ -52,7 +51,7 @@ def _holdout_scores(result: TrainingResult) -> str:
         )
         for row in result.scores
     ]
-    title = f"The whole engine after {stamp(result.holdout_from)}, on readings that the fit had not seen"
+    title = f"The whole engine after {utc_stamp(result.holdout_from)}, on readings that the fit had not seen"
     heads = "quantity", "horizon", "points", "shipped MAE", "new MAE", "gain"
     return "\n".join([title, *table(heads, rows)])
 

@@ -6,9 +6,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
-from edgecast.cli import cli
 from edgecast.engine.records import Series
 from edgecast.engine.site import Engine
 from edgecast.files import FileOptions, read_files
@@ -18,7 +16,7 @@ from edgecast.lab.compare.plan import PRESETS, Plan
 from edgecast.lab.compare.series_data import WEEK, collect_series
 from edgecast.lab.replay import replay
 from tests.support.browser import view
-from tests.support.command import SAMPLE_COUNTS, SAMPLE_TRAVEL_TIMES, edgecast
+from tests.support.command import SAMPLE_COUNTS, SAMPLE_TRAVEL_TIMES, edgecast, invoke
 from tests.support.tables import long_form, read, table
 
 AWKWARD = "<b>$a_{$ & b"
@@ -39,12 +37,6 @@ def counts(tmp_path):
     with path.open("a") as file:
         file.write("2024-04-18T00:00:00,brief,3\n2024-04-18T00:15:00,brief,4\n")
     return path
-
-
-def run(*arguments, status=0):
-    done = CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
-    assert done.exit_code == status, done.stderr
-    return done
 
 
 def test_the_flow_study_in_two_processes_with_its_page(counts, tmp_path):
@@ -74,7 +66,7 @@ def test_the_flow_study_in_two_processes_with_its_page(counts, tmp_path):
 
 
 def test_edgecast_and_the_last_value_are_scored_as_from_a_replay(counts):
-    done = run("compare", counts, "--preset", "B", "--detector", "north", "--horizons", 2, "--json")
+    done = invoke("compare", counts, "--preset", "B", "--detector", "north", "--horizons", 2, "--json")
     (series,) = json.loads(done.stdout)["studies"][0]["series"]
     recording, north = read_files([counts], FileOptions(horizons=(2,))), Series("north", "count")
     predicted = {
@@ -108,7 +100,7 @@ def test_the_engine_does_not_wait_for_series_that_are_absent_or_have_ended(tmp_p
 
 def test_a_later_start_and_a_test_to_the_end(counts):
     choices = ["--from", "2024-04-23", "--train", 100, "--to-end", "--lags", 2, "--horizons", 1, "--json"]
-    (series,) = json.loads(run("compare", counts, "--detector", "north", *choices).stdout)["studies"][0][
+    (series,) = json.loads(invoke("compare", counts, "--detector", "north", *choices).stdout)["studies"][0][
         "series"
     ]
     assert datetime.fromisoformat(series["test_from"]) == datetime(2024, 4, 26, tzinfo=UTC)
@@ -119,7 +111,7 @@ def test_a_later_start_and_a_test_to_the_end(counts):
 def test_the_travel_time_study_as_a_table_and_a_page(tmp_path, monkeypatch):
     monkeypatch.setattr(boosting, "TREES", (1, 10, 100))
     links = excerpt(SAMPLE_TRAVEL_TIMES, tmp_path / "links.csv", {"385883366": "link"}, "2025-07-11")
-    text = run(
+    text = invoke(
         "compare", links, "--horizons", "1,4", "--peak", "7-9", "--report", tmp_path / "page.html"
     ).stdout
     seen = view(tmp_path / "page.html", width=500)
@@ -147,17 +139,17 @@ def test_the_travel_time_study_as_a_table_and_a_page(tmp_path, monkeypatch):
     ],
 )
 def test_a_refusal_names_its_cause(counts, arguments, status, message):
-    done = run("compare", counts, *arguments, status=status)
+    done = invoke("compare", counts, *arguments, status=status)
     assert message in done.stderr
     assert not done.stdout
 
 
 def test_the_report_cannot_replace_an_input(counts):
     before = counts.read_bytes()
-    assert "counts.csv" in run("compare", counts, "--report", counts, status=2).stderr
+    assert "counts.csv" in invoke("compare", counts, "--report", counts, status=2).stderr
     assert counts.read_bytes() == before
 
 
 def test_speeds_have_no_study(counts):
     counts.write_text(counts.read_text().replace("detector,count", "detector,speed"))
-    assert "not of speed" in run("compare", counts, "--quantity", "speed", status=2).stderr
+    assert "not of speed" in invoke("compare", counts, "--quantity", "speed", status=2).stderr

@@ -10,27 +10,19 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
-from edgecast.cli import cli
 from edgecast.lab.report import charts, summary
 from edgecast.lab.report import page as pages
 from edgecast.lab.report.from_log import read_log
 from tests.support.broker import Broker, Client
 from tests.support.browser import view
-from tests.support.command import SAMPLE_COUNTS, edgecast
+from tests.support.command import SAMPLE_COUNTS, edgecast, invoke
 from tests.support.daemon import T0, Daemon, stamp
 from tests.support.logs import waves, write_log
 from tests.support.site import traffic
 
 HOUR = 3600
 HOSTILE = "<b>$x$ & {{ 7*7 }}</b>"
-
-
-def invoke(*arguments, status=0):
-    done = CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
-    assert done.exit_code == status, done.output
-    return done
 
 
 def data_of(folder, counts, forecast, **options):

@@ -15,7 +15,7 @@ def page(finished: CompareRun, sources: str) -> str:
             (name, one.result.detector): figures.of_series(one) for name, one in progress.track(series_runs)
         }
     return render(
-        "edgecast.lab.compare",
+        __package__,
         "report.html",
         comparison=comparison,
         sources=sources,
