@@ -118,7 +118,7 @@ def totals(*pairs, topic="site/a"):
             "every 900 s, unless a message was lost, but its period is 300",
         ),
         (LOOPS, totals((2, 0)), "its stamp probably marks the end"),
-        (LOOPS, totals((2, 3300)), "1 h ahead of this clock; that looks like a wrong time zone"),
+        (LOOPS, totals((2, 3300)), "60 min ahead of this clock; that looks like a wrong time zone"),
         (LOOPS, totals((2, -1500)), "20 min behind this clock; one of the two clocks is wrong, or the feed"),
         (LOOPS + 'stamp = "end"', totals((3, 2), (303, 302)), None),
         (

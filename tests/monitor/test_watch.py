@@ -52,6 +52,7 @@ def test_300_units_on_a_terminal(broker, tmp_path):
             client.publish(*will("cab-157"), retain=True)
         assert screen_with("cab-157  critical")[2].startswith("cab-157")
         tmux("resize-window", "-x", "4", "-y", "2")
+        assert screen_with("30~") == ["30~", "1/~"]
         tmux("resize-window", "-x", "100", "-y", "24")
         broker.kill()
         outage = screen_with("out of date")
