@@ -1,14 +1,21 @@
 """The files that commands take and write. What would keep one from being written is said before the work."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from edgecast.errors import UsageError
+from edgecast.text import listed
 
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
+
+
+def file_names(files: Sequence[Path]) -> str:
+    """For a page's title."""
+    return listed([click.format_filename(file, shorten=True) for file in files], 3)
 
 
 def refuse_overwriting(output: Path | None, *inputs: Path | None) -> None:
@@ -27,4 +34,4 @@ def check_output(out: Path, *inputs: Path | None) -> None:
 
 def check_page(out: Path, *inputs: Path | None) -> None:
     check_output(out, *inputs)
-    import edgecast.lab.pages  # noqa: F401 (fails without the lab extra)
+    import edgecast.lab.pages.figures  # noqa: F401 (fails without the lab extra)

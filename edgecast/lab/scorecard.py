@@ -2,18 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import groupby
-from math import sqrt
-from operator import attrgetter
 from typing import Any
 
 import msgspec
 
 from edgecast.engine.records import OK, Bin, Score
-from edgecast.files.spacing import span
-from edgecast.text import ahead, aligned, counted
+from edgecast.text import counted, duration, horizon_label, number
+from edgecast.text.table import table
 
-ALL = "all"
 # Field of a Score: its heading and its format.
 COLUMNS = {
     "points": ("points", ","),
@@ -51,14 +47,14 @@ class Scorecard(msgspec.Struct, frozen=True):
     notes: tuple[str, ...] = ()
 
 
-class Faults:
+class FaultCounter:
     """Counts the intervals that the engine would not learn from. A bin may come again with a new quality."""
 
     def __init__(self) -> None:
         self._counts: Counter[tuple[str, str]] = Counter()
         self._recent: dict[str, dict[int, str]] = {}
 
-    def see(self, bins: Iterable[Bin]) -> None:
+    def add(self, bins: Iterable[Bin]) -> None:
         for logged in bins:
             qualities = logged.qualities
             recent = self._recent.get(logged.detector)
@@ -83,75 +79,43 @@ class Faults:
         return found
 
 
-def pooled(scores: Iterable[Score], name: str = ALL) -> list[Score]:
-    """One score per quantity and horizon, in which each point weighs alike."""
-    key = attrgetter("quantity", "horizon")
-    return [_pool(name, list(alike)) for _, alike in groupby(sorted(scores, key=key), key)]
-
-
-def _pool(name: str, scores: Sequence[Score]) -> Score:
-    def mean(field: str, power: int = 1) -> float | None:
-        known = [(value, s.points) for s in scores if (value := getattr(s, field)) is not None and s.points]
-        return sum(v**power * n for v, n in known) / sum(n for _, n in known) if known else None
-
-    def skill(error: float, baseline: float) -> float | None:
-        return 1 - error / baseline if baseline else None
-
-    fields = "last_error", "weekly_error", "paired_error"
-    sums = {field: sum(getattr(score, field) for score in scores) for field in fields}
-    square = mean("rmse", 2)
-    return Score(
-        name,
-        scores[0].quantity,
-        scores[0].horizon,
-        sum(score.points for score in scores),
-        rmse=None if square is None else sqrt(square),
-        mae=mean("mae"),
-        nrmse=mean("nrmse"),
-        mape=mean("mape"),
-        geh=mean("geh"),
-        coverage=mean("coverage"),
-        skill_last=skill(sum((score.mae or 0) * score.points for score in scores), sums["last_error"]),
-        skill_weekly=skill(sums["paired_error"], sums["weekly_error"]),
-        **sums,
-    )
-
-
 def as_json(card: Any) -> str:
     return msgspec.json.format(msgspec.json.encode(card)).decode()
 
 
-def table(groups: Sequence[Sequence[tuple[Score, int]]], heading: str = "detector") -> list[str]:
-    """One table per quantity, from scores and their intervals. An empty line parts the groups."""
-    lines = []
+def layout(
+    headline: str,
+    heading: str,
+    groups: Sequence[Sequence[tuple[Score, int]]],
+    notes: dict[str, dict[str, str]],
+) -> str:
+    """A table per quantity, from groups of scores and their intervals. Then the notes, by title and name."""
+    lines, headings = [headline, ""], [heading, "horizon", *(title for title, _ in COLUMNS.values())]
     for quantity, unit in UNITS.items():
         blocks = [[_cells(*row) for row in group if row[0].quantity == quantity] for group in groups]
         if any(blocks):
-            heads = [heading, "horizon", *(title for title, _ in COLUMNS.values())]
-            lines += [f"{quantity} ({unit})", *aligned(heads, *filter(None, blocks)), ""]
-    return lines
+            lines += [f"{quantity} ({unit})", *table(headings, *filter(None, blocks)), ""]
+    for title, texts in notes.items():
+        if texts:
+            lines += [title, *(f"{name}: {text}" for name, text in texts.items()), ""]
+    return "\n".join([*lines, LEGEND])
 
 
 def _cells(score: Score, interval: int) -> list[str]:
-    figures = ((getattr(score, field), style) for field, (_, style) in COLUMNS.items())
-    return [
-        score.detector,
-        ahead(score.horizon, interval),
-        *("-" if value is None else format(value, style) for value, style in figures),
-    ]
+    figures = (number(getattr(score, field), spec, missing="-") for field, (_, spec) in COLUMNS.items())
+    return [score.detector, horizon_label(score.horizon, interval), *figures]
 
 
 def as_text(card: Scorecard) -> str:
     groups = [card.scores, card.overall] if card.detectors > 1 else [card.scores]
-    lines = [
+    faults = {
+        detector: ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
+        for detector, counts in card.not_learned.items()
+    }
+    return layout(
         f"{card.readings:,} readings of {counted(card.detectors, 'detector')}, "
-        f"in intervals of {span(card.interval)}, from {card.first} to {card.last}",
-        "",
-        *table([[(score, card.interval) for score in group] for group in groups]),
-    ]
-    if card.not_learned:
-        lines.append("Intervals that looked faulty, and were not learned from")
-        for detector, reasons in card.not_learned.items():
-            lines.append(f"{detector}: " + ", ".join(f"{count:,} {why}" for why, count in reasons.items()))
-        lines.append("")
-    return "\n".join([*lines, LEGEND])
+        f"in intervals of {duration(card.interval)}, from {card.first} to {card.last}",
+        "detector",
+        [[(score, card.interval) for score in group] for group in groups],
+        {"Intervals that looked faulty, and were not learned from": faults},
+    )

@@ -7,20 +7,22 @@ from datetime import datetime
 
 from edgecast.engine.records import OK, QUANTITIES
 from edgecast.formats.status import Detector, Status
-from edgecast.monitor.findings import NO_ALARM, RANK, Finding, faulty_detectors
-from edgecast.monitor.text import Line, in_order, table
-from edgecast.monitor.view import Outlook, UnitView
-from edgecast.text import duration, printable
+from edgecast.monitor.findings import RANK, Finding, faulty_detectors
+from edgecast.monitor.terminal import Line, Tone, natural_key, shortened
+from edgecast.monitor.view import LatestForecast, UnitView
+from edgecast.text import counted, duration, printable
+from edgecast.text.table import table
 
 _UNITS = {"count": "", "travel_time": " s", "speed": " km/h"}
 _NOTHING = "-"
 _NO_FORECAST = _NOTHING, "", "", ""
+_Row = tuple[list[str], Tone]
 
 
 def unit_page(view: UnitView, width: int, height: int | None = None) -> list[Line]:
     """With a height, the least urgent gives way: healthy detectors first, and the worst finding last."""
-    verdict = f"{len(view.findings)} to look at" if view.findings else "all is well"
-    head = [Line(f"{view.level.upper()}: {view.site} is {view.state}; {verdict}", view.level)]
+    summary = f"{len(view.findings)} to look at" if view.findings else "all is well"
+    head = [Line(f"{view.level.upper()}: {view.site} is {view.state}; {summary}", view.level)]
     findings = [line for finding in view.findings for line in _finding(finding, width)]
     facts = [Line(f"{label:<9} {text}") for label, text in _facts(view)]
     lines = head
@@ -36,15 +38,21 @@ def fleet_summary(views: Sequence[UnitView]) -> Line:
         return Line("No unit has reported. If one should have, check that this user may read edgecast/#.")
     levels = Counter(view.level for view in views)
     counts = ", ".join(f"{levels[level]} {level}" for level in RANK if levels[level])
-    return Line(f"{len(views)} unit{'s' * (len(views) > 1)}: {counts}", views[0].level)
+    return Line(f"{counted(len(views), 'unit')}: {counts}", views[0].level)
 
 
 def fleet_table(views: Sequence[UnitView]) -> list[Line]:
     """A heading, and a line for each view."""
     headings = "SITE", "LEVEL", "STATE", "DATA", "FAULTY", "SKILL", "NEXT", "FINDING"
-    heading, *rows = table(headings, [_fleet_row(view) for view in views], right=(3, 4, 5, 6))
-    tones = ("plain" if view.level == "ok" else view.level for view in views)
-    return [Line(heading, "heading"), *map(Line, rows, tones)]  # type: ignore[arg-type]
+    rows: list[_Row] = [(_fleet_row(view), "plain" if view.level == "ok" else view.level) for view in views]
+    return _table(headings, rows, left=(0, 1, 2, 7))
+
+
+def _table(headings: Sequence[str], rows: Sequence[_Row], left: Sequence[int]) -> list[Line]:
+    """Only the last column may be of any length."""
+    texts = [[*map(shortened, cells[:-1]), cells[-1]] for cells, _ in rows]
+    heading, *lines = table(headings, texts, left=left)
+    return [Line(heading, "heading"), *map(Line, lines, (tone for _, tone in rows))]
 
 
 def _fleet_row(view: UnitView) -> list[str]:
@@ -62,11 +70,11 @@ def _next(view: UnitView) -> str:
     """Vehicles over all detectors in the coming interval, or else the mean of what is forecast."""
     if view.state != "online" or not view.forecasts:
         return _NOTHING
-    newest = max(outlook.origin for outlook in view.forecasts)
+    newest = max(latest.origin for latest in view.forecasts)
     values = defaultdict(list)
-    for outlook in view.forecasts:
-        if outlook.origin == newest and outlook.forecasts:
-            values[outlook.quantity].append(outlook.forecasts[0].value)
+    for latest in view.forecasts:
+        if latest.origin == newest and latest.forecasts:
+            values[latest.quantity].append(latest.forecasts[0].value)
     for quantity, unit in _UNITS.items():
         if some := values[quantity]:
             return _number(sum(some) / (len(some) if unit else 1), 0) + unit
@@ -116,22 +124,21 @@ def _accuracy(status: Status) -> Iterator[tuple[str, str]]:
 def _detector_table(view: UnitView) -> list[Line]:
     health = (view.status.detectors if view.status else None) or {}
     series = defaultdict(list)
-    for outlook in view.forecasts:
-        series[outlook.detector].append(outlook)
+    for latest in view.forecasts:
+        series[latest.detector].append(latest)
     unlisted = Detector(_NOTHING)
-
-    def is_faulty(name: str) -> bool:
-        return name in health and health[name].state not in NO_ALARM
-
-    newest = max((outlook.origin for outlook in view.forecasts), default=None)
-    rows, faults = [], []
-    for name in sorted(health.keys() | series.keys(), key=lambda name: (not is_faulty(name), in_order(name))):
+    faulty = faulty_detectors(view.status) if view.status else {}
+    newest = max((latest.origin for latest in view.forecasts), default=None)
+    rows: list[_Row] = []
+    for name in sorted(
+        health.keys() | series.keys(), key=lambda name: (name not in faulty, natural_key(name))
+    ):
         detector = health.get(name, unlisted)
         # A retained forecast outlives its detector.
         current = sorted((one for one in series[name] if one.origin == newest), key=lambda one: one.quantity)
         for cells in list(map(_forecast_cells, current)) or [_NO_FORECAST] * (name in health):
-            rows.append([name, detector.state, _percent(detector.skill), *cells])
-            faults.append(is_faulty(name))
+            tone: Tone = "warning" if name in faulty else "plain"
+            rows.append(([name, detector.state, _percent(detector.skill), *cells], tone))
             detector = Detector(detector.state)  # the skill is its first quantity's
     if not rows:
         return []
@@ -140,22 +147,20 @@ def _detector_table(view: UnitView) -> list[Line]:
     if steps:
         near, far = steps[0].start, steps[-1].start
         coming = f"FOR {_time(near)}", f"{far:%H:%M}" if far.date() == near.date() else f"{far:%m-%d %H:%M}"
-    heading, *lines = table(("DETECTOR", "HEALTH", "SKILL", "LAST", *coming, ""), rows, right=(2, 3, 5))
-    toned = (Line(line, "warning" if fault else "plain") for line, fault in zip(lines, faults, strict=True))
-    return [Line(heading, "heading"), *toned]
+    return _table(("DETECTOR", "HEALTH", "SKILL", "LAST", *coming, ""), rows, left=(0, 1, 4, 6))
 
 
-def _forecast_cells(outlook: Outlook) -> tuple[str, ...]:
+def _forecast_cells(latest: LatestForecast) -> tuple[str, ...]:
     """What was observed, the nearest forecast with its band, the furthest, and their quality."""
-    if not outlook.forecasts:
+    if not latest.forecasts:
         return _NO_FORECAST
-    near, far = outlook.forecasts[0], outlook.forecasts[-1]
-    unit = _UNITS.get(outlook.quantity, f" {outlook.quantity}")
+    near, far = latest.forecasts[0], latest.forecasts[-1]
+    unit = _UNITS.get(latest.quantity, f" {latest.quantity}")
     return (
-        _NOTHING if outlook.observed is None else _number(outlook.observed, 0) + unit,
+        _NOTHING if latest.observed is None else _number(latest.observed, 0) + unit,
         f"{_number(near.value):>6}{unit} ({_number(near.low, 0)}-{_number(near.high, 0)})",
         _number(far.value),
-        "" if outlook.quality == OK else outlook.quality,
+        "" if latest.quality == OK else latest.quality,
     )
 
 

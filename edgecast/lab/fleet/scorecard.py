@@ -4,20 +4,21 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from edgecast.engine.metrics import pooled
 from edgecast.engine.records import Score
-from edgecast.lab.fleet.jobs import Job, Site
-from edgecast.lab.scorecard import ALL, LEGEND, pooled, table
-from edgecast.text import counted
+from edgecast.lab.fleet.jobs import SiteJob, SiteResult
+from edgecast.lab.scorecard import layout
+from edgecast.text import counted, duration
 
 
-class Fleet(msgspec.Struct, frozen=True):
+class FleetScorecard(msgspec.Struct, frozen=True):
     """Encoded, it is what `replay --fleet --json` prints."""
 
     overall: dict[int, list[Score]]  # by interval, as errors of different intervals do not add up
-    sites: list[Site]
+    sites: list[SiteResult]
 
 
-def gathered(jobs: Sequence[Job], results: Iterator[Site]) -> Fleet:
+def fleet_scorecard(jobs: Sequence[SiteJob], results: Iterator[SiteResult]) -> FleetScorecard:
     by_name = {site.site: site for site in results}
     sites = [by_name[job.site] for job in jobs]
     cards = [site.scorecard for site in sites if site.scorecard]
@@ -25,10 +26,10 @@ def gathered(jobs: Sequence[Job], results: Iterator[Site]) -> Fleet:
         interval: pooled(score for card in cards if card.interval == interval for score in card.scores)
         for interval in sorted({card.interval for card in cards})
     }
-    return Fleet(overall, sites)
+    return FleetScorecard(overall, sites)
 
 
-def as_text(fleet: Fleet) -> str:
+def as_text(fleet: FleetScorecard) -> str:
     cards = {site.site: site.scorecard for site in fleet.sites if site.scorecard}
     each = [
         (msgspec.structs.replace(score, detector=name), card.interval)
@@ -36,19 +37,14 @@ def as_text(fleet: Fleet) -> str:
         for score in card.overall
     ]
     together = [
-        (msgspec.structs.replace(score, detector=f"{ALL} at {interval / 60:g} min"), interval)
+        (msgspec.structs.replace(score, detector=f"all at {duration(interval)}"), interval)
         for interval, scores in fleet.overall.items()
         for score in scores
     ]
-    readings, detectors = (
-        sum(getattr(card, n) for card in cards.values()) for n in ("readings", "detectors")
-    )
-    extent = f"{readings:,} readings of {counted(detectors, 'detector')}"
-    lines = [f"{len(cards)} of {len(fleet.sites)} sites: {extent}", ""]
-    lines += table([each, together], heading="site")
-    if faulty := {name: card.not_learned for name, card in cards.items() if card.not_learned}:
-        lines.append("Detectors with intervals that looked faulty")
-        lines += [*(f"{name}: {', '.join(found)}" for name, found in faulty.items()), ""]
-    if failed := [f"{site.site}: {site.error}" for site in fleet.sites if site.error]:
-        lines += ["Failed", *failed, ""]
-    return "\n".join([*lines, LEGEND])
+    readings = sum(card.readings for card in cards.values())
+    detectors = counted(sum(card.detectors for card in cards.values()), "detector")
+    faulty = {name: ", ".join(card.not_learned) for name, card in cards.items() if card.not_learned}
+    failed = {site.site: site.error for site in fleet.sites if site.error}
+    headline = f"{len(cards)} of {len(fleet.sites)} sites: {readings:,} readings of {detectors}"
+    notes = {"Detectors with intervals that looked faulty": faulty, "Failed": failed}
+    return layout(headline, "site", [each, together], notes)

@@ -6,23 +6,21 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
-from edgecast.cli import cli
 from edgecast.engine.records import Series
 from edgecast.engine.site import Engine
 from edgecast.files import FileOptions, read_files
 from edgecast.formats.model_file import load_model
 from edgecast.lab.compare import boosting
 from edgecast.lab.compare.plan import PRESETS, Plan
-from edgecast.lab.compare.track import WEEK, follow
+from edgecast.lab.compare.series_data import WEEK, collect_series
 from edgecast.lab.replay import replay
 from tests.support.browser import view
-from tests.support.command import SAMPLE_COUNTS, SAMPLE_TRAVEL_TIMES, edgecast
+from tests.support.command import SAMPLE_COUNTS, SAMPLE_TRAVEL_TIMES, edgecast, invoke
 from tests.support.tables import long_form, read, table
 
 AWKWARD = "<b>$a_{$ & b"
-REFERENCES = ["last value", "weekly average", "edgecast"]
+BASELINES = ["last value", "weekly average", "edgecast"]
 
 
 def excerpt(sample, path, names, until):
@@ -41,12 +39,6 @@ def counts(tmp_path):
     return path
 
 
-def run(*arguments, status=0):
-    done = CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
-    assert done.exit_code == status, done.stderr
-    return done
-
-
 def test_the_flow_study_in_two_processes_with_its_page(counts, tmp_path):
     done = edgecast(
         "compare", counts, "--preset", "b", "--jobs", 2, "--json", "--report", tmp_path / "page.html"
@@ -59,7 +51,7 @@ def test_the_flow_study_in_two_processes_with_its_page(counts, tmp_path):
         assert (series["train_readings"], series["test_readings"]) == (285, 99)
         for horizon, points in ((1, 96), (2, 95)):  # three have no reading from a week before
             rows = [row for row in series["rows"] if row["horizon"] == horizon]
-            assert [row["method"] for row in rows] == [*PRESETS["B"].methods, *REFERENCES]
+            assert [row["method"] for row in rows] == [*PRESETS["B"].methods, *BASELINES]
             assert {row["points"] for row in rows} == {points}
             assert all(0 < row["nrmse"] < 1.5 and row["mape"] > 0 for row in rows)
             assert all(row["step_microseconds"] is not None for row in rows[:10])
@@ -74,10 +66,10 @@ def test_the_flow_study_in_two_processes_with_its_page(counts, tmp_path):
 
 
 def test_edgecast_and_the_last_value_are_scored_as_from_a_replay(counts):
-    done = run("compare", counts, "--preset", "B", "--detector", "north", "--horizons", 2, "--json")
+    done = invoke("compare", counts, "--preset", "B", "--detector", "north", "--horizons", 2, "--json")
     (series,) = json.loads(done.stdout)["studies"][0]["series"]
     recording, north = read_files([counts], FileOptions(horizons=(2,))), Series("north", "count")
-    said = {
+    predicted = {
         round_.origin + 1800: round_.value[round_.series.index(north), 0]
         for output in replay(Engine(recording.settings, load_model()), recording)
         for round_ in output.rounds
@@ -87,7 +79,7 @@ def test_edgecast_and_the_last_value_are_scored_as_from_a_replay(counts):
     first, last = (datetime.fromisoformat(series[edge]).timestamp() for edge in ("test_from", "test_until"))
     starts = [start for start in true if first < start <= last and start - WEEK in true]
     errors = {
-        "edgecast": [said[start] - true[start] for start in starts],
+        "edgecast": [predicted[start] - true[start] for start in starts],
         "last value": [true[start - 1800] - true[start] for start in starts],
         "weekly average": [true[start - WEEK] - true[start] for start in starts],
     }
@@ -99,14 +91,16 @@ def test_the_engine_does_not_wait_for_series_that_are_absent_or_have_ended(tmp_p
     rows = [row for at, row in enumerate(long_form(9000, 60)) if row[1] == "a" or at < 100]
     wanted = [Series("a", "count"), Series("b", "count"), Series("a", "travel_time")]
     recording, fed = read(tmp_path, table(rows)), []
-    tracks = follow(recording, recording.settings, load_model(), wanted, Plan(train=200, test=50), fed.append)
-    assert [(track.series, len(track.times)) for track in tracks] == [(wanted[0], 250), (wanted[1], 50)]
+    datasets = collect_series(
+        recording, recording.settings, load_model(), wanted, Plan(train=200, test=50), fed.append
+    )
+    assert [(data.series, len(data.times)) for data in datasets] == [(wanted[0], 250), (wanted[1], 50)]
     assert sum(fed) < len(rows) / 2
 
 
 def test_a_later_start_and_a_test_to_the_end(counts):
     choices = ["--from", "2024-04-23", "--train", 100, "--to-end", "--lags", 2, "--horizons", 1, "--json"]
-    (series,) = json.loads(run("compare", counts, "--detector", "north", *choices).stdout)["studies"][0][
+    (series,) = json.loads(invoke("compare", counts, "--detector", "north", *choices).stdout)["studies"][0][
         "series"
     ]
     assert datetime.fromisoformat(series["test_from"]) == datetime(2024, 4, 26, tzinfo=UTC)
@@ -117,12 +111,12 @@ def test_a_later_start_and_a_test_to_the_end(counts):
 def test_the_travel_time_study_as_a_table_and_a_page(tmp_path, monkeypatch):
     monkeypatch.setattr(boosting, "TREES", (1, 10, 100))
     links = excerpt(SAMPLE_TRAVEL_TIMES, tmp_path / "links.csv", {"385883366": "link"}, "2025-07-11")
-    text = run(
+    text = invoke(
         "compare", links, "--horizons", "1,4", "--peak", "7-9", "--report", tmp_path / "page.html"
     ).stdout
     seen = view(tmp_path / "page.html", width=500)
     ranking, errors, trade_off, influence = seen.tables
-    assert [row[0] for row in errors[1:]] == ["GBRT", "random forest", "ARIMA", *REFERENCES] * 2
+    assert [row[0] for row in errors[1:]] == ["GBRT", "random forest", "ARIMA", *BASELINES] * 2
     assert {"peak MAPE", "off-peak MAPE"} < set(errors[0])
     assert np.shape(trade_off) == (5, 5)
     assert sum(float(row[1]) for row in influence[1:]) == pytest.approx(100, abs=0.5)
@@ -145,17 +139,17 @@ def test_the_travel_time_study_as_a_table_and_a_page(tmp_path, monkeypatch):
     ],
 )
 def test_a_refusal_names_its_cause(counts, arguments, status, message):
-    done = run("compare", counts, *arguments, status=status)
+    done = invoke("compare", counts, *arguments, status=status)
     assert message in done.stderr
     assert not done.stdout
 
 
 def test_the_report_cannot_replace_an_input(counts):
     before = counts.read_bytes()
-    assert "counts.csv" in run("compare", counts, "--report", counts, status=2).stderr
+    assert "counts.csv" in invoke("compare", counts, "--report", counts, status=2).stderr
     assert counts.read_bytes() == before
 
 
 def test_speeds_have_no_study(counts):
     counts.write_text(counts.read_text().replace("detector,count", "detector,speed"))
-    assert "not of speed" in run("compare", counts, "--quantity", "speed", status=2).stderr
+    assert "not of speed" in invoke("compare", counts, "--quantity", "speed", status=2).stderr
