@@ -37,7 +37,7 @@ WRITEBACK = 30  # seconds for which Linux by default leaves a changed page in me
 class Site:
     def __init__(self, path):
         self.config = load_config(path)
-        self.service = service.Service(path, self.config, set())
+        self.service = service.Service(path, set())
         self.links = self.service._links
         self.detectors = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
         self.detectors.connect("127.0.0.1", self.config.broker.address.port, keepalive=0)
@@ -46,7 +46,7 @@ class Site:
         # Never closed, as that would drop SQLite's locks.
         self.wal_index = os.open(f"{self.service._unit.store.path}-shm", os.O_RDONLY)
         self.written_back = 0
-        self.turn()
+        self.step()
 
     def write_back(self):
         """SQLite never syncs this file. The kernel does, by a clock that we cannot skip."""
@@ -54,12 +54,12 @@ class Site:
             self.written_back = clock[0]
             os.fdatasync(self.wal_index)
 
-    def turn(self):
+    def step(self):
         """Let the service work until no answer is awaited. Returns the seconds that it would then sleep."""
         self.write_back()
         deadline = real_monotonic() + 60
         while True:
-            wait = self.service._turn(service.clocks())
+            wait = self.service._step(service.clocks())
             awaited = any(
                 not link.up or link._in_flight or link._connection._client._ping_t
                 for link in self.links.values()
@@ -71,22 +71,22 @@ class Site:
 
     def pass_until(self, moment):
         while clock[0] < moment:
-            clock[0] = min(clock[0] + max(self.turn(), 1e-3), moment)
+            clock[0] = min(clock[0] + max(self.step(), 1e-3), moment)
 
     def send(self, moment, topic, body):
         self.pass_until(moment)
-        self.turn()
+        self.step()
         self.detectors.publish(topic, body if isinstance(body, str) else json.dumps(body), 1)
-        self.service._heard_at = -1
-        while self.service._heard_at < 0:
+        self.service._last_message_at = -1
+        while self.service._last_message_at < 0:
             self.service._poller.wait(self.links.values(), 1)
-            self.turn()
+            self.step()
         self.detectors.loop_read()
 
     def meters(self):
         """Bytes sent to the disk, and both ways through the centre's socket."""
         written = int(re.search(r"\nwrite_bytes: (\d+)", Path("/proc/self/io").read_text())[1])
-        with socket.fromfd(self.links["centre"]._wire.fileno(), socket.AF_INET, socket.SOCK_STREAM) as twin:
+        with socket.fromfd(self.links["centre"]._sock.fileno(), socket.AF_INET, socket.SOCK_STREAM) as twin:
             acked, received = struct.unpack_from(
                 "2Q", twin.getsockopt(socket.SOL_TCP, socket.TCP_INFO, 256), 120
             )

@@ -55,7 +55,7 @@ class Bundle:
     def unpack(self, releases: Path, root: Path) -> Path:
         """Always into a new folder, so that installing again mends a damaged release."""
         releases.mkdir(parents=True, exist_ok=True)
-        need_room(releases, _ROOM_PER_BYTE * sum(wheel.file_size for wheel in self._wheels))
+        check_free_space(releases, _ROOM_PER_BYTE * sum(wheel.file_size for wheel in self._wheels))
         release = releases / f"{self.version}-{secrets.token_hex(3)}"
         others = [name for name in self._zip.namelist() if not name.startswith(("wheels/", "__main__"))]
         self._zip.extractall(release, others)
@@ -72,7 +72,7 @@ class Bundle:
         return release
 
 
-def need_room(folder: Path, size: int) -> None:
+def check_free_space(folder: Path, size: int) -> None:
     """The running daemon must keep some for itself."""
     needed, free = size + 50_000_000, shutil.disk_usage(folder).free
     if free < needed:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from . import Failure
 from .bundle import Bundle
-from .machine import Live, Tree
+from .machine import LiveSystem, OfflineSystem
 from .steps import install, say, uninstall
 
 
@@ -29,7 +29,7 @@ def main(arguments: list[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     os.umask(0o022)
     try:
-        system = Tree(options.root.resolve()) if options.root else _this_system()
+        system = OfflineSystem(options.root.resolve()) if options.root else _this_system()
         _lock(system)
         if options.uninstall:
             uninstall(system, options.purge)
@@ -41,15 +41,15 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(1)
 
 
-def _this_system() -> Live:
+def _this_system() -> LiveSystem:
     if os.geteuid() != 0:
         raise Failure("this needs root; run it with sudo")
     if not Path("/run/systemd/system").is_dir():
         raise Failure("systemd is not running here")
-    return Live(Path("/"))
+    return LiveSystem(Path("/"))
 
 
-def _lock(system: Tree) -> None:
+def _lock(system: OfflineSystem) -> None:
     """Held until the process ends."""
     (system.root / "run").mkdir(exist_ok=True)
     descriptor = os.open(system.root / "run/edgecast-install.lock", os.O_CREAT | os.O_WRONLY, 0o600)

@@ -35,7 +35,7 @@ def call(*command: str | Path, stdin: str = "", account: tuple[int, int] | None 
     return done.stdout
 
 
-class Tree:
+class OfflineSystem:
     """A system's files under a folder. Nothing runs there, so there is nothing to start or stop."""
 
     runs_services = False
@@ -77,7 +77,7 @@ class Tree:
         """Have systemd read the unit files again."""
 
 
-class Live(Tree):
+class LiveSystem(OfflineSystem):
     """The system that this is running on."""
 
     runs_services = True

@@ -12,8 +12,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from . import Failure
-from .bundle import Bundle, need_room
-from .machine import Tree, call
+from .bundle import Bundle, check_free_space
+from .machine import OfflineSystem, call
 
 _DATABASE_SUFFIXES = ("", "-wal", "-shm")
 
@@ -24,19 +24,19 @@ def say(text: str) -> None:
         print(text, file=sys.stderr)
 
 
-def install(bundle: Bundle, system: Tree, keys: dict[str, str]) -> None:
+def install(bundle: Bundle, system: OfflineSystem, keys: dict[str, str]) -> None:
     """`keys` are the site and time zone, for a unit that has no config yet."""
     new_config = _config_to_write(bundle, system, keys)
     old = system.current.resolve() if system.current.exists() else None
     account = system.account()
     _make_folders(system, account)
     with ExitStack() as on_failure:
-        on_failure.callback(_tidy, system, set((system.home / "releases").glob("*")))
+        on_failure.callback(_remove_releases, system, set((system.home / "releases").glob("*")))
         if new_config:
             _write(system.config, new_config)
             on_failure.callback(system.config.unlink)
         if new_config or not old:
-            _give(system.config, 0o640, -1, account[1])
+            _set_permissions(system.config, 0o640, -1, account[1])
         say(f"Unpacking edgecast {bundle.version}")
         release = bundle.unpack(system.home / "releases", system.root)
         say("Checking it against this unit's config and a copy of its data")
@@ -47,14 +47,14 @@ def install(bundle: Bundle, system: Tree, keys: dict[str, str]) -> None:
             raise Failure(f"edgecast {bundle.version} failed its check: {failure}\n{outcome}") from None
         _switch(system, old, release, migrating)
         on_failure.pop_all()
-    _tidy(system, set())
+    _remove_releases(system, set())
     if system.runs_services:
         say(f"edgecast {bundle.version} is running. See how it does: sudo edgecast status")
     else:
         say(f"edgecast {bundle.version} is installed under {system.root}, and enabled")
 
 
-def uninstall(system: Tree, purge: bool) -> None:
+def uninstall(system: OfflineSystem, purge: bool) -> None:
     _remove_service(system)
     kept = [system.config.parent, system.state]
     for folder in [system.home, *kept, Path(f"{system.unit}.d")] if purge else [system.home]:
@@ -65,7 +65,7 @@ def uninstall(system: Tree, purge: bool) -> None:
     say("edgecast is removed" + ("" if purge else f"; {kept[0]} and {kept[1]} are kept"))
 
 
-def _config_to_write(bundle: Bundle, system: Tree, keys: dict[str, str]) -> str | None:
+def _config_to_write(bundle: Bundle, system: OfflineSystem, keys: dict[str, str]) -> str | None:
     if system.config.exists():
         with suppress(ValueError):  # the check explains a bad config better
             present = tomllib.loads(system.config.read_text(encoding="utf-8-sig"))
@@ -82,7 +82,7 @@ def _config_to_write(bundle: Bundle, system: Tree, keys: dict[str, str]) -> str 
     return re.sub(r"(?m)^(site|timezone) = .*", setting, bundle.text("edgecast.toml"))
 
 
-def _make_folders(system: Tree, account: tuple[int, int]) -> None:
+def _make_folders(system: OfflineSystem, account: tuple[int, int]) -> None:
     for folder, mode, user, group in (
         (system.config.parent, 0o755, -1, -1),
         (system.credentials, 0o700, -1, -1),
@@ -90,25 +90,25 @@ def _make_folders(system: Tree, account: tuple[int, int]) -> None:
     ):
         if not folder.exists():
             folder.mkdir(parents=True)
-            _give(folder, mode, user, group)
+            _set_permissions(folder, mode, user, group)
 
 
-def _check(release: Path, system: Tree, account: tuple[int, int]) -> Path | None:
+def _check(release: Path, system: OfflineSystem, account: tuple[int, int]) -> Path | None:
     """Returns the database, if the release will migrate it."""
     call(release / "bin/edgecast", "check", "--config", system.config, account=account)
     # Beside the releases, so that what a power cut leaves is tidied with them. /tmp may be in memory.
     with tempfile.TemporaryDirectory(dir=release.parent) as scratch:
-        _give(Path(scratch), 0o700, *account)
+        _set_permissions(Path(scratch), 0o700, *account)
         trial = sys.executable, "-IS", release / "installer/trial.py", release / "lib"
         answer = call(*trial, system.config, system.root, scratch, account=account).splitlines()[-1]
     if answer == "-":
         return None
     database = Path(answer)
-    need_room(database.parent, database.stat().st_size)
+    check_free_space(database.parent, database.stat().st_size)
     return database
 
 
-def _switch(system: Tree, old: Path | None, new: Path, migrating: Path | None) -> None:
+def _switch(system: OfflineSystem, old: Path | None, new: Path, migrating: Path | None) -> None:
     # An older version refuses a migrated database, so going back needs the file as it was.
     saved = migrating and migrating.with_name(f"{migrating.name}.before-upgrade")
     whole_copy = False
@@ -142,7 +142,7 @@ def _switch(system: Tree, old: Path | None, new: Path, migrating: Path | None) -
             _remove_database(saved)
 
 
-def _activate(system: Tree, release: Path) -> None:
+def _activate(system: OfflineSystem, release: Path) -> None:
     _sync(release)
     _write(system.unit, (release / system.unit.name).read_text())
     _link(system.current, release)
@@ -152,7 +152,7 @@ def _activate(system: Tree, release: Path) -> None:
     system.reload()
 
 
-def _remove_service(system: Tree) -> None:
+def _remove_service(system: OfflineSystem) -> None:
     if system.unit.exists():
         system.stop()
         system.disable()
@@ -163,7 +163,7 @@ def _remove_service(system: Tree) -> None:
             link.unlink()
 
 
-def _tidy(system: Tree, kept: set[Path]) -> None:
+def _remove_releases(system: OfflineSystem, kept: set[Path]) -> None:
     for release in (system.home / "releases").glob("*"):
         if release not in kept and release.resolve() != system.current.resolve():
             shutil.rmtree(release, ignore_errors=True)
@@ -174,7 +174,7 @@ def _copy_database(source: Path, target: Path) -> None:
     for suffix in _DATABASE_SUFFIXES:
         if (part := Path(f"{source}{suffix}")).exists():
             copy, facts = Path(shutil.copyfile(part, f"{target}{suffix}")), part.stat()
-            _give(copy, facts.st_mode, facts.st_uid, facts.st_gid)
+            _set_permissions(copy, facts.st_mode, facts.st_uid, facts.st_gid)
             _sync(copy)
 
 
@@ -189,7 +189,7 @@ def _remove_database(path: Path) -> None:
         Path(f"{path}{suffix}").unlink(missing_ok=True)
 
 
-def _give(path: Path, mode: int, user: int, group: int) -> None:
+def _set_permissions(path: Path, mode: int, user: int, group: int) -> None:
     path.chmod(mode)
     if os.geteuid() == 0:
         os.chown(path, user, group)

@@ -1,7 +1,7 @@
 """A new release's check, run as the service's user: python trial.py LIBRARY CONFIG ROOT SCRATCH
 
 It resumes from a copy of the unit's data and forecasts, off the network, while the old version runs on.
-Its last line is the database's path if this release will change that file's layout, and else a dash.
+Its last line is the database's path if this release will change that file's schema, and else a dash.
 """
 
 import site
@@ -22,7 +22,7 @@ def trial(config_path: Path, root: Path, scratch: Path) -> None:
     from edgecast.engine.records import Reading
     from edgecast.problems import Problems
     from edgecast.store.folder import DATABASE_FILE
-    from edgecast.store.read_only import connect_read_only
+    from edgecast.store.reader import DatabaseReader
     from edgecast.store.snapshot import SNAPSHOT_FILE
 
     config = load_config(config_path)
@@ -30,18 +30,17 @@ def trial(config_path: Path, root: Path, scratch: Path) -> None:
     if not state.is_relative_to(root):  # a rehearsal under --root
         state = root / state.relative_to("/")
     database, copy = state / DATABASE_FILE, scratch / DATABASE_FILE
-    layout = None
+    schema = None
     if database.exists():
         if disk_usage(scratch).free < (needed := 2 * database.stat().st_size + 50e6):
             sys.exit(f"trying it on a copy of the database needs {needed / 1e6:.0f} MB free in {scratch}")
-        with closing(connect_read_only(database)) as source:
-            layout = _copy_if_sound(source, copy)
+        schema = _copy_if_intact(database, copy)
         with suppress(FileNotFoundError):
             copyfile(state / SNAPSHOT_FILE, scratch / SNAPSHOT_FILE)
 
     problems = Problems()
     unit = Unit(msgspec.structs.replace(config, state_dir=str(scratch)), problems, clocks())
-    if not unit.commit(clocks(), final=True) or (layout and any(scratch.glob("*.damaged-*"))):
+    if not unit.commit(clocks(), final=True) or (schema and any(scratch.glob("*.damaged-*"))):
         sys.exit(f"on a copy of the database: {'; '.join(problems.current().values())}")
     unit.store.close()
 
@@ -56,29 +55,26 @@ def trial(config_path: Path, root: Path, scratch: Path) -> None:
         unit.advance(clocks())
     if not unit.commit(clocks(), final=True) or not unit.outbox.messages:
         sys.exit("it makes no forecasts")
-    print(database if layout and layout != _layout(copy) else "-")
+    with DatabaseReader.open(copy) as migrated:
+        print(database if schema and schema != migrated.schema() else "-")
 
 
-def _copy_if_sound(source: sqlite3.Connection, copy: Path) -> list[object] | None:
-    """Its layout. Damage that is already there is the daemon's to mend, and must not bar every upgrade."""
+def _copy_if_intact(database: Path, copy: Path) -> object:
+    """Its schema, or None. Existing damage is the daemon's to repair, and must not bar every upgrade."""
     from edgecast.store.database import is_damage
+    from edgecast.store.reader import DatabaseReader
 
     try:
-        with closing(sqlite3.connect(copy)) as target:
-            source.backup(target)
-            if target.execute("PRAGMA quick_check(1)").fetchall() == [("ok",)]:
-                return _layout(copy)
+        with closing(DatabaseReader(database)) as source:
+            source.copy_to(copy)
+        with closing(DatabaseReader(copy)) as target:
+            if target.is_intact():
+                return target.schema()
     except sqlite3.DatabaseError as error:
         if not is_damage(error):
             raise
     copy.unlink(missing_ok=True)
     return None
-
-
-def _layout(database: Path) -> list[object]:
-    with closing(sqlite3.connect(database)) as db:
-        tables = db.execute("SELECT sql FROM sqlite_master").fetchall()
-        return [*tables, *db.execute("SELECT count(*) FROM _sqlite_migrations")]
 
 
 if __name__ == "__main__":

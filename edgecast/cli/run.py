@@ -2,6 +2,7 @@
 
 import gc
 import signal
+import sys
 from pathlib import Path
 
 import click
@@ -26,9 +27,8 @@ def command(path: Path) -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda received, _: signals.add(received))
 
-    from edgecast.daemon.lean import load_config_leanly
-
-    config = load_config_leanly(path)
+    # sqlite-utils imports pandas wherever it is installed, which would double the daemon's memory.
+    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
 
     from edgecast.daemon.service import Service
     from edgecast.daemon.systemd import log_to_stderr
@@ -37,4 +37,4 @@ def command(path: Path) -> None:
     gc.collect()
     gc.freeze()
     log_to_stderr()
-    Service(path, config, signals).run()
+    Service(path, signals).run()

@@ -1,1 +1,1 @@
-"""The roadside service: MQTT links, the store, the outbox and the loop."""
+"""The roadside service: its loop, the engine and the store behind it, and the uplink."""

@@ -2,7 +2,7 @@
 
 from math import inf
 
-from edgecast.clock import Allowance
+from edgecast.clock import TokenBucket
 from edgecast.engine.durations import HOUR
 from edgecast.engine.records import Moment
 
@@ -13,31 +13,31 @@ DISK_RETRY = 5
 PROMPT_COMMITS = 30  # in a row, and then one an hour
 
 
-class Schedule:
+class CommitSchedule:
     """Readings that close no interval are committed promptly as long as that is the exception.
 
-    At a site whose readings always trickle in it is the rule, and uses up its allowance. Those readings
-    then wait as long as they may, and go to the stash.
+    At a site whose readings always trickle in it is the rule, and uses up the tokens in `prompt`. Those
+    readings then wait as long as they may, and go to the stash.
     """
 
     def __init__(self) -> None:
-        self.prompt = Allowance(PROMPT_COMMITS, HOUR)
-        self._latest = self._quiet_at = inf
+        self.prompt = TokenBucket(PROMPT_COMMITS, HOUR)
+        self._deadline = self._quiet_at = inf
         self._retry_at = 0.0
 
     @property
     def due(self) -> float:
         """On the steady clock; infinite while there is nothing to commit."""
-        return max(min(self._latest, self._quiet_at), self._retry_at)
+        return max(min(self._deadline, self._quiet_at), self._retry_at)
 
     def within(self, seconds: float, now: Moment) -> None:
-        self._latest = min(self._latest, now.steady + seconds)
+        self._deadline = min(self._deadline, now.steady + seconds)
 
     def note_reading(self, now: Moment) -> None:
-        prompt = self.prompt.has(now.steady)
+        prompt = self.prompt.has_token(now.steady)
         self._quiet_at = now.steady + READINGS_QUIET if prompt else inf
         self.within(READINGS_WAIT if prompt else STASH_WAIT, now)
 
     def note_commit(self, saved: bool, now: Moment) -> None:
         self._retry_at = 0 if saved else now.steady + DISK_RETRY
-        self._latest = self._quiet_at = inf if saved else self._retry_at
+        self._deadline = self._quiet_at = inf if saved else self._retry_at

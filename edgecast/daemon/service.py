@@ -9,34 +9,35 @@ import msgspec
 
 from edgecast import __version__
 from edgecast.clock import clocks
-from edgecast.config import Config, load_config
+from edgecast.config import load_config
 from edgecast.daemon.schedule import READINGS_QUIET
-from edgecast.daemon.systemd import Notifier
+from edgecast.daemon.systemd import SystemdNotifier
 from edgecast.daemon.unit import Unit
-from edgecast.daemon.uplink.courier import Courier
-from edgecast.daemon.uplink.reporter import Reporter
+from edgecast.daemon.uplink.publisher import ForecastPublisher
+from edgecast.daemon.uplink.reporter import StatusReporter
 from edgecast.engine.durations import DAY
 from edgecast.engine.records import Moment
 from edgecast.errors import UsageError
 from edgecast.formats.status import Status
 from edgecast.mqtt.access import access_of
-from edgecast.mqtt.link import Down, Link, Message, Poller, Receipt, Session, Up
+from edgecast.mqtt.link import Down, Link, Message, Poller, PubAck, Session, Up
 from edgecast.problems import Problems, log
 from edgecast.sources import subscriptions_of
 from edgecast.store import folder
 
 LONGEST_SLEEP = 2
-STOP_PATIENCE = 3
+STOP_TIMEOUT = 3
 # Brokers stop sending when this many messages are unacknowledged: 3.1.1 ones often at 20, while under
 # MQTT 5 most grant the window that we ask for.
 SMALL_WINDOW, LARGE_WINDOW = 20, 250
-# After subscribing, the broker's queue is heard out before any interval is given up as silent.
+# After subscribing, the broker's queue is drained before any interval is given up as silent.
 QUEUE_GAP, LONGEST_QUEUE_WAIT, BROKER_WAIT = 0.3, 30, 5
 
 
 class Service:
-    def __init__(self, config_path: Path, config: Config, signals: set[int]) -> None:
+    def __init__(self, config_path: Path, signals: set[int]) -> None:
         """`signals` gathers those that the process has been sent."""
+        config = load_config(config_path)
         for name, endpoint in (("broker", config.broker), ("centre", config.centre)):
             try:
                 _ = endpoint and access_of(endpoint)
@@ -44,44 +45,46 @@ class Service:
                 raise UsageError(f"{config_path}: {name}.{error}") from None
         folder.lock(config.state_path)
         self._config_path, self._config, self._signals = config_path, config, signals
-        self._problems, self._poller, self._notifier = Problems(), Poller(), Notifier()
+        self._problems, self._poller, self._notifier = Problems(), Poller(), SystemdNotifier()
         self._unit = Unit(config, self._problems, clocks(), self._notifier.still_starting)
         now = clocks()
         self._had_session = "filters" in self._unit.store.state()
         self._links = self._make_links()
         self._broker = self._links["broker"]
         self._uplink = self._links.get("centre", self._broker)
-        self._courier = Courier(config, self._unit.settings, self._unit.outbox, self._uplink, self._problems)
-        self._reporter = Reporter(self._unit, self._courier, self._links, self._notifier, now)
-        self._started = self._heard_at = now.steady
+        self._publisher = ForecastPublisher(
+            config, self._unit.settings, self._unit.outbox, self._uplink, self._problems
+        )
+        self._reporter = StatusReporter(self._unit, self._publisher, self._links, self._notifier, now)
+        self._started = self._last_message_at = now.steady
         self._hold_until, self._hold_limit = now.steady + BROKER_WAIT, now.steady + LONGEST_QUEUE_WAIT
 
     def run(self) -> None:
-        signal.set_wakeup_fd(self._poller.button.fileno(), warn_on_full_buffer=False)
+        self._poller.wake_on_signals()
         log.info("edgecast %s: site %s, model %s", __version__, self._config.site, self._unit.model.name)
         self._notifier.send("READY=1")
         while not self._signals & {signal.SIGTERM, signal.SIGINT}:
             if signal.SIGHUP in self._signals:
                 self._signals.remove(signal.SIGHUP)
                 self._reload()
-            wait = self._turn(clocks())
+            wait = self._step(clocks())
             self._notifier.feed_watchdog(time.monotonic())
             self._poller.wait(self._links.values(), min(wait, self._notifier.period, LONGEST_SLEEP))
         self._stop()
 
-    def _turn(self, now: Moment) -> float:
+    def _step(self, now: Moment) -> float:
         """Returns the seconds for which nothing is due."""
         unit = self._unit
-        changed = [self._serve(name, link, now) for name, link in self._links.items()]
+        changed = [self._handle_events(name, link, now) for name, link in self._links.items()]
         held_for = self._hold_until - now.steady
         wait = held_for if held_for > 0 else unit.advance(now)
         unit.collect(now)
         committing = now.steady >= self._commit_time() and not unit.stash(now, self._window_is_full)
         if committing:
             unit.commit(now)
-        if any(changed) or self._reporter.crowded_out:
+        if any(changed) or self._reporter.window_was_full:
             self._reporter.update(now, at_once=True)
-        wait = min(wait, self._courier.send(now, catching_up=self._broker.has_more))
+        wait = min(wait, self._publisher.send(now, catching_up=self._broker.has_more))
         if unit.schedule.due == inf or (unit.store.failing and now.steady >= self._ack_time()):
             self._broker.acknowledge()
         if committing:
@@ -100,32 +103,31 @@ class Service:
         if self._window_is_full:
             return 0
         # Silence may mean that the broker's window is smaller than we think.
-        return self._heard_at + READINGS_QUIET if self._broker.unacked >= SMALL_WINDOW / 2 else inf
+        return self._last_message_at + READINGS_QUIET if self._broker.unacked >= SMALL_WINDOW / 2 else inf
 
     def _commit_time(self) -> float:
         due = self._unit.schedule.due
         return due if due == inf or self._unit.store.failing else min(due, self._ack_time())
 
-    def _serve(self, name: str, link: Link, now: Moment) -> bool:
-        """Handle what a link has brought, and say whether it came up."""
+    def _handle_events(self, name: str, link: Link, now: Moment) -> bool:
+        """Handle what a link has brought, and log_limited whether it came up."""
         came_up = False
-        for event in link.turn(now.steady):
+        for event in link.poll(now.steady):
             if isinstance(event, Message):
                 self._unit.receive(event, now)
-                self._heard_at = now.steady
+                self._last_message_at = now.steady
                 if now.steady < self._hold_until:
                     self._hold_until = min(max(self._hold_until, now.steady + QUEUE_GAP), self._hold_limit)
-            elif isinstance(event, Receipt):
-                self._courier.receipt(event)
-                self._reporter.receipt(event)
+            elif isinstance(event, PubAck):
+                self._on_puback(event)
             elif isinstance(event, Up):
                 came_up = True
                 self._problems.clear(name, f"{name} {link.endpoint.address}: connected again")
                 if link is self._broker:
-                    self._subscribed(event, now)
+                    self._on_subscribed(event, now)
             else:
-                self._lost(name, link, event, now)
-        if link.clashing:
+                self._on_down(name, link, event, now)
+        if link.id_taken_over:
             self._problems.report(
                 f"{name}_clash",
                 f"{name} {link.endpoint.address} keeps dropping this unit: most likely another unit has the "
@@ -135,7 +137,17 @@ class Service:
             self._problems.clear(f"{name}_clash")
         return came_up
 
-    def _subscribed(self, up: Up, now: Moment) -> None:
+    def _on_puback(self, puback: PubAck) -> None:
+        if puback.packet_id == self._reporter.packet_id:
+            self._reporter.on_puback(puback)
+        else:
+            self._publisher.on_puback(puback)
+
+    @property
+    def _sending(self) -> bool:
+        return self._publisher.busy or self._reporter.packet_id is not None
+
+    def _on_subscribed(self, up: Up, now: Moment) -> None:
         self._reporter.state = "online"
         self._unit.feeds.link_up(now)
         self._hold_until, self._hold_limit = now.steady + QUEUE_GAP, now.steady + LONGEST_QUEUE_WAIT
@@ -149,21 +161,21 @@ class Service:
             text = "the broker had lost this unit's session, and with it any readings that it held for it"
             self._problems.report("session", text, DAY)
         self._had_session = True
-        self._unit.store.put({"filters": "\0".join(self._broker.session.filters).encode()})
+        self._unit.store.put_state({"filters": "\0".join(self._broker.session.filters).encode()})
 
-    def _lost(self, name: str, link: Link, down: Down, now: Moment) -> None:
+    def _on_down(self, name: str, link: Link, down: Down, now: Moment) -> None:
         self._problems.report(name, f"{name} {link.endpoint.address}: {down.reason}")
         if link is self._broker:
             self._unit.feeds.link_down(now, down.unnoticed)
         if link is self._uplink:
-            self._courier.link_lost()
+            self._publisher.link_lost()
             self._reporter.link_lost()
 
     def _check_for_data(self, now: Moment) -> None:
         """Mosquitto grants a subscription that its ACL forbids, so silence is the only sign."""
         silence = now.steady - (self._unit.last_reading or self._started)
         overdue = silence - 3 * self._config.interval - self._config.grace
-        # This runs at every turn, and `usual_silence` reads every detector.
+        # This runs at every step, and `usual_silence` reads every detector.
         if overdue > 0 and overdue > self._unit.engine.usual_silence:
             text = (
                 "no readings arrive; check the detectors, their topics, and that the broker's ACL allows them"
@@ -210,13 +222,13 @@ class Service:
         if unit.commit(clocks()):
             self._broker.acknowledge()
         if self._broker is not uplink:
-            self._broker.close(patience=1)
+            self._broker.close(linger=1)
         self._finish_sending()
         self._reporter.state = "stopped"
         self._reporter.update(clocks(), at_once=True)
         self._finish_sending()
         # Unless the centre has heard `stopped`, leave the will to replace `online`.
-        uplink.close(patience=1 if self._reporter.ticket is None and not self._courier.busy else 0)
+        uplink.close(linger=0 if self._sending else 1)
         saved = unit.commit(clocks(), final=True)
         unit.tidy_up(final=True)
         unit.store.commit()
@@ -225,13 +237,12 @@ class Service:
 
     def _finish_sending(self) -> None:
         """Messages that arrive now are left unacknowledged, so the broker keeps them."""
-        deadline = time.monotonic() + STOP_PATIENCE
+        deadline = time.monotonic() + STOP_TIMEOUT
         while self._uplink.connected and (now := clocks()).steady < deadline:
-            for event in self._uplink.turn(now.steady):
-                if isinstance(event, Receipt):
-                    self._courier.receipt(event)
-                    self._reporter.receipt(event)
-            self._courier.send(now, backlog=False)
-            if not self._courier.busy and self._reporter.ticket is None:
+            for event in self._uplink.poll(now.steady):
+                if isinstance(event, PubAck):
+                    self._on_puback(event)
+            self._publisher.send(now, backlog=False)
+            if not self._sending:
                 return
             self._poller.wait([self._uplink], deadline - now.steady)

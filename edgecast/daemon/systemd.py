@@ -10,7 +10,7 @@ from contextlib import suppress
 _SYSLOG_PRIORITY = {logging.INFO: 6, logging.WARNING: 4}
 
 
-class Notifier:
+class SystemdNotifier:
     """Does nothing outside systemd."""
 
     def __init__(self) -> None:
@@ -35,7 +35,7 @@ class Notifier:
             self.send("EXTEND_TIMEOUT_USEC=90000000", "WATCHDOG=1", "STATUS=learning from the log")
 
     def feed_watchdog(self, now: float) -> None:
-        """To be called only by a loop that has just finished a turn."""
+        """To be called only by a loop that has just finished a step."""
         if self.period < float("inf") and now - self._fed >= self.period:
             self._fed = now
             self.send("WATCHDOG=1")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from edgecast.config import Config
-from edgecast.daemon.schedule import READINGS_QUIET, STASH_WAIT, Schedule
+from edgecast.daemon.schedule import READINGS_QUIET, STASH_WAIT, CommitSchedule
 from edgecast.daemon.uplink.outbox import Outbox
 from edgecast.engine.durations import DAY
 from edgecast.engine.model import Model
@@ -23,7 +23,7 @@ from edgecast.store.snapshot import SNAPSHOT_FILE, load_snapshot, save_snapshot
 from edgecast.store.store import Store
 
 SNAPSHOT_EVERY = DAY  # of the site's time
-_UNDELETED_PARCELS = 100
+_MAX_DELIVERED_BATCHES = 100
 
 
 class Unit:
@@ -38,7 +38,7 @@ class Unit:
         self.rounds = 0
         self.last_reading: float | None = None
         self.last_arrival: float | None = None  # of a reading, or of an event or counter that will be in one
-        self.schedule = Schedule()
+        self.schedule = CommitSchedule()
         self._new_rounds = False
         self._snapshot_at: int | None = None
         used_before = (config.state_path / SNAPSHOT_FILE).exists()
@@ -59,19 +59,19 @@ class Unit:
             elif outcome.records:
                 self.last_arrival = now.steady
             for reading in outcome.readings:
-                self._add(reading, message, now)
+                self._add(reading, message.topic, now, message.retained)
         if not outcomes:
             try:
                 reading = decode_reading(self.topics.detector_of(message.topic), message.payload)
             except Rejected as error:
                 self.problems.reject(message.topic, error)
             else:
-                self._add(reading, message, now)
+                self._add(reading, message.topic, now, message.retained)
 
     def advance(self, now: Moment) -> float:
         """Close what has waited long enough. Returns the seconds until there may be more of that."""
         for reading in self.feeds.advance(now):
-            self._add(reading, Message("[[source]]", b"", False), now)
+            self._add(reading, "[[source]]", now)
         self.engine.advance(now)
         waits = (self.feeds.wait(now), self.engine.wait(now))
         return min((wait for wait in waits if wait is not None), default=float("inf"))
@@ -84,23 +84,24 @@ class Unit:
             self.problems.report(*notice, DAY)
         for round_ in output.rounds:
             if round_.series:
-                self.outbox.post(round_)
+                self.outbox.add(round_)
         self.rounds += len(output.rounds)
         self._new_rounds |= bool(output.rounds)
-        if output.rounds or output.notices or self.store.undeleted_parcels > _UNDELETED_PARCELS:
+        if output.rounds or output.notices or self.store.delivered_batches > _MAX_DELIVERED_BATCHES:
             self.schedule.within(0, now)
         elif self.store.failing:
             self.schedule.within(READINGS_QUIET, now)
         elif output.bins:
             self.schedule.note_reading(now)
-        elif self.feeds.dirty or self.store.undeleted_parcels > 1:
+        elif self.feeds.dirty or self.store.delivered_batches > 1:
             self.schedule.within(STASH_WAIT, now)
 
     def commit(self, now: Moment, final: bool = False) -> bool:
         """Say whether all that was received is now in the database."""
-        self._gather(now)
-        # Deleting a round's parcel is free in the next round's commit, which writes that page anyway.
-        saved = self.store.commit(tidy=final or self._new_rounds or self.store.undeleted_parcels > 1)
+        self._collect_all(now)
+        # Deleting a round's batch is free in the next round's commit, which writes that page anyway.
+        delete_delivered = final or self._new_rounds or self.store.delivered_batches > 1
+        saved = self.store.commit(delete_delivered)
         self._new_rounds = False
         self.schedule.note_commit(saved, now)
         return saved
@@ -108,18 +109,18 @@ class Unit:
     def stash(self, now: Moment, flooded: bool = False) -> bool:
         """In place of a commit, if nothing needs the database yet. Says whether that was done."""
         store, schedule = self.store, self.schedule
-        if self._new_rounds or self.engine.needs_snapshot or store.undeleted_parcels > 1:
+        if self._new_rounds or self.engine.needs_snapshot or store.delivered_batches > 1:
             return False
-        # A flood must not use up the allowance, or its last readings would be slow to show in the views.
+        # A flood must not use up the prompt commits, or its last readings would be slow to show in the views.
         if store.unsaved_bins and (flooded or schedule.prompt.take(now.steady)):
             return False
-        self._gather(now)
+        self._collect_all(now)
         if stashed := store.stash():
             schedule.note_commit(True, now)
         return stashed
 
     def tidy_up(self, final: bool = False) -> None:
-        """The slow work that may follow a commit, and only straight after one."""
+        """Retention and the snapshot. They are slow, and may only come straight after a commit."""
         learned = self.engine.learned_until
         self._retention.run(learned, self.engine.aged_until)
         if learned is None or self.store.failing:
@@ -135,8 +136,8 @@ class Unit:
                 self.problems.report("snapshot", f"cannot save what was learned: {error.strerror or error}")
             else:
                 self.problems.clear("snapshot")
-                self.store.put({"snapshot_at": str(learned).encode()})
-                self.store.forget_journal(self.engine.serial)
+                self.store.put_state({"snapshot_at": str(learned).encode()})
+                self.store.delete_journal(self.engine.serial)
 
     def swap_model(self, path: Path | None, now: Moment) -> None:
         if model := self._load_model(path, f"{self.model.name} stays in use"):
@@ -146,16 +147,16 @@ class Unit:
                 self.engine.use_model(model)
                 self.schedule.within(0, now)
 
-    def _gather(self, now: Moment) -> None:
+    def _collect_all(self, now: Moment) -> None:
         self.collect(now)
-        self.store.put({"cursor": zlib.compress(self.engine.cursor(now), 2)})
-        self.store.put(self.feeds.changes(), "feed_state")
+        self.store.put_state({"cursor": zlib.compress(self.engine.cursor(now), 2)})
+        self.store.put_state(self.feeds.changes(), "feed_state")
 
-    def _add(self, reading: Reading, message: Message, now: Moment) -> None:
+    def _add(self, reading: Reading, topic: str, now: Moment, retained: bool = False) -> None:
         try:
-            self.engine.add(reading, now, message.retained)
+            self.engine.add(reading, now, retained)
         except Rejected as error:
-            self.problems.reject(message.topic, error)
+            self.problems.reject(topic, error)
         else:
             self.accepted += 1
             self.last_reading = self.last_arrival = now.steady

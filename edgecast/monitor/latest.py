@@ -1,4 +1,4 @@
-"""The latest forecasts in a unit's database. Only the tables' ends are read, so size does not matter."""
+"""The latest forecasts in a unit's database."""
 
 import sqlite3
 from contextlib import closing
@@ -6,26 +6,13 @@ from pathlib import Path
 
 from edgecast.formats.payloads import Step, as_time
 from edgecast.monitor.view import Outlook
-from edgecast.store.read_only import connect_read_only
-
-_LATEST = """
-    SELECT detector.text, quantity.text, origin,
-        CASE quantity.text WHEN 'count' THEN count WHEN 'speed' THEN speed ELSE travel_time END,
-        coalesce((SELECT text FROM name WHERE id = forecast.quality), 'ok'),
-        horizon, forecast.interval, value / 1000.0, low / 1000.0, high / 1000.0
-    FROM forecast
-    CROSS JOIN name AS detector ON detector.id = forecast.detector
-    CROSS JOIN name AS quantity ON quantity.id = forecast.quantity
-    LEFT JOIN bin ON bin.start = origin AND bin.detector = forecast.detector
-    WHERE origin = (SELECT max(origin) FROM forecast WHERE origin <= ?)
-    ORDER BY forecast.detector, forecast.quantity, horizon
-"""
+from edgecast.store.reader import DatabaseReader
 
 
 def latest_forecasts(database: Path, until: float) -> list[Outlook]:
     """Raises sqlite3.Error."""
-    with closing(connect_read_only(database)) as db:
-        rows = db.execute(_LATEST, (until,)).fetchall()
+    with closing(DatabaseReader(database)) as db:
+        rows = db.latest_forecasts(until)
     outlooks: dict[tuple[str, str], Outlook] = {}
     try:
         for detector, quantity, origin, observed, quality, horizon, interval, *band in rows:

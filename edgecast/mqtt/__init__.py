@@ -1,1 +1,1 @@
-"""Links to brokers. Each is built on the next: link, connection, wire."""
+"""Links to brokers. A `link` makes one `connection` after another, and each has its socket in `wire`."""

@@ -1,4 +1,4 @@
-"""What lets a link in: the password and the TLS context. Read at each attempt, so both can be renewed."""
+"""A link's credentials: the password and the TLS context. Each attempt reads them, for renewals."""
 
 import ssl
 from dataclasses import dataclass, field
@@ -11,18 +11,20 @@ _LONGEST_PASSWORD = 65535  # MQTT's limit
 
 
 @dataclass(frozen=True)
-class Access:
+class Credentials:
     username: str | None
     password: str | None = field(repr=False)
     tls: ssl.SSLContext | None
 
 
-def access_of(endpoint: Endpoint) -> Access:
+def access_of(endpoint: Endpoint) -> Credentials:
     """Raises UsageError, naming the key and the file, if one of them is of no use."""
     address = endpoint.address
     path = endpoint.file("password_file")
     password = _read_password(path) if path else endpoint.password or address.password
-    return Access(endpoint.username or address.username, password, _tls(endpoint) if address.tls else None)
+    return Credentials(
+        endpoint.username or address.username, password, _tls(endpoint) if address.tls else None
+    )
 
 
 def _read_password(path: Path) -> str:

@@ -1,7 +1,7 @@
-"""One MQTT connection, from dialling to its end, driven by the caller's loop.
+"""One MQTT connection, from the first attempt to its end, driven by the caller's loop.
 
 Each has a paho client of its own. No message id, pending ack or queued publish can then outlive the
-connection that it belongs to, and nothing but the dialling runs on another thread.
+connection that it belongs to, and nothing but connecting runs on another thread.
 """
 
 import ssl
@@ -17,12 +17,12 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from edgecast.formats.endpoint import Endpoint
 from edgecast.mqtt.access import access_of
-from edgecast.mqtt.wire import Message, Receipt, Wire, explain
+from edgecast.mqtt.wire import HookedClient, Message, PacketSocket, PubAck, explain
 
 RECEIVE_WINDOW = 1000
 SEND_WINDOW = 100
-DIAL_TIMEOUT = 20
-_NEVER = 0xFFFFFFFF
+CONNECT_TIMEOUT = 20
+_NEVER_EXPIRES = 0xFFFFFFFF
 
 
 class Up(NamedTuple):
@@ -42,46 +42,36 @@ class Session(NamedTuple):
     obsolete_filters: Sequence[str] = ()
 
 
-class _Client(mqtt.Client):
-    """paho has no public way to wrap its socket."""
-
-    # Looked up on import, so that a paho without it fails an upgrade's check and not every connection.
-    _create_plain_socket = mqtt.Client._create_socket
-
-    def _create_socket(self) -> Wire:  # type: ignore[override]
-        return Wire(self._create_plain_socket(), self.protocol == mqtt.MQTTv5)
-
-
-class Connection:
+class MqttConnection:
     def __init__(
         self, endpoint: Endpoint, session: Session, version5: bool, wake: Callable[[], None]
     ) -> None:
         self._version5 = version5
-        self.wire: Wire | None = None  # once dialled
-        self.reached = False  # whether bytes were exchanged
+        self.sock: PacketSocket | None = None  # once the transport is up
+        self.reached_broker = False  # whether bytes were exchanged
         self.accepted = False
-        self.heard_at = 0.0  # steady clock, at the broker's last packet
+        self.last_packet_at = 0.0  # steady clock, at the broker's last packet
         self.refusal: str | None = None  # the broker's reason for not accepting, or for hanging up
         self.fault: str | None = None  # why it is over
         self.send_window = SEND_WINDOW
         self.largest_packet = 1 << 28
         self._session = session
         self._session_present = False
-        self._events: list[Message | Up | Receipt] = []
+        self._events: list[Message | Up | PubAck] = []
         self._client = self._new_client(endpoint)
-        threading.Thread(target=self._dial, args=(endpoint, wake), daemon=True).start()
+        threading.Thread(target=self._connect, args=(endpoint, wake), daemon=True).start()
 
-    def read(self, now: float) -> list[Message | Up | Receipt]:
+    def read(self, now: float) -> list[Message | Up | PubAck]:
         """What has arrived. Afterwards `fault` says if the connection is over."""
-        if self.wire is None or self.fault:
+        if self.sock is None or self.fault:
             return []
         client = self._client
-        packets = self.wire.read()
+        packets = self.sock.read()
         try:
             for packet in packets:
-                self.heard_at = now
+                self.last_packet_at = now
                 if isinstance(packet, bytes):
-                    self.wire.offer_to_paho(packet)
+                    self.sock.pass_to_paho(packet)
                     client.loop_read()
                     client.loop_write()  # what the callbacks have queued
                 else:
@@ -89,19 +79,19 @@ class Connection:
             client.loop_misc()
         except Exception as error:  # paho's parsers raise what they happen to; the callbacks only take notes
             self.fault = f"the broker sent a malformed packet ({type(error).__name__})"
-        self.fault = self.fault or self.wire.fault
+        self.fault = self.fault or self.sock.fault
         events, self._events = self._events, []
         return events
 
-    def close(self, patience: float = 0) -> None:
-        """With patience, say goodbye, so that the broker drops the will."""
-        if self.wire:
-            if patience:
+    def close(self, linger: float = 0) -> None:
+        """With `linger` seconds, send DISCONNECT, so that the broker drops the will."""
+        if self.sock:
+            if linger:
                 self._client.disconnect()
-            self.wire.shut(patience)
+            self.sock.shut_down(linger)
 
     def _new_client(self, endpoint: Endpoint) -> mqtt.Client:
-        client = _Client(
+        client = HookedClient(
             CallbackAPIVersion.VERSION2,
             self._session.client_id,
             clean_session=None if self._version5 else not self._session.persistent,
@@ -109,7 +99,7 @@ class Connection:
             transport="websockets" if endpoint.address.websocket else "tcp",
             reconnect_on_failure=False,
         )
-        client.connect_timeout = DIAL_TIMEOUT
+        client.connect_timeout = CONNECT_TIMEOUT
         client.ws_set_options(endpoint.address.path)
         if self._session.will:
             client.will_set(*self._session.will, qos=1, retain=True)
@@ -118,26 +108,26 @@ class Connection:
         client.on_disconnect = self._on_disconnect
         return client
 
-    def _dial(self, endpoint: Endpoint, wake: Callable[[], None]) -> None:
+    def _connect(self, endpoint: Endpoint, wake: Callable[[], None]) -> None:
         """Name lookup and handshakes block. However this thread ends, the loop hears of it."""
         client, address = self._client, endpoint.address
         try:
-            access = access_of(endpoint)
-            client.username_pw_set(access.username, access.password)
-            if access.tls:
-                client.tls_set_context(access.tls)
+            credentials = access_of(endpoint)
+            client.username_pw_set(credentials.username, credentials.password)
+            if credentials.tls:
+                client.tls_set_context(credentials.tls)
             options: dict[str, Any] = {}
             if self._version5:
                 properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
                 properties.ReceiveMaximum = RECEIVE_WINDOW
-                properties.SessionExpiryInterval = _NEVER if self._session.persistent else 0
+                properties.SessionExpiryInterval = _NEVER_EXPIRES if self._session.persistent else 0
                 options = {"clean_start": not self._session.persistent, "properties": properties}
             client.connect(address.host, address.port, endpoint.keepalive, **options)
-            wire = client.socket()
-            assert isinstance(wire, Wire)
-            self.reached, self.wire = True, wire
+            sock = client.socket()
+            assert isinstance(sock, PacketSocket)
+            self.reached_broker, self.sock = True, sock
         except Exception as error:
-            self.reached = isinstance(error, ssl.SSLError | mqtt.WebsocketConnectionError)
+            self.reached_broker = isinstance(error, ssl.SSLError | mqtt.WebsocketConnectionError)
             self.fault = explain(error)
         finally:
             wake()

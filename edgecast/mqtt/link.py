@@ -3,6 +3,7 @@
 import random
 import secrets
 import select
+import signal
 import socket
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,15 +13,15 @@ from typing import NamedTuple
 
 from edgecast.formats.endpoint import Endpoint
 from edgecast.mqtt.access import access_of
-from edgecast.mqtt.connection import DIAL_TIMEOUT, Connection, Session, Up
-from edgecast.mqtt.wire import Message, Receipt, Wire
+from edgecast.mqtt.connection import CONNECT_TIMEOUT, MqttConnection, Session, Up
+from edgecast.mqtt.wire import Message, PacketSocket, PubAck
 
-__all__ = ["Down", "Link", "Message", "Poller", "Receipt", "Session", "Up", "listen"]
+__all__ = ["Down", "Link", "Message", "Poller", "PubAck", "Session", "Up", "listen"]
 
 STABLE = 60  # seconds; a connection that is closed sooner, again and again, is being taken over
-SHORTEST_PAUSE = 0.4
-LONGEST_PAUSE = 60
-LONGEST_PAUSE_REFUSED = 600  # each of these attempts costs a handshake, perhaps on a metered link
+SHORTEST_BACKOFF = 0.4
+LONGEST_BACKOFF = 60
+LONGEST_BACKOFF_REFUSED = 600  # each of these attempts costs a handshake, perhaps on a metered link
 _PACKET_OVERHEAD = 10
 
 
@@ -31,28 +32,31 @@ class Down(NamedTuple):
     unnoticed: float = 0  # seconds for which it may have been dead already
 
 
-Event = Message | Up | Receipt | Down
+Event = Message | Up | PubAck | Down
 
 
 class Poller:
     """Sleeps until a link has work, or until woken by a thread or a signal."""
 
     def __init__(self) -> None:
-        self._bell, self.button = socket.socketpair()
-        self.button.setblocking(False)
+        self._reader, self._writer = socket.socketpair()
+        self._writer.setblocking(False)
+
+    def wake_on_signals(self) -> None:
+        signal.set_wakeup_fd(self._writer.fileno(), warn_on_full_buffer=False)
 
     def wake(self) -> None:
         with suppress(OSError):
-            self.button.send(b"\0")
+            self._writer.send(b"\0")
 
     def wait(self, links: Iterable["Link"], timeout: float) -> None:
         """Send what the links have buffered, then sleep."""
         poll = select.poll()
-        poll.register(self._bell, select.POLLIN)
+        poll.register(self._reader, select.POLLIN)
         for link in links:
-            timeout = min(timeout, link.watch(poll))
-        if any(ready == self._bell.fileno() for ready, _ in poll.poll(max(timeout, 0) * 1000)):
-            self._bell.recv(4096)
+            timeout = min(timeout, link.register(poll))
+        if any(ready == self._reader.fileno() for ready, _ in poll.poll(max(timeout, 0) * 1000)):
+            self._reader.recv(4096)
 
 
 class Link:
@@ -61,19 +65,19 @@ class Link:
         self.session = session
         self.up = False
         self._poller = poller
-        self._connection: Connection | None = None
+        self._connection: MqttConnection | None = None
         self._in_flight: set[int] = set()
-        self._tickets = cycle(range(100, 1100))  # paho numbers its subscriptions from 1
+        self._packet_ids = cycle(range(100, 1100))  # paho numbers its subscriptions from 1
         self._next_attempt = 0.0
         self._down_since: float | None = None
         self._connected_at = 0.0
         self._waiting_since: float | None = None  # for the broker to answer
-        self._short_lives = 0
+        self._short_connections = 0
         self._version5 = endpoint.protocol != "3.1.1"
-        self._snubbed = False  # the last offer of MQTT 5 ended without a word
-        self._older_works = False
-        self._dialled_at = 0.0
-        self._slowness = 0.0  # seconds that connecting has lately taken
+        self._version5_ignored = False  # the last offer of MQTT 5 got no answer
+        self._version311_works = False
+        self._attempted_at = 0.0
+        self._connect_seconds = 0.0  # that connecting has lately taken
 
     @property
     def connected(self) -> bool:
@@ -84,136 +88,143 @@ class Link:
         return ("5" if self._version5 else "3.1.1") if self.connected else None
 
     @property
-    def clashing(self) -> bool:
+    def id_taken_over(self) -> bool:
         """Whether another client seems to have this one's id."""
-        return self._short_lives >= 3
+        return self._short_connections >= 3
 
     @property
     def unacked(self) -> int:
-        return len(self._wire.unacked) if self._wire else 0
+        return len(self._sock.unacked) if self._sock else 0
 
     @property
     def has_more(self) -> bool:
-        """Whether more had arrived than the last turn took."""
-        return self._wire is not None and not self._wire.drained
+        """Whether more had arrived than the last poll() took."""
+        return self._sock is not None and not self._sock.drained
 
     @property
-    def room(self) -> int:
+    def free_slots(self) -> int:
         """How many more messages may be published now."""
         return (
             self._connection.send_window - len(self._in_flight) if self._connection and self.connected else 0
         )
 
-    def fits(self, topic: str, payload: bytes) -> bool:
-        """A packet over the broker's limit would end the connection, each time it was tried."""
-        assert self._connection
-        return len(topic.encode()) + len(payload) + _PACKET_OVERHEAD <= self._connection.largest_packet
+    def publish(self, topic: str, payload: bytes, retain: bool) -> int | None:
+        """Returns the packet id, which comes back in a PubAck unless a Down comes first.
 
-    def publish(self, topic: str, payload: bytes, retain: bool) -> int:
-        """The ticket comes back in a Receipt, unless a Down comes first."""
-        assert self._wire
+        A packet over the broker's size limit would end the connection, so it is not sent, and gives None.
+        """
+        connection = self._connection
+        assert connection is not None
+        assert connection.sock is not None
+        if len(topic.encode()) + len(payload) + _PACKET_OVERHEAD > connection.largest_packet:
+            return None
         if not self._in_flight:
             self._waiting_since = time.monotonic()
-        while (ticket := next(self._tickets)) in self._in_flight:
+        while (packet_id := next(self._packet_ids)) in self._in_flight:
             pass
-        self._in_flight.add(ticket)
-        self._wire.publish(ticket, topic, payload, retain)
-        return ticket
+        self._in_flight.add(packet_id)
+        connection.sock.publish(packet_id, topic, payload, retain)
+        return packet_id
 
     def acknowledge(self) -> None:
         """Every message that this connection has delivered."""
-        if self._wire:
-            self._wire.acknowledge()
+        if self._sock:
+            self._sock.acknowledge()
 
     def flush(self) -> None:
-        if self._wire:
-            self._wire.flush()
+        if self._sock:
+            self._sock.flush()
 
-    def watch(self, poll: "select.poll") -> float:
+    def register(self, poll: "select.poll") -> float:
         """Register for what there is to wait for, and say how long that may take at most."""
         if self._connection is None:
             return self._next_attempt - time.monotonic()
-        if wire := self._connection.wire:
-            wire.flush()
-            poll.register(wire, select.POLLIN | (select.POLLOUT if wire.wants_write else 0))
+        if sock := self._connection.sock:
+            sock.flush()
+            poll.register(sock, select.POLLIN | (select.POLLOUT if sock.wants_write else 0))
         return 0 if self.has_more else self.endpoint.keepalive / 4 if self.connected else 0.25
 
-    def turn(self, now: float) -> Sequence[Event]:
+    def poll(self, now: float) -> Sequence[Event]:
         """Connect if it is time to, and take what has arrived."""
         connection = self._connection
         if connection is None:
             if now >= self._next_attempt:
-                self._dialled_at = now
-                self._connection = Connection(self.endpoint, self.session, self._version5, self._poller.wake)
+                self._attempted_at = now
+                self._connection = MqttConnection(
+                    self.endpoint, self.session, self._version5, self._poller.wake
+                )
             return ()
         was_accepted = connection.accepted
         events: list[Event] = [*connection.read(now)]
         if connection.accepted and not was_accepted:
             self._connected_at, self._waiting_since = now, None
-            self._slowness = now - self._dialled_at
-            if self._snubbed and not self._version5 and not self._older_works:
+            self._connect_seconds = now - self._attempted_at
+            if self._version5_ignored and not self._version5 and not self._version311_works:
                 # That may have been an outage that has just ended, and 3.1.1 hides refusals.
-                self._older_works = True
+                self._version311_works = True
                 self._retry_at_once(version5=True)
                 return ()
         for event in events:
-            if type(event) is Receipt:
-                self._in_flight.discard(event.ticket)
+            if type(event) is PubAck:
+                self._in_flight.discard(event.packet_id)
                 self._waiting_since = now if self._in_flight else None
             elif type(event) is Up:
                 self.up = True
         if self.connected and now - self._connected_at > STABLE:
-            self._short_lives = 0
-        if fault := connection.fault or self._silence(connection, now):
+            self._short_connections = 0
+        if fault := connection.fault or self._timed_out(connection, now):
             events += self._lost(connection, fault, now)
         return events
 
-    def close(self, patience: float = 0) -> None:
+    def close(self, linger: float = 0) -> None:
         if self._connection:
-            self._connection.close(patience if self.connected else 0)
+            self._connection.close(linger if self.connected else 0)
         self._connection, self.up, self._in_flight, self._waiting_since = None, False, set(), None
 
     @property
-    def _wire(self) -> Wire | None:
-        return self._connection.wire if self._connection else None
+    def _sock(self) -> PacketSocket | None:
+        return self._connection.sock if self._connection else None
 
-    def _silence(self, connection: Connection, now: float) -> str | None:
-        if connection.wire and not connection.accepted and self._waiting_since is None:
+    def _timed_out(self, connection: MqttConnection, now: float) -> str | None:
+        if connection.sock and not connection.accepted and self._waiting_since is None:
             self._waiting_since = now
-            self._slowness = max(self._slowness, now - self._dialled_at)
-        patience: float = 2 * self.endpoint.keepalive if connection.accepted else DIAL_TIMEOUT
+            self._connect_seconds = max(self._connect_seconds, now - self._attempted_at)
+        timeout: float = 2 * self.endpoint.keepalive if connection.accepted else CONNECT_TIMEOUT
         if not connection.accepted and self._version5 and self.endpoint.protocol == "auto":
-            patience = min(2 + 5 * self._slowness, patience)
-        overdue = self._waiting_since is not None and now - self._waiting_since > patience
+            timeout = min(2 + 5 * self._connect_seconds, timeout)
+        overdue = self._waiting_since is not None and now - self._waiting_since > timeout
         return "the broker does not answer" if overdue else None
 
     def _retry_at_once(self, version5: bool) -> None:
-        self.close(patience=1)
+        self.close(linger=1)
         self._version5, self._next_attempt = version5, 0
 
-    def _lost(self, connection: Connection, fault: str, now: float) -> list[Down]:
+    def _lost(self, connection: MqttConnection, fault: str, now: float) -> list[Down]:
         if self.endpoint.protocol == "auto":
             # Brokers without MQTT 5 should say so, but some just hang up or keep silent.
-            hung_up = connection.wire and not connection.accepted and not connection.refusal
-            self._snubbed = bool(hung_up) and self._version5
-            if self._version5 and (self._snubbed or connection.refusal == "unsupported protocol version"):
+            unanswered = connection.sock and not connection.accepted and not connection.refusal
+            self._version5_ignored = bool(unanswered) and self._version5
+            if self._version5 and (
+                self._version5_ignored or connection.refusal == "unsupported protocol version"
+            ):
                 self._retry_at_once(version5=False)
                 return []
-            self._version5, self._older_works = True, False
+            self._version5, self._version311_works = True, False
         self.close()
         if connection.accepted or self._down_since is None:
             self._down_since = now
         if connection.accepted:
-            self._short_lives += now - self._connected_at < STABLE
-            pause = min(SHORTEST_PAUSE * 2 ** min(self._short_lives, 10) / 2, STABLE / 2)
+            self._short_connections += now - self._connected_at < STABLE
+            backoff = min(SHORTEST_BACKOFF * 2 ** min(self._short_connections, 10) / 2, STABLE / 2)
         else:
-            self._short_lives = 0
-            pause = min(
-                (now - self._down_since) / 4, LONGEST_PAUSE_REFUSED if connection.reached else LONGEST_PAUSE
+            self._short_connections = 0
+            backoff = min(
+                (now - self._down_since) / 4,
+                LONGEST_BACKOFF_REFUSED if connection.reached_broker else LONGEST_BACKOFF,
             )
         # The jitter keeps a fleet from returning all at once.
-        self._next_attempt = now + max(pause, SHORTEST_PAUSE) * random.uniform(0.5, 1)
-        silence = now - connection.heard_at
+        self._next_attempt = now + max(backoff, SHORTEST_BACKOFF) * random.uniform(0.5, 1)
+        silence = now - connection.last_packet_at
         return [Down(fault, silence if connection.accepted and silence > self.endpoint.keepalive else 0)]
 
 
@@ -222,15 +233,15 @@ def listen(endpoint: Endpoint, filters: Sequence[str]) -> Iterator[Message | Up 
     access_of(endpoint)
     poller = Poller()
     link = Link(endpoint, Session(f"edgecast-{secrets.token_hex(7)}", filters), poller)
-    ticked = time.monotonic()
+    last_tick = time.monotonic()
     try:
         while True:
             now = time.monotonic()
-            yield from (event for event in link.turn(now) if not isinstance(event, Receipt))
+            yield from (event for event in link.poll(now) if not isinstance(event, PubAck))
             link.acknowledge()
-            if now - ticked >= 0.5:
-                ticked = now
+            if now - last_tick >= 0.5:
+                last_tick = now
                 yield None
-            poller.wait([link], ticked + 0.5 - time.monotonic())
+            poller.wait([link], last_tick + 0.5 - time.monotonic())
     finally:
-        link.close(patience=1)
+        link.close(linger=1)

@@ -1,9 +1,16 @@
-"""The socket under paho, which carries readings and forecasts past it.
+"""The socket under paho. It handles PUBLISH and PUBACK itself, and leaves the session to paho.
 
-paho reads a message of any size into memory, and drops the connection over MQTT 5 properties that brokers
-pass on; either message would come again after every reconnect, with all others stuck behind it. So PUBLISH
-and PUBACK are handled here, which also halves the daemon's work. The session itself is paho's.
-Both directions are buffered, so that a burst is one system call and one TLS record.
+This is the one place that uses a private part of paho. Its public API (2.2) cannot keep three promises:
+
+- Bounded memory. paho reads a whole packet before any callback, so a 30 MB message takes 90 MB. Asking for
+  a Maximum Packet Size is no cure: MQTT 3.1.1 has none, and Mosquitto 2.0 never frees the in-flight slot of
+  a message that it withholds, so that a few of them stop all delivery.
+- No message blocks the others. paho drops the connection over MQTT 5 properties that Mosquitto passes on,
+  such as a user property with U+FEFF. The session then sends that message again after every reconnect.
+- Speed. Receiving and publishing one message through paho takes about as long as all the daemon's other
+  work for a reading.
+
+The first two need the bytes before paho parses them, and it has no public way to be given a socket.
 """
 
 import select
@@ -14,14 +21,24 @@ import time
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+import paho.mqtt.client as mqtt
+
 from edgecast.formats.payloads import MAX_PAYLOAD_BYTES
 
 _PUBLISH, _PUBACK = 3, 4
 _REFUSALS = {0x87: "not authorized", 0x90: "topic name invalid", 0x95: "too large", 0x97: "quota exceeded"}
 _LARGEST_PACKET = MAX_PAYLOAD_BYTES + (1 << 17)  # leaves room for any topic
-_NOT_MQTT = "the broker sent a malformed packet"
+_MALFORMED = "the broker sent a malformed packet"
 _CHUNK = 1 << 15
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
+
+
+class HookedClient(mqtt.Client):
+    # Looked up on import, so that a paho without it fails an upgrade's check and not every connection.
+    _create_plain_socket = mqtt.Client._create_socket
+
+    def _create_socket(self) -> "PacketSocket":  # type: ignore[override]
+        return PacketSocket(self._create_plain_socket(), self.protocol == mqtt.MQTTv5)
 
 
 class Message(NamedTuple):
@@ -30,30 +47,35 @@ class Message(NamedTuple):
     retained: bool
 
 
-class Receipt(NamedTuple):
+class PubAck(NamedTuple):
     """The broker's answer to a publish."""
 
-    ticket: int
+    packet_id: int
     refusal: str | None
 
 
-class Wire:
+Packet = Message | PubAck | bytes  # bytes are any other packet, whole, for paho
+
+
+class PacketSocket:
+    """Both directions are buffered, so that a burst is one system call and one TLS record."""
+
     def __init__(self, inner: Any, has_properties: bool) -> None:
         self._inner = inner  # a socket, a TLS socket or paho's WebSocket
         self._has_properties = has_properties
-        self._raw = bytearray()
-        self._to_skip = 0
+        self._unparsed = b""
+        self._to_skip = 0  # bytes of an oversized packet that are still to come
         self._for_paho = bytearray()
-        self.unacked: list[int] = []
         self._outgoing = bytearray()
+        self.unacked: list[int] = []  # packet ids
         self.fault: str | None = None  # why nothing more will arrive
         self.drained = True
         with socket.socket(fileno=socket.dup(inner.fileno())) as plain:
             plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
-    def read(self) -> list[Message | Receipt | bytes]:
-        """What has arrived, up to a bounded amount; `drained` says if that was all. Bytes are for paho."""
-        packets: list[Message | Receipt | bytes] = []
+    def read(self) -> list[Packet]:
+        """What has arrived, up to a bounded amount; `drained` says if that was all."""
+        packets: list[Packet] = []
         self.drained, taken = False, 0
         try:
             while taken < 2 * _CHUNK:
@@ -62,19 +84,17 @@ class Wire:
                     self.fault = "the broker closed the connection"
                     break
                 taken += len(data)
-                self._raw += data
-                while packet := self._next_packet():
-                    packets.append(packet)
+                self._parse(self._unparsed + data, packets)
         except _WOULD_BLOCK:
             self.drained = not (hasattr(self._inner, "pending") and self._inner.pending())
         except OSError as error:
             self.fault = explain(error)
         return packets
 
-    def publish(self, ticket: int, topic: str, payload: bytes, retain: bool) -> None:
+    def publish(self, packet_id: int, topic: str, payload: bytes, retain: bool) -> None:
         """At QoS 1."""
         name = topic.encode()
-        head = len(name).to_bytes(2) + name + ticket.to_bytes(2) + bytes(self._has_properties)
+        head = len(name).to_bytes(2) + name + packet_id.to_bytes(2) + bytes(self._has_properties)
         outgoing, length = self._outgoing, len(head) + len(payload)
         outgoing.append(_PUBLISH << 4 | 0b10 | retain)
         while length >= 128:
@@ -85,11 +105,11 @@ class Wire:
         outgoing += payload
 
     def acknowledge(self) -> None:
-        for message_id in self.unacked:
-            self._outgoing += struct.pack("!BBH", _PUBACK << 4, 2, message_id)
+        for packet_id in self.unacked:
+            self._outgoing += struct.pack("!BBH", _PUBACK << 4, 2, packet_id)
         self.unacked.clear()
 
-    def offer_to_paho(self, packet: bytes) -> None:
+    def pass_to_paho(self, packet: bytes) -> None:
         self._for_paho += packet
 
     def flush(self) -> None:
@@ -105,9 +125,9 @@ class Wire:
     def wants_write(self) -> bool:
         return bool(self._outgoing)
 
-    def shut(self, patience: float = 0) -> None:
-        """Close. With patience, let the broker close first: a reset could overtake our last packets."""
-        deadline = time.monotonic() + patience
+    def shut_down(self, linger: float = 0) -> None:
+        """Close, after waiting that long for the broker to close: a reset could overtake our last packets."""
+        deadline = time.monotonic() + linger
         while not self.fault and (left := deadline - time.monotonic()) > 0:
             self.flush()
             select.select([self], [self] if self._outgoing else [], [], left)
@@ -138,49 +158,45 @@ class Wire:
         self._inner.setblocking(flag)
 
     def close(self) -> None:
-        """Left to shut(), as there may be packets to flush."""
+        """Left to shut_down(), as there may be packets to flush."""
 
-    def _next_packet(self) -> Message | Receipt | bytes | None:
-        raw = self._raw
-        if self._to_skip:
-            skipped = min(self._to_skip, len(raw))
-            del raw[:skipped]
-            self._to_skip -= skipped
-        if (header := _read_length(raw, 1)) is None:
-            return None
-        length, start = header
-        kept = min(length, _LARGEST_PACKET)
-        if len(raw) < start + kept:
-            return None
-        packet = bytes(raw[: start + kept])
-        self._to_skip = start + length
-        kind = packet[0] >> 4
-        if kind == _PUBLISH:
-            return self._message(packet, start, cut_short=kept < length)
-        if kept < length or (kind == _PUBACK and length < 2):
-            raise ConnectionError(_NOT_MQTT)
-        if kind != _PUBACK:
-            return packet
-        code = packet[start + 2] if length > 2 else 0
-        refusal = _REFUSALS.get(code, f"reason code {code}") if code >= 0x80 else None
-        return Receipt(int.from_bytes(packet[start : start + 2]), refusal)
+    # Parsing
 
-    def _message(self, packet: bytes, start: int, cut_short: bool) -> Message:
-        qos = packet[0] >> 1 & 0b11
-        topic_end = start + 2 + int.from_bytes(packet[start : start + 2])
+    def _parse(self, data: bytes, packets: list[Packet]) -> None:
+        """Append the whole packets, and keep the rest for later."""
+        at = self._to_skip
+        while header := _read_length(data, at + 1):
+            length, start = header
+            truncated = length > _LARGEST_PACKET
+            end = start + (_LARGEST_PACKET if truncated else length)
+            if end > len(data):
+                break
+            kind = data[at] >> 4
+            if kind == _PUBLISH:
+                packets.append(self._message(data[at], data[start:end], truncated))
+            elif truncated:
+                raise ConnectionError(_MALFORMED)
+            else:
+                packets.append(_puback(data[start:end]) if kind == _PUBACK else data[at:end])
+            at = start + length
+        self._unparsed, self._to_skip = data[at:], max(at - len(data), 0)
+
+    def _message(self, flags: int, body: bytes, truncated: bool) -> Message:
+        qos = flags >> 1 & 0b11
+        topic_end = 2 + int.from_bytes(body[:2])
         payload_at = topic_end + (2 if qos else 0)
-        if self._has_properties:
-            payload_at = sum(_read_length(packet, payload_at) or (len(packet) + 1,))
-        if qos > 1 or (payload_at > len(packet) and not cut_short):
-            raise ConnectionError(_NOT_MQTT)
+        if self._has_properties:  # they are skipped unread
+            payload_at = sum(_read_length(body, payload_at) or (len(body) + 1,))
+        if qos > 1 or (payload_at > len(body) and not truncated):
+            raise ConnectionError(_MALFORMED)
         if qos:
-            self.unacked.append(int.from_bytes(packet[topic_end : topic_end + 2]))
+            self.unacked.append(int.from_bytes(body[topic_end : topic_end + 2]))
         try:
-            topic = packet[start + 2 : topic_end].decode()
+            topic = body[2:topic_end].decode()
         except UnicodeDecodeError:
             topic = "(not UTF-8)"
-        # A packet that was cut short is handed on whole, which is long enough to be rejected as too large.
-        return Message(topic, packet if cut_short else packet[payload_at:], bool(packet[0] & 1))
+        # A truncated body is handed on whole, which is long enough to be rejected as too large.
+        return Message(topic, body if truncated else body[payload_at:], bool(flags & 1))
 
 
 def explain(error: BaseException) -> str:
@@ -194,7 +210,15 @@ def explain(error: BaseException) -> str:
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
 
 
-def _read_length(data: bytes | bytearray, at: int) -> tuple[int, int] | None:
+def _puback(body: bytes) -> PubAck:
+    if len(body) < 2:
+        raise ConnectionError(_MALFORMED)
+    code = body[2] if len(body) > 2 else 0
+    refusal = _REFUSALS.get(code, f"reason code {code}") if code >= 0x80 else None
+    return PubAck(body[0] << 8 | body[1], refusal)
+
+
+def _read_length(data: bytes, at: int) -> tuple[int, int] | None:
     """MQTT's variable-length integer and the place after it, or None if it is incomplete."""
     if at < len(data) and data[at] < 128:
         return data[at], at + 1
@@ -204,5 +228,5 @@ def _read_length(data: bytes | bytearray, at: int) -> tuple[int, int] | None:
         if byte < 128:
             return value, at + index + 1
     if len(data) >= at + 4:
-        raise ConnectionError(_NOT_MQTT)
+        raise ConnectionError(_MALFORMED)
     return None

@@ -6,16 +6,17 @@ from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 
-from sqlite_utils import Database
+from sqlite_utils import Database, Migrations
 
 from edgecast.errors import EdgecastError
-from edgecast.store.schema import PAGE_SIZE, migrations
+from edgecast.store.reader import connect_read_only
+from edgecast.store.schema import KEY_VALUE_TABLES, MIGRATIONS, PAGE_SIZE, TIME_COLUMNS
 
 _SALVAGE_SECONDS = 2
 _SALVAGE_ROWS = 500
 
 
-class Damage(sqlite3.DatabaseError):
+class DamagedDatabase(sqlite3.DatabaseError):
     """Damage that SQLite itself does not notice."""
 
 
@@ -23,7 +24,7 @@ def is_damage(error: Exception) -> bool:
     """As opposed to a disk that is full, failing or locked. A plain ERROR is a table gone missing."""
     name = getattr(error, "sqlite_errorname", "")
     return (
-        isinstance(error, Damage | UnicodeDecodeError)
+        isinstance(error, DamagedDatabase | UnicodeDecodeError)
         or name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_CONSTRAINT"))
         or name == "SQLITE_ERROR"
     )
@@ -43,22 +44,25 @@ def open_database(path: Path) -> Database:
             "secure_delete = OFF",  # Debian's default would write every pruned page once more
         ):
             connection.execute(f"PRAGMA {pragma}").fetchall()
-        with closing(Database(memory=True, execute_plugins=False)) as blank:
-            known = len(migrations.pending(blank))
-        # Only those known can be pending, so a surplus of applied ones comes from a later release.
-        applied, pending = len(migrations.applied(db)), len(migrations.pending(db))
-        if applied + pending > known:
-            raise EdgecastError(f"{path} was written by a newer edgecast; upgrade, or move the file away")
-        if pending:
-            migrations.apply(db)
+        _migrate(db, path)
     except BaseException:
         connection.close()
         raise
     return db
 
 
+def _migrate(db: Database, path: Path) -> None:
+    migrations = Migrations("edgecast")
+    for migration in MIGRATIONS:
+        migrations()(migration)
+    if {applied.name for applied in migrations.applied(db)} - {known.__name__ for known in MIGRATIONS}:
+        raise EdgecastError(f"{path} was written by a newer edgecast; upgrade, or move the file away")
+    if migrations.pending(db):
+        migrations.apply(db)
+
+
 def set_aside(path: Path) -> Path:
-    """Rename a closed database, with its log, and return the new name."""
+    """Rename a closed database, with its write-ahead log, and return the new name."""
     names = (path.with_name(f"{path.name}.damaged-{number}") for number in count(1))
     target = next(name for name in names if not name.exists())
     for suffix in ("-wal", "-shm", ""):
@@ -70,18 +74,15 @@ def set_aside(path: Path) -> Path:
 def salvage(damaged: Path, db: Database) -> None:
     """Copy what can still be read into a new database: the most needed first, and only for a moment."""
     deadline = time.monotonic() + _SALVAGE_SECONDS
-    with (
-        suppress(sqlite3.Error, UnicodeDecodeError),
-        closing(sqlite3.connect(f"{damaged.absolute().as_uri()}?mode=ro", uri=True)) as old,
-    ):
+    with suppress(sqlite3.Error, UnicodeDecodeError), closing(connect_read_only(damaged)) as old:
         old.execute("PRAGMA writable_schema = ON")  # lets SQLite read a truncated file
         old.execute("SELECT * FROM name").fetchall()  # without all of these, no row can be understood
-        tables = {"name": "id", "state": "key", "feed_state": "key", "journal": "key", "outbox": "id"}
-        for table, key in (tables | {"bin": "start", "forecast": "origin"}).items():
+        keys = {"name": "id", **dict.fromkeys(KEY_VALUE_TABLES, "key"), "outbox": "id", **TIME_COLUMNS}
+        for table, key in keys.items():
             for direction in ("DESC", "ASC"):  # from both ends, up to the damage
                 with suppress(sqlite3.DatabaseError):
                     rows = old.execute(f"SELECT * FROM {table} ORDER BY {key} {direction}")
-                    _copy(rows, db, table, float("inf") if table in tables else deadline)
+                    _copy(rows, db, table, deadline if table in TIME_COLUMNS else float("inf"))
                     break
 
 

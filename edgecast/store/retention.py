@@ -6,11 +6,10 @@ from edgecast.config import Config
 from edgecast.engine.durations import DAY, HOUR
 from edgecast.problems import Problems
 from edgecast.store import folder
-from edgecast.store.schema import PAGE_SIZE
+from edgecast.store.schema import PAGE_SIZE, TIME_COLUMNS
 from edgecast.store.store import Store
 
 KEPT_ON_A_FULL_DISK = 7 * DAY  # others may have filled it, and may clear it again
-_TIMES = {"bin": "start", "forecast": "origin"}
 _ROWS_A_STEP = 2000
 _STEPS_A_CALL = 20
 
@@ -31,7 +30,7 @@ class Retention:
             folder.keep_reserve(config.state_path)
             if before is not None:
                 cutoff = min(before, aged_until) - config.retention_days * DAY
-                self._store.maintain(lambda connection: _prune_by_age(connection, cutoff, config.interval))
+                self._store.transact(lambda connection: _prune_by_age(connection, cutoff, config.interval))
         if short := folder.free_bytes(config.state_path) < 2 * folder.RESERVE_BYTES:
             self._problems.report(
                 "disk_space", "the disk is nearly full; history beyond a week is giving way"
@@ -39,7 +38,7 @@ class Retention:
         else:
             self._problems.clear("disk_space", "there is room on the disk again")
         if short or self._store.file_bytes() > self._limit:
-            self._store.maintain(lambda connection: self._make_room(connection, site_time or 0, short))
+            self._store.transact(lambda connection: self._make_room(connection, site_time or 0, short))
 
     def _make_room(self, connection: sqlite3.Connection, site_time: int, disk_is_short: bool) -> None:
         limit, keep_from = self._limit, site_time - self._config.interval
@@ -59,7 +58,7 @@ def _used_bytes(connection: sqlite3.Connection) -> int:
 
 def _prune_by_age(connection: sqlite3.Connection, before: int, interval: int) -> None:
     """At most a day's intervals a call, so that no call holds up the daemon."""
-    for table, time in _TIMES.items():
+    for table, time in TIME_COLUMNS.items():
         step = f"SELECT DISTINCT {time} FROM {table} WHERE {time} < ?1 ORDER BY 1 LIMIT 1 OFFSET ?2"
         connection.execute(
             f"DELETE FROM {table} WHERE {time} < coalesce(({step}), ?1)", (before, DAY // interval)
@@ -75,12 +74,12 @@ def _prune_a_step(connection: sqlite3.Connection, site_time: int, keep_from: int
         return True
     ends = [
         row[0] + 1
-        for table, time in _TIMES.items()
+        for table, time in TIME_COLUMNS.items()
         for row in connection.execute(f"SELECT {time} FROM {table} ORDER BY 1 LIMIT 1 OFFSET {_ROWS_A_STEP}")
     ]
     before = min([*ends, keep_from])
     deleted = [
         connection.execute(f"DELETE FROM {table} WHERE {time} < ?", (before,)).rowcount
-        for table, time in _TIMES.items()
+        for table, time in TIME_COLUMNS.items()
     ]
     return any(deleted)

@@ -10,9 +10,10 @@ import numpy as np
 
 from edgecast.engine.records import ALL_OK, OK, QUANTITIES, Bin, Reading, Round
 from edgecast.engine.settings import Settings
-from edgecast.store.database import Damage
+from edgecast.store.database import DamagedDatabase
+from edgecast.store.schema import FORECAST_SCALE
 
-_NO_NAMES = (None,) * len(QUANTITIES)
+_ALL_OK_IDS = (0,) * len(QUANTITIES)
 _NAMES_CACHED = 30_000
 _Value = Annotated[float, msgspec.Meta(ge=0, le=1e15)] | None
 _Values = tuple[_Value, _Value, _Value, _Value]
@@ -20,8 +21,9 @@ _Head = tuple[str, int, int, _Values]
 _Part = tuple[int, _Value, _Value, _Value, _Value, Annotated[int, msgspec.Meta(ge=1)] | None, int]
 _DETAIL = msgspec.msgpack.Decoder(tuple[_Values, list[_Part]])
 
-INSERT_BIN = f"INSERT OR REPLACE INTO bin VALUES ({', '.join('?' * 12)})"
-INSERT_FORECAST = f"INSERT OR REPLACE INTO forecast VALUES ({', '.join('?' * 9)})"
+_QUALITY = "nullif(?, 0)"  # `ok` is given as 0, since sqlite3 is slow to bind None
+INSERT_BIN = f"INSERT OR REPLACE INTO bin VALUES (?, ?, ?, ?, ?, ?, ?, {', '.join([_QUALITY] * 4)}, ?)"
+INSERT_FORECAST = f"INSERT OR REPLACE INTO forecast VALUES (?, ?, ?, ?, ?, ?, ?, ?, {_QUALITY})"
 SELECT_BINS = """
     SELECT name.text, start, interval, count, travel_time, speed, occupancy,
         (SELECT text FROM name WHERE id = count_quality),
@@ -33,7 +35,7 @@ SELECT_BINS = """
 """
 
 
-class Names(dict[str, int]):
+class NameIds(dict[str, int]):
     """The ids of detectors, quantities and qualities. To be cleared when a transaction fails."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
@@ -45,16 +47,16 @@ class Names(dict[str, int]):
         self._connection.execute("INSERT OR IGNORE INTO name (text) VALUES (?)", (text,))
         found = self._connection.execute("SELECT id FROM name WHERE text = ?", (text,)).fetchall()
         if not found:
-            raise Damage("a name has gone missing")
+            raise DamagedDatabase("a name has gone missing")
         self[text] = found[0][0]
         return self[text]
 
-    def quality(self, text: str) -> int | None:
-        return None if text == OK else self[text]
+    def quality(self, text: str) -> int:
+        return 0 if text == OK else self[text]
 
 
-def bin_row(bin_: Bin, names: Names) -> tuple[Any, ...]:
-    qualities = _NO_NAMES if bin_.qualities == ALL_OK else map(names.quality, bin_.qualities)
+def bin_row(bin_: Bin, names: NameIds) -> tuple[Any, ...]:
+    qualities = _ALL_OK_IDS if bin_.qualities == ALL_OK else map(names.quality, bin_.qualities)
     detail = None
     if bin_.parts or bin_.fed != bin_.values:
         parts = [(part.start - bin_.start, *part[2:8]) for part in bin_.parts]
@@ -74,14 +76,14 @@ def bin_of(row: Sequence[Any]) -> Bin | None:
     return Bin(detector, start, interval, values, qualities, fed, parts)
 
 
-def forecast_rows(round_: Round, settings: Settings, names: Names) -> Iterator[tuple[Any, ...]]:
+def forecast_rows(round_: Round, settings: Settings, names: NameIds) -> Iterator[tuple[Any, ...]]:
     """Put together from columns, so that no Python runs for each row."""
     keys = [(names[one.detector], names[one.quantity]) for one in round_.series]
     detectors, quantities = np.array(keys).reshape(-1, 2).repeat(len(settings.horizons), 0).T.tolist()
-    grades = [grade for grade in map(names.quality, round_.quality) for _ in settings.horizons]
-    bands = np.rint(np.array([round_.value, round_.low, round_.high]) * 1000.0).astype(np.int64)
+    qualities = [quality for quality in map(names.quality, round_.quality) for _ in settings.horizons]
+    bands = np.rint(np.array([round_.value, round_.low, round_.high]) * FORECAST_SCALE).astype(np.int64)
     key = repeat(int(round_.origin)), detectors, quantities, cycle(settings.horizons)
-    return zip(*key, repeat(settings.interval), *bands.reshape(3, -1).tolist(), grades, strict=False)
+    return zip(*key, repeat(settings.interval), *bands.reshape(3, -1).tolist(), qualities, strict=False)
 
 
 def _compact(numbers: Sequence[float | None]) -> list[float | None]:

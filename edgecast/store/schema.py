@@ -1,18 +1,23 @@
 """The database's layout. A released migration is never edited; a change is a further one.
 
 Keys begin with the time, so that a commit touches only each table's last page. Times are epoch seconds.
+The log is `bin` and `forecast`. `feed_state` holds the state of the [[source]] blocks. In `state`, the key
+`mark` holds the id of the last transaction.
 """
 
-from sqlite_utils import Database, Migrations
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # it imports NumPy, which readers do without
+    from sqlite_utils import Database
 
 # A commit rewrites whole pages, so small ones spare the card.
 PAGE_SIZE = 1024
+FORECAST_SCALE = 1000.0  # forecasts are stored as whole thousandths
+TIME_COLUMNS = {"bin": "start", "forecast": "origin"}
+KEY_VALUE_TABLES = ("state", "feed_state", "journal")
 
-migrations = Migrations("edgecast")
 
-
-@migrations()
-def first_layout(db: Database) -> None:
+def first_layout(db: "Database") -> None:
     as_text = "strftime('%Y-%m-%dT%H:%M:%SZ', {}, 'unixepoch')".format
     statements = f"""
     CREATE TABLE name (id INTEGER PRIMARY KEY, text TEXT NOT NULL UNIQUE);
@@ -73,7 +78,9 @@ def first_layout(db: Database) -> None:
         db.execute(statement)
 
 
-@migrations()
-def journal(db: Database) -> None:
+def journal(db: "Database") -> None:
     """What the models were given since the last snapshot. The key is a serial number."""
     db.execute("CREATE TABLE journal (key INTEGER PRIMARY KEY, value BLOB NOT NULL)")
+
+
+MIGRATIONS = [first_layout, journal]  # in order; each database records their names

@@ -33,7 +33,7 @@ def save_snapshot(folder: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
 def load_snapshot(folder: Path) -> Mapping[str, NDArray[Any]] | None:
     path = folder / SNAPSHOT_FILE
     try:
-        return _Saved(path)
+        return _SnapshotFile(path)
     except FileNotFoundError:
         return None
     except (OSError, ValueError, EOFError) as error:
@@ -41,7 +41,7 @@ def load_snapshot(folder: Path) -> Mapping[str, NDArray[Any]] | None:
         return None
 
 
-class _Saved(Mapping[str, NDArray[Any]]):
+class _SnapshotFile(Mapping[str, NDArray[Any]]):
     """Reads an array when it is asked for, so that restoring does not hold the state twice."""
 
     def __init__(self, path: Path) -> None:

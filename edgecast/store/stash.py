@@ -11,20 +11,27 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+from msgspec import msgpack
 
 from edgecast.engine.records import Bin
+from edgecast.errors import EdgecastError
 from edgecast.store.folder import STASH_FILE, sync_folder
 
+# Of a record's `bins` and `state`. When `Bin` changes, raise it, and go on reading the older ones.
+VERSION = 1
 SLOT_BYTES = 1 << 14  # a larger record would cost as much as a transaction
 
-State = dict[str, dict[str, bytes | None]]  # by table and key
+StateChanges = dict[str, dict[str, bytes | None]]  # by table and key; None deletes
 
 
-class Record(msgspec.Struct, array_like=True):
-    after: bytes  # the mark of the transaction that it follows
+class _StashRecord(msgspec.Struct, array_like=True):
+    """The same in every version, so that any release can tell whether a record concerns it."""
+
+    after: bytes  # the id of the transaction that it follows
     serial: int
-    bins: list[Bin]
-    state: State
+    bins: msgspec.Raw
+    state: msgspec.Raw
+    version: int = 1  # last, since 0.1.0 writes none and ignores what follows `state`
 
 
 class Stash:
@@ -32,9 +39,10 @@ class Stash:
         self._path = folder / STASH_FILE
         self._serial = 0
 
-    def write(self, after: bytes, bins: list[Bin], state: State) -> bool:
+    def write(self, after: bytes, bins: list[Bin], state: StateChanges) -> bool:
         """Say whether it is on disk."""
-        data = zlib.compress(msgspec.msgpack.encode(Record(after, self._serial, bins, state)), 1)
+        content = msgspec.Raw(msgpack.encode(bins)), msgspec.Raw(msgpack.encode(state))
+        data = zlib.compress(msgpack.encode(_StashRecord(after, self._serial, *content, VERSION)), 1)
         if len(data) > SLOT_BYTES:
             return False
         try:
@@ -48,12 +56,30 @@ class Stash:
         self._serial += 1
         return True
 
-    def read(self, after: bytes) -> Record | None:
-        """The latest whole record that follows this transaction."""
-        records = []
-        for offset in (0, SLOT_BYTES):
-            with suppress(OSError, zlib.error, msgspec.DecodeError), self._path.open("rb", 0) as file:
-                file.seek(offset)
-                records.append(msgspec.msgpack.decode(zlib.decompress(file.read(SLOT_BYTES)), type=Record))
-        following = (record for record in records if record.after == after)
-        return max(following, key=lambda record: record.serial, default=None)
+    def read(self, after: bytes) -> tuple[list[Bin], StateChanges]:
+        """What was stashed after this transaction. Raises EdgecastError if a newer release stashed it."""
+        records = [record for slot in (0, 1) if (record := self._record(slot)) and record.after == after]
+        for record in sorted(records, key=lambda record: -record.serial):
+            if record.version > VERSION:
+                raise self._too_new()
+            with suppress(msgspec.DecodeError):
+                bins = msgpack.decode(record.bins, type=list[Bin])
+                return bins, msgpack.decode(record.state, type=StateChanges)
+        return [], {}
+
+    def _record(self, slot: int) -> _StashRecord | None:
+        """None if the slot is empty or torn."""
+        try:
+            with self._path.open("rb", 0) as file:
+                file.seek(slot * SLOT_BYTES)
+                return msgpack.decode(zlib.decompress(file.read(SLOT_BYTES)), type=_StashRecord)
+        except (OSError, zlib.error):
+            return None
+        except msgspec.DecodeError:  # its checksum is right, so it is no damage
+            raise self._too_new() from None
+
+    def _too_new(self) -> EdgecastError:
+        return EdgecastError(
+            f"{self._path} was written by a newer edgecast, and may hold messages that are not in the "
+            "database; upgrade, or move the file away to give them up"
+        )

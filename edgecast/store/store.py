@@ -1,5 +1,7 @@
-"""The log. Changes gather in memory, where reads see them, until commit() writes them in one transaction.
-Meanwhile stash() can make them safe from a crash.
+"""The daemon's access to its database.
+
+Changes gather in memory, where reads see them, until commit() writes them in one transaction. Meanwhile
+stash() can make them safe from a crash.
 
 No fault of the disk reaches the caller. What cannot be written stays in memory, within bounds, and goes
 into the first commit that works; a damaged file is set aside for a new one.
@@ -22,20 +24,21 @@ from edgecast.engine.records import Bin, Output, Round
 from edgecast.engine.settings import Settings
 from edgecast.problems import Problems
 from edgecast.store import folder, rows
-from edgecast.store.database import Damage, is_damage, open_database, salvage, set_aside
-from edgecast.store.stash import Stash, State
+from edgecast.store.database import DamagedDatabase, is_damage, open_database, salvage, set_aside
+from edgecast.store.schema import KEY_VALUE_TABLES
+from edgecast.store.stash import Stash, StateChanges
 
 MAX_UNSAVED = 20_000  # bins, and as many series' forecasts
 _FAULTS = (sqlite3.Error, OSError, UnicodeDecodeError)
 # The casts keep the types right even in a damaged row.
-_NEXT_PARCEL = """
+_NEXT_BATCH = """
     SELECT id, ifnull(CAST(origin AS INTEGER), 0), ifnull(CAST(messages AS INTEGER), 0),
         ifnull(CAST(body AS BLOB), x'')
     FROM outbox WHERE id > ? ORDER BY id LIMIT 1
 """
 
 
-class Parcel(NamedTuple):
+class OutboxBatch(NamedTuple):
     """One round's messages in the outbox."""
 
     id: int
@@ -60,24 +63,24 @@ class Store:
         self.generation = 0  # counts the files opened; what was read from an earlier one may be gone
         self._settings, self._problems, self._progress = settings, problems, progress
         self._db: Database | None = None
-        self._names: rows.Names
+        self._names: rows.NameIds
         self._bins: dict[tuple[int, str], Bin] = {}
         self._rounds: deque[Round] = deque()
-        self._parcels: dict[int, Parcel] = {}
+        self._batches: dict[int, OutboxBatch] = {}
         self._delivered: set[int] = set()
-        self._state: State = {"state": {}, "feed_state": {}, "journal": {}}
+        self._state: StateChanges = {table: {} for table in KEY_VALUE_TABLES}
         self._stash = Stash(state_dir)
-        self._mark: bytes | None = None  # of this run's last transaction in the open file
-        self._opens_late = False
+        self._transaction_id: bytes | None = None  # of this run's last transaction in the open file
+        self._opened_late = False  # the first open failed, and no commit has worked since
 
         def first_open() -> None:
             if used_before and self.path.exists() and not self.path.stat().st_size:
-                raise Damage("the file is empty")
-            self._take_stash(self._connected().conn)
+                raise DamagedDatabase("the file is empty")
+            self._recover_stash(self._connected().conn)
 
-        if not self._guarded(first_open):
+        if not self._try(first_open):
             self.close()
-            self._opens_late = True
+            self._opened_late = True
         elif self._bins or any(self._state.values()):
             self.commit()
 
@@ -98,23 +101,23 @@ class Store:
     def journal(self) -> dict[int, bytes]:
         return {int(key): entry for key, entry in self.state("journal").items()}
 
-    def parcel_after(self, after: int) -> Parcel | None:
-        fresh = min((parcel for parcel in self._parcels.values() if parcel.id > after), default=None)
-        while (found := self._select(_NEXT_PARCEL, after)) and found[0][0] > after:
+    def batch_after(self, after: int) -> OutboxBatch | None:
+        unsaved = min((batch for batch in self._batches.values() if batch.id > after), default=None)
+        while (found := self._select(_NEXT_BATCH, after)) and found[0][0] > after:
             after = found[0][0]
-            if fresh and fresh.id <= after:
+            if unsaved and unsaved.id <= after:
                 break
             if after not in self._delivered:
-                return Parcel(*found[0])
-        return fresh
+                return OutboxBatch(*found[0])
+        return unsaved
 
     def outbox_totals(self) -> tuple[int, int]:
         """Messages and bytes."""
         saved = self._select(
             "SELECT total(messages), total(length(body)) FROM outbox "
-            f"WHERE id NOT IN ({', '.join(map(str, self._delivered | self._parcels.keys()))})"
+            f"WHERE id NOT IN ({', '.join(map(str, self._delivered | self._batches.keys()))})"
         )
-        parts = saved + [(parcel.messages, len(parcel.body)) for parcel in self._parcels.values()]
+        parts = saved + [(batch.messages, len(batch.body)) for batch in self._batches.values()]
         return int(sum(part[0] for part in parts)), int(sum(part[1] for part in parts))
 
     @property
@@ -122,15 +125,16 @@ class Store:
         return len(self._bins)
 
     @property
-    def unsaved_parcel_bytes(self) -> int:
-        return sum(len(parcel.body) for parcel in self._parcels.values())
+    def unsaved_batch_bytes(self) -> int:
+        return sum(len(batch.body) for batch in self._batches.values())
 
     @property
-    def first_unsaved_parcel(self) -> int:
-        return min(self._parcels)
+    def first_unsaved_batch(self) -> int:
+        return min(self._batches)
 
     @property
-    def undeleted_parcels(self) -> int:
+    def delivered_batches(self) -> int:
+        """Those whose rows are still to be deleted."""
         return len(self._delivered)
 
     def file_bytes(self) -> int:
@@ -146,25 +150,25 @@ class Store:
         for bin_ in output.bins:
             self._bins[bin_.start, bin_.detector] = bin_
         self._rounds += output.rounds
-        self.put({str(serial): entry for serial, entry in output.journal.items()}, "journal")
+        self.put_state({str(serial): entry for serial, entry in output.journal.items()}, "journal")
 
-    def forget_journal(self, until: int) -> None:
-        self.maintain(lambda db: db.execute("DELETE FROM journal WHERE key <= ?", (until,)))
+    def delete_journal(self, until: int) -> None:
+        self.transact(lambda db: db.execute("DELETE FROM journal WHERE key <= ?", (until,)))
 
-    def put(self, changes: Mapping[str, bytes | None], table: str = "state") -> None:
+    def put_state(self, changes: Mapping[str, bytes | None], table: str = "state") -> None:
         """None deletes."""
         self._state[table].update(changes)
 
-    def put_parcel(self, parcel: Parcel) -> None:
-        self._parcels[parcel.id] = parcel
+    def put_batch(self, batch: OutboxBatch) -> None:
+        self._batches[batch.id] = batch
 
-    def remove_parcel(self, parcel: Parcel) -> None:
-        self._parcels.pop(parcel.id, None)
-        self._delivered.add(parcel.id)
+    def remove_batch(self, batch: OutboxBatch) -> None:
+        self._batches.pop(batch.id, None)
+        self._delivered.add(batch.id)
 
-    def commit(self, tidy: bool = True) -> bool:
-        """Say whether all is now on disk. Without `tidy`, delivered parcels are left for a later commit."""
-        if saved := self._guarded(lambda: self._write(tidy)):
+    def commit(self, delete_delivered: bool = True) -> bool:
+        """Say whether all is now on disk. Deleting the delivered batches can be left for a later commit."""
+        if saved := self._try(lambda: self._write(delete_delivered)):
             self.failing = False
             self._problems.clear("disk", "the database can be written again")
         else:
@@ -177,11 +181,11 @@ class Store:
 
     def stash(self) -> bool:
         """Put the changes on disk but not yet in the database, if that is possible. Says whether it was."""
-        if self._mark is None or self.failing or self._rounds or self._parcels:
+        if self._transaction_id is None or self.failing or self._rounds or self._batches:
             return False
-        return self._stash.write(self._mark, list(self._bins.values()), self._state)
+        return self._stash.write(self._transaction_id, list(self._bins.values()), self._state)
 
-    def maintain(self, work: Callable[[sqlite3.Connection], object]) -> None:
+    def transact(self, work: Callable[[sqlite3.Connection], object]) -> None:
         """Run `work` in a transaction of its own."""
 
         def transaction() -> None:
@@ -189,25 +193,25 @@ class Store:
                 with self._db.atomic():
                     work(self._db.conn)
 
-        self._guarded(transaction)
+        self._try(transaction)
 
     def close(self) -> None:
         if self._db is not None:
             with suppress(sqlite3.Error):
                 self._db.close()
-            self._db = self._mark = None
+            self._db = self._transaction_id = None
 
-    def _write(self, tidy: bool) -> None:
+    def _write(self, delete_delivered: bool) -> None:
         db = self._connected()
         connection, names = db.conn, self._names
         # Inside another transaction, atomic() would commit nothing, and the acks would be lies.
         assert not connection.in_transaction
-        if self._opens_late:
-            self._take_stash(connection)
-        mark = self._state["state"]["mark"] = os.urandom(8)
+        if self._opened_late:
+            self._recover_stash(connection)
+        transaction_id = self._state["state"]["mark"] = os.urandom(8)
         try:
             with db.atomic():
-                if self._opens_late:  # this run has given out its ids anew
+                if self._opened_late:  # this run has given out its ids anew
                     connection.execute(
                         "UPDATE outbox SET id = id - (SELECT max(id) - min(min(id), 0) + 1 FROM outbox)"
                     )
@@ -215,39 +219,39 @@ class Store:
                 for round_ in self._rounds:
                     forecasts = rows.forecast_rows(round_, self._settings, names)
                     connection.executemany(rows.INSERT_FORECAST, forecasts)
-                if tidy:
+                if delete_delivered:
                     connection.executemany("DELETE FROM outbox WHERE id = ?", zip(self._delivered))
                 connection.executemany(
-                    "INSERT OR REPLACE INTO outbox VALUES (?, ?, ?, ?)", self._parcels.values()
+                    "INSERT OR REPLACE INTO outbox VALUES (?, ?, ?, ?)", self._batches.values()
                 )
                 for table, changes in self._state.items():
                     _write_state(connection, table, changes)
         except BaseException:
             names.clear()
             raise
-        self._mark, self._opens_late = mark, False
-        self._bins, self._rounds, self._parcels = {}, deque(), {}
+        self._transaction_id, self._opened_late = transaction_id, False
+        self._bins, self._rounds, self._batches = {}, deque(), {}
         self._state = {table: {} for table in self._state}
-        if tidy:
+        if delete_delivered:
             self._delivered.clear()
 
-    def _take_stash(self, connection: sqlite3.Connection) -> None:
+    def _recover_stash(self, connection: sqlite3.Connection) -> None:
         """What an earlier run stashed after its last transaction goes under this run's changes."""
-        for (mark,) in connection.execute("SELECT value FROM state WHERE key = 'mark'").fetchall():
-            if record := self._stash.read(mark):
-                self._bins = {(bin_.start, bin_.detector): bin_ for bin_ in record.bins} | self._bins
-                self._state = {table: record.state.get(table, {}) | own for table, own in self._state.items()}
+        for (transaction_id,) in connection.execute("SELECT value FROM state WHERE key = 'mark'").fetchall():
+            bins, state = self._stash.read(transaction_id)
+            self._bins = {(bin_.start, bin_.detector): bin_ for bin_ in bins} | self._bins
+            self._state = {table: state.get(table, {}) | own for table, own in self._state.items()}
 
     # Faults
 
     def _connected(self) -> Database:
         if self._db is None:
             self._db = open_database(self.path)
-            self._names = rows.Names(self._db.conn)
+            self._names = rows.NameIds(self._db.conn)
             self.generation += 1
         return self._db
 
-    def _guarded(self, action: Callable[[], object]) -> bool:
+    def _try(self, action: Callable[[], object]) -> bool:
         """Try, and once more after whatever can be done about a fault."""
         for last_try in (False, True):
             try:
@@ -258,7 +262,7 @@ class Store:
                 return True
             if not last_try:
                 try:
-                    self._remedy(fault)
+                    self._repair(fault)
                 except _FAULTS as error:
                     fault = error
                     break
@@ -266,7 +270,7 @@ class Store:
         self._problems.report("disk", f"cannot write {self.path}: {fault}; new data is held in memory")
         return False
 
-    def _remedy(self, fault: Exception) -> None:
+    def _repair(self, fault: Exception) -> None:
         if is_damage(fault):
             self.close()
             damaged = set_aside(self.path)
@@ -287,7 +291,7 @@ class Store:
                 # Read to the end: an open cursor would keep the write-ahead log growing.
                 found[:] = self._db.conn.execute(sql, parameters).fetchall()
 
-        self._guarded(query)
+        self._try(query)
         return found
 
     def _select_bins(self, condition: str, *parameters: object) -> list[Bin]:

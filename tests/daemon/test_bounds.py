@@ -2,10 +2,9 @@
 
 import random
 
-from tests.support.daemon import SITE, T0, Daemon, reading, stamp
+from tests.support.daemon import LIVE, SITE, STATUS, T0, Daemon, reading, stamp
 from tests.support.site import traffic
 
-LIVE, STATUS = f"edgecast/{SITE}/forecast/#", f"edgecast/{SITE}/status"
 TOPIC = f"edgecast/{SITE}/readings/a"
 
 

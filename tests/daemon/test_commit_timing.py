@@ -2,17 +2,20 @@
 
 import json
 import sqlite3
+import zlib
 from itertools import pairwise
 
 import pytest
+from msgspec import msgpack
 
 from edgecast.engine.records import Moment
+from edgecast.errors import EdgecastError
 from edgecast.mqtt.link import Message
-from edgecast.store import store
+from edgecast.store import stash, store
 from edgecast.store.folder import STASH_FILE
 from edgecast.store.stash import SLOT_BYTES
 from tests.support.daemon import T0, Daemon, reading
-from tests.support.site import OfflineUnit, traffic
+from tests.support.site import OfflineUnit, logged_as, traffic
 
 DETECTORS = [f"d{number:02}" for number in range(16)]
 
@@ -110,6 +113,49 @@ def test_a_torn_stash_leaves_the_one_before(tmp_path):
     assert counts == {99, 101}
 
 
+def rewrite_stash(unit, change):
+    """Apply `change` to the record in each slot, as a list of its fields. Returns the file's new content."""
+    path = unit.config.state_path / STASH_FILE
+    records = (msgpack.decode(zlib.decompress(path.read_bytes()[at:])) for at in (0, SLOT_BYTES))
+    data = b"".join(zlib.compress(msgpack.encode(change(one))).ljust(SLOT_BYTES) for one in records)
+    path.write_bytes(data)
+    return data
+
+
+def test_a_stash_is_as_it_was_in_0_1_0_with_the_version_appended(tmp_path):
+    def as_released(fields):
+        assert fields[4:] == [1]
+        return fields[:4]
+
+    unit = trickling(tmp_path)
+    rewrite_stash(unit, as_released)
+    assert logged(restarted(unit)) == 101
+
+
+@pytest.mark.parametrize(
+    "newer",
+    [
+        pytest.param(lambda fields: [*fields[:4], stash.VERSION + 1], id="looks the same"),
+        pytest.param(lambda fields: [*fields[:2], {}, "?", stash.VERSION + 1, 7], id="other content"),
+        pytest.param(lambda fields: {"record": fields}, id="other record"),
+    ],
+)
+def test_a_stash_from_a_newer_release_stops_the_start_and_is_kept(tmp_path, newer):
+    unit = trickling(tmp_path)
+    data = rewrite_stash(unit, newer)
+    for _ in range(2):
+        with pytest.raises(EdgecastError, match=r"stash\.bin was written by a newer edgecast"):
+            restarted(unit)
+    assert ((tmp_path / STASH_FILE).read_bytes(), logged(unit)) == (data, 96)
+
+
+def test_a_newer_stash_that_is_in_the_database_already_stops_nothing(tmp_path):
+    unit = trickling(tmp_path)
+    unit.play([])
+    rewrite_stash(unit, lambda fields: [*fields[:4], stash.VERSION + 1])
+    assert logged(restarted(unit)) == 101
+
+
 def test_an_old_stash_undoes_no_correction_and_enters_no_other_database(tmp_path):
     unit = trickling(tmp_path)
     unit.play([reading("d00", T0 + 1800, 7)])
@@ -143,7 +189,9 @@ def test_readings_that_wait_for_their_commit_survive_a_kill(tmp_path, broker, cl
         client.publish_all(traffic(3, DETECTORS))
         daemon.wait_readings(48)
         # The junk shows in the status, and so proves that the readings before it have been taken.
-        client.publish_all([*traffic(1, DETECTORS[:5], T0 + 900), (next(traffic(1))[0], b"junk")])
+        waiting = list(traffic(1, DETECTORS[:5], T0 + 900))
+        client.publish_all([*waiting, (next(traffic(1))[0], b"junk")])
         daemon.wait_status(lambda status: status["rejected"])
         daemon.kill()
         daemon.start().wait_readings(53)
+        assert daemon.query("SELECT start, value FROM readings")[48:] == logged_as(waiting)

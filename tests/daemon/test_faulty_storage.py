@@ -4,10 +4,8 @@ import resource
 
 import pytest
 
-from tests.support.daemon import SITE, T0, Daemon, stamp
-from tests.support.site import traffic
-
-LIVE, STATUS = f"edgecast/{SITE}/forecast/#", f"edgecast/{SITE}/status"
+from tests.support.daemon import LIVE, STATUS, T0, Daemon, stamp
+from tests.support.site import logged_as, traffic
 
 
 def limit_files(daemon, size):
@@ -41,6 +39,7 @@ def test_what_could_not_be_saved_is_left_with_the_broker(daemon, client):
     daemon.stop()
     assert "6 readings not saved" in daemon.log
     daemon.start().wait_readings(6)
+    assert daemon.query("SELECT start, value FROM readings") == logged_as(traffic(3))
 
 
 @pytest.mark.parametrize(

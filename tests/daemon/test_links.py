@@ -1,16 +1,16 @@
 """Brokers that are absent, mute, forgetful, strict or old."""
 
 import socket
+import time
 
 import pytest
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
+from edgecast.mqtt.connection import CONNECT_TIMEOUT
 from tests.support.broker import Broker, Client, wait_for
-from tests.support.daemon import SITE, T0, Daemon, reading, stamp
-from tests.support.site import traffic
-
-LIVE, BACKLOG, STATUS = (f"edgecast/{SITE}/{topic}" for topic in ("forecast/#", "backlog/#", "status"))
+from tests.support.daemon import BACKLOG, LIVE, SITE, STATUS, T0, Daemon, reading, stamp
+from tests.support.site import logged_as, traffic
 
 
 def keys(messages):
@@ -54,7 +54,7 @@ def test_72_hours_without_the_centre_and_a_reboot(tmp_path, broker, client, cent
     assert [message.retain for message in forecasts] == [True] * 2 + [False] * (len(messages) - 2)
     assert {forecast["origin"] for forecast in heard.received(LIVE)} == {stamp(T0 + 300 * (intervals - 1))}
     held_up = [(m["origin"], m["observed"]) for m in heard.received(BACKLOG)]
-    assert held_up == [(payload["start"], payload["count"]) for _, payload in messages[:-2]]
+    assert held_up == logged_as(messages[:-2])
     assert not client.messages
 
 
@@ -68,6 +68,7 @@ def test_what_expired_during_an_outage_is_never_live(tmp_path, broker, client, c
         with listen_at(centre.start()) as heard:
             daemon.start()
             daemon.wait(lambda: len(heard.received(BACKLOG)) == 2)
+            assert set(keys(heard.received(BACKLOG))) == all_keys(1)
             assert stamp(T0) not in {forecast["origin"] for forecast in heard.received(LIVE)}
 
 
@@ -97,12 +98,21 @@ def test_a_full_backlog_drops_the_oldest_and_says_so(tmp_path, broker, client, c
 
 @pytest.mark.parametrize("scheme", ["mqtt", "mqtts"])
 def test_a_mute_centre_holds_up_neither_start_nor_ingest_nor_stop(tmp_path, broker, client, scheme):
-    with socket.create_server(("127.0.0.1", 0)) as mute:
-        url = f"{scheme}://127.0.0.1:{mute.getsockname()[1]}"
-        with Daemon(tmp_path, broker.url, centre={"url": url}) as daemon:
-            client.publish_all(traffic(20))
+    def seconds_for_a_run(site, **keys):
+        began = time.monotonic()
+        with Daemon(tmp_path / site, broker.url, site=site, **keys) as daemon:
+            client.publish_all((topic.replace(SITE, site), body) for topic, body in traffic(20))
             daemon.wait(lambda: daemon.count("forecasts") == 200)
             daemon.stop()
+        return time.monotonic() - began
+
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        with_mute = seconds_for_a_run("mute", centre={"url": f"{scheme}://127.0.0.1:{mute.getsockname()[1]}"})
+        mute.setblocking(False)
+        with mute.accept()[0] as attempt:
+            assert attempt.recv(1)
+    # Waiting for the centre would cost a whole timeout. The run without one shows how slow the machine is.
+    assert with_mute < seconds_for_a_run("alone") + CONNECT_TIMEOUT / 2
 
 
 def test_the_centre_hears_of_a_unit_whose_own_broker_is_down(tmp_path, broker, client):
@@ -131,6 +141,7 @@ def test_a_broker_that_lost_its_sessions(tmp_path, broker, protocol):
             client.publish_all(traffic(60, start=T0 + 900))
             client.wait(LIVE, lambda forecast: forecast["origin"] == stamp(T0 + 62 * 300))
         daemon.wait_readings(126)
+        assert set(daemon.query("SELECT detector, start FROM readings")) == all_keys(63)
 
 
 def test_refused_forecasts_are_kept_until_the_acl_is_mended(tmp_path):
@@ -151,13 +162,17 @@ def test_refused_forecasts_are_kept_until_the_acl_is_mended(tmp_path):
 
 
 def test_a_forbidden_subscription_shows_as_silence(tmp_path):
-    (tmp_path / "acl").write_text(f"topic {STATUS}\n")
+    (tmp_path / "acl").write_text(f"topic {STATUS}\ntopic write edgecast/{SITE}/readings/#\n")
     with (
         Broker(tmp_path, f"acl_file {tmp_path / 'acl'}") as broker,
         Daemon(tmp_path, broker.url, wall=T0) as daemon,
     ):
+        with Client(broker) as detectors:
+            detectors.publish_all(traffic(1))
         daemon.pass_time(1000)
-        daemon.wait_problem("no_data", "ACL")
+        status = daemon.wait_problem("no_data", "ACL")
+        assert (status["accepted"], list(status["problems"])) == (0, ["no_data"])
+        assert status["uptime"] >= 1000  # it was not reported before the silence was long
 
 
 def test_a_message_over_the_brokers_limit_blocks_nothing(tmp_path):
@@ -181,7 +196,11 @@ def test_a_status_too_large_for_a_broker_that_does_not_say_so_gets_shorter(tmp_p
                 lambda: daemon.pass_time(1) or "online" in [s["state"] for s in client.received(STATUS)]
             )
             client.publish_all(traffic(1))
-            client.wait(LIVE)
+            assert client.wait(LIVE)["origin"] == stamp(T0)
+            assert "links" in daemon.status
+            short = client.wait(STATUS, lambda status: status["state"] == "online")
+            assert short["site"] == SITE
+            assert "links" not in short
 
 
 def test_a_wide_source_hears_no_echo_and_is_unsubscribed_when_removed(tmp_path, broker, client):
@@ -214,6 +233,10 @@ def test_poison_and_giant_messages_block_nothing(daemon, client):
 def test_two_units_with_one_site_name(tmp_path, broker):
     with Daemon(tmp_path / "one", broker.url) as one, Daemon(tmp_path / "two", broker.url) as two:
         wait_for(lambda: "same site name" in one.log + two.log, "the clash to be named")
+        named = one if "same site name" in one.log else two
+        assert (
+            f"client id (edgecast-{SITE})" in named.wait_problem("broker_clash")["problems"]["broker_clash"]
+        )
 
 
 def test_retained_readings_are_stored_once_and_undo_no_correction(tmp_path, broker, client):

@@ -2,10 +2,12 @@
 
 import socket
 import time
+from contextlib import suppress
 
 import pytest
 
 from edgecast.formats.endpoint import Endpoint
+from edgecast.formats.payloads import MAX_PAYLOAD_BYTES
 from edgecast.mqtt import connection
 from edgecast.mqtt.link import Down, Link, Message, Poller, Session, Up
 from tests.support.daemon import SITE, T0, Daemon, stamp
@@ -114,29 +116,31 @@ def test_a_broker_without_mqtt_5_that_says_so_or_just_hangs_up(server, daemon):
 
 
 def test_a_broker_that_meets_mqtt_5_with_silence(server, daemon):
-    peers = []
+    peers, offered_at = [], []
     for version in (5, 4, 5, 4):
         peers.append(Peer(server))
         assert peers[-1].offered_version() == version
+        offered_at.append(time.monotonic())
         if version == 4:
             peers[-1].send(0x20, b"\0\0")
+    assert offered_at[1] - offered_at[0] < 0.75 * connection.CONNECT_TIMEOUT
     assert peers[-1].expect(SUBSCRIBE)
 
 
 def until(link, poller, kind, ahead=0):
     deadline = time.monotonic() + 60
     while time.monotonic() < deadline:
-        for event in link.turn(time.monotonic() + ahead):
+        for event in link.poll(time.monotonic() + ahead):
             if isinstance(event, kind):
                 return event
         poller.wait([link], 0.02)
     raise AssertionError(f"no {kind.__name__}")
 
 
-def dialled(server, **keys):
+def connected(server, **keys):
     poller = Poller()
     link = Link(Endpoint(url_of(server), protocol="5", **keys), Session("test"), poller)
-    link.turn(time.monotonic())
+    link.poll(time.monotonic())
     return link, poller, Peer(server)
 
 
@@ -144,35 +148,56 @@ def dialled(server, **keys):
     "junk", [b"HTTP/1.1 400 Bad Request\r\n" * 9, b"\x30\xff\xff\xff\xff\xff", b"\x32\x01\x00"]
 )
 def test_a_malformed_packet_ends_only_the_connection(server, junk):
-    link, poller, peer = dialled(server)
+    link, poller, peer = connected(server)
     peer.send(0x20, b"\0\0\0")
     until(link, poller, Up)
     peer.socket.sendall(junk)
-    until(link, poller, Down)
+    assert "malformed packet" in until(link, poller, Down).reason
+    link.poll(time.monotonic() + 60)  # past the backoff
+    peer = Peer(server)
+    peer.send(0x20, b"\0\0\0")
+    assert until(link, poller, Up) == (False, [])
 
 
 def test_a_packet_that_arrives_byte_by_byte_with_bad_properties(server):
-    link, poller, peer = dialled(server)
+    link, poller, peer = connected(server)
     peer.send(0x20, b"\0\0\0")
     until(link, poller, Up)
     packet = b"\x32\x0a\0\1t\0\7\x02\x01\x02hi"  # a payload format indicator of 2
     for byte in packet[:-1]:
         peer.socket.send(bytes([byte]))
-        assert not link.turn(time.monotonic())
+        assert not link.poll(time.monotonic())
     peer.socket.send(packet[-1:])
     assert until(link, poller, Message) == ("t", b"hi", False)
 
 
+@pytest.mark.parametrize("chunk", [1000, 1 << 20])
+def test_an_oversized_packet_is_cut_short_and_what_follows_it_is_whole(server, chunk):
+    link, poller, peer = connected(server)
+    peer.send(0x20, b"\0\0\0")
+    until(link, poller, Up)
+    giant = b"\x30\x80\x80\x20" + b"\0\1t\0".ljust(1 << 19, b"\x30")
+    data, messages = (giant + b"\x30\x06\0\1t\0hi") * 2, []
+    peer.socket.setblocking(False)
+    deadline = time.monotonic() + 60
+    while len(messages) < 4 and time.monotonic() < deadline:
+        with suppress(BlockingIOError):
+            data = data[peer.socket.send(data[:chunk]) :]
+        messages += link.poll(time.monotonic())
+    assert [message.payload for message in messages[1::2]] == [b"hi", b"hi"]
+    assert all(MAX_PAYLOAD_BYTES < len(message.payload) < 400_000 for message in messages[::2])
+
+
 def test_the_brokers_window_is_kept_and_its_silence_noticed(server):
-    link, poller, peer = dialled(server)
+    link, poller, peer = connected(server)
     peer.send(0x20, b"\0\0\3\x21\0\2")  # Receive Maximum 2
     until(link, poller, Up)
     link.publish("t", b"1", retain=False)
-    assert link.room == 1
+    assert link.free_slots == 1
     assert until(link, poller, Down, ahead=200).reason == "the broker does not answer"
 
 
-def test_whatever_ends_the_dialling_thread_is_heard_of(server, monkeypatch):
+def test_whatever_ends_the_connecting_thread_is_heard_of(server, monkeypatch):
     def fail(endpoint):
         raise RuntimeError("out of the blue")
 

@@ -4,6 +4,7 @@ import csv
 import shutil
 from datetime import UTC, datetime
 from itertools import islice
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -14,10 +15,8 @@ from edgecast.formats.status import Status, read_status
 from edgecast.store.folder import is_running
 from tests.support.broker import Client
 from tests.support.command import SAMPLE_COUNTS, edgecast
-from tests.support.daemon import SITE, T0, Daemon, reading, stamp
+from tests.support.daemon import BACKLOG, LIVE, SITE, STATUS, T0, Daemon, reading, stamp
 from tests.support.site import traffic
-
-LIVE, BACKLOG, STATUS = (f"edgecast/{SITE}/{topic}" for topic in ("forecast/#", "backlog/#", "status"))
 
 
 def test_a_first_reading_is_logged_and_forecast(daemon, client):
@@ -130,10 +129,21 @@ def test_the_status_tells_the_centre_and_the_cabinet(daemon, client, broker):
     assert client.wait(STATUS, lambda s: s["state"] == "lost") == {"schema": 1, "site": SITE, "state": "lost"}
 
 
+def test_the_daemon_does_not_load_pandas_where_it_is_installed(daemon, client):
+    def has_pandas(process_id):
+        return "/pandas/" in Path(f"/proc/{process_id}/maps").read_text()
+
+    pytest.importorskip("pandas")
+    assert has_pandas("self")
+    client.publish(*reading("a", T0, 1))
+    client.wait(LIVE)
+    assert not has_pandas(daemon.process.pid)
+
+
 def test_a_second_daemon_on_the_folder_refuses(daemon, client):
     assert "already running" in edgecast("run", "--config", daemon.config, status=1).stderr
     client.publish(*reading("a", T0, 1))
-    client.wait(LIVE)
+    assert client.wait(LIVE)["observed"] == 1
 
 
 @pytest.mark.parametrize(

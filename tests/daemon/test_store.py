@@ -3,6 +3,8 @@
 import random
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -14,6 +16,7 @@ from edgecast.engine.settings import Settings
 from edgecast.errors import EdgecastError
 from edgecast.problems import Problems
 from edgecast.store import folder, store
+from edgecast.store.reader import DatabaseReader
 from edgecast.store.snapshot import SNAPSHOT_FILE, load_snapshot
 from tests.support.daemon import T0, reading, stamp
 from tests.support.site import OfflineUnit, traffic
@@ -70,15 +73,38 @@ def test_bins_come_back_as_they_went_in(tmp_path):
 def test_a_commit_is_synced_and_the_layout_is_versioned(tmp_path):
     unit = OfflineUnit(tmp_path)
     settings = []
-    unit.store.maintain(
+    unit.store.transact(
         lambda db: settings.extend(db.execute("SELECT * FROM pragma_journal_mode, pragma_synchronous"))
     )
     assert settings == [("wal", 2)]  # 2 is FULL
 
     later = "INSERT INTO _sqlite_migrations (migration_set, name) VALUES ('edgecast', 'of_a_later_release')"
-    unit.store.maintain(lambda db: db.execute(later))
+    unit.store.transact(lambda db: db.execute(later))
     with pytest.raises(EdgecastError, match="newer edgecast"):
         OfflineUnit(tmp_path)
+
+
+def test_the_public_views_are_enough_to_read_a_database_from_outside(tmp_path):
+    unit = OfflineUnit(tmp_path)
+    unit.play([reading("a", T0, 41, occupancy=0.5)])
+    with closing(sqlite3.connect(tmp_path / "views.db")) as db:
+        db.execute("ATTACH ? AS unit", (str(unit.store.path),))
+        for view in ("readings", "occupancies", "forecasts"):
+            db.execute(f"CREATE TABLE {view} AS SELECT * FROM unit.{view}")
+    for path, intervals in (unit.store.path, [(T0, 300)]), (tmp_path / "views.db", []):
+        with DatabaseReader.open(path) as db:
+            assert list(db.readings()) == [(T0, "a", "count", 41, "ok"), (T0, "a", "occupancy", 0.5, "ok")]
+            assert [row[2:4] for row in db.forecasts()] == [
+                (stamp(T0 + 300 * h), h) for h in (1, 2, 3, 6, 12)
+            ]
+            assert db.intervals() == intervals
+    with pytest.raises(EdgecastError, match=r"views\.db: cannot read"), DatabaseReader.open(path) as db:
+        db.latest_forecasts(T0)
+
+
+def test_reading_from_outside_needs_no_numpy():
+    script = "import sys, edgecast.store.reader; assert 'numpy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_retention_follows_the_sites_time_and_no_stray_stamp(tmp_path):
@@ -147,8 +173,8 @@ def test_a_database_that_opens_late_keeps_its_outbox(tmp_path, monkeypatch):
     assert unit.play([])
     unit.outbox.recount()
     origins, last = [], -99
-    while parcel := unit.outbox.after(last):
-        origins, last = [*origins, *[parcel.origin] * parcel.messages], parcel.id
+    while batch := unit.outbox.after(last):
+        origins, last = [*origins, *[batch.origin] * batch.messages], batch.id
     assert origins == [T0 + 300 * (n // 2) for n in range(10)]
     assert unit.outbox.messages == 10
 
@@ -221,6 +247,6 @@ def test_no_damage_stops_the_forecasts(aged, tmp_path, seed):
     (path / "edgecast.db").write_bytes(data)
     unit = carry_on(path)
     last = -99
-    while parcel := unit.outbox.after(last):
-        unit.outbox.unpack(parcel)
-        last = parcel.id
+    while batch := unit.outbox.after(last):
+        unit.outbox.unpack(batch)
+        last = batch.id

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from edgecast.daemon.systemd import Notifier
+from edgecast.daemon.systemd import SystemdNotifier
 from edgecast.daemon.unit import Unit
 from edgecast.problems import Problems
 from tests.support.broker import Broker
@@ -69,7 +69,7 @@ def test_learning_from_the_log_asks_for_more_time(tmp_path, monkeypatch):
     before.play(traffic(5))
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
         manager.bind("notify")
-        notifier = Notifier()
+        notifier = SystemdNotifier()
         later = time.monotonic() + 20
         monkeypatch.setattr(time, "monotonic", lambda: later)
         Unit(before.config, Problems(), before.now, notifier.still_starting).store.close()

@@ -5,10 +5,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tests.support.daemon import SITE, T0, Daemon, reading, stamp
+from tests.support.daemon import LIVE, SITE, STATUS, T0, Daemon, reading, stamp
 from tests.support.site import traffic
 
-LIVE, STATUS = f"edgecast/{SITE}/forecast/#", f"edgecast/{SITE}/status"
 DAY = 86400
 
 

@@ -15,7 +15,7 @@ import pytest
 from deploy.build import pack
 from deploy.installer import Failure, bundle, machine
 from deploy.installer.bundle import PYTHON, Bundle
-from deploy.installer.machine import Live, Tree
+from deploy.installer.machine import LiveSystem, OfflineSystem
 from deploy.installer.steps import install
 from edgecast.config import load_config
 from tests.support.broker import Broker, Client, program, wait_for
@@ -25,8 +25,9 @@ from tests.support.site import OfflineUnit, traffic
 
 KEYS = {"site": SITE, "timezone": "Europe/Berlin"}
 MIGRATES = """
-from edgecast.store.schema import migrations
-migrations(name="later")(lambda db: db.execute({!r}))
+from edgecast.store.schema import MIGRATIONS
+def later(db): db.execute({!r})
+MIGRATIONS.append(later)
 """.format
 DIES_AS_A_SERVICE = """
 from edgecast.daemon.service import Service
@@ -44,7 +45,7 @@ def make_bundle(folder, version, change="", machine=None, python=PYTHON):
     return folder / f"{version}.pyz"
 
 
-class Scratch(Live):
+class Scratch(LiveSystem):
     def __init__(self, root, url):
         super().__init__(root)
         program("systemd-sysusers")
@@ -65,7 +66,7 @@ class Scratch(Live):
         daemon = self.daemon
         alive = daemon.process and daemon.process.poll() is None
         if verb in ("enable", "disable"):
-            return Tree.systemctl(self, verb, *arguments)
+            return OfflineSystem.systemctl(self, verb, *arguments)
         if verb == "stop" and alive:
             daemon.stop()
         elif verb == "start":

@@ -5,7 +5,7 @@ import time
 from typing import NamedTuple
 
 from tests.support.broker import Broker, Client
-from tests.support.daemon import SITE, Daemon
+from tests.support.daemon import BACKLOG, LIVE, Daemon
 from tests.support.site import traffic
 
 
@@ -22,11 +22,10 @@ def run_with_kills(folder, kills, intervals, detectors, seed=0):
     messages = list(traffic(intervals, [f"d{number}" for number in range(detectors)], seed=seed))
     chance = random.Random(seed)
     cuts = sorted(chance.sample(range(2 * detectors, len(messages)), kills))
-    topics = f"edgecast/{SITE}/forecast/#", f"edgecast/{SITE}/backlog/#"
     slowest = 0
     with (
         Broker(folder) as broker,
-        Client(broker, *topics) as client,
+        Client(broker, LIVE, BACKLOG) as client,
         # The grace period would let a slow machine change the result.
         Daemon(folder, broker.url, backlog_rate=10_000, grace=3600) as daemon,
     ):

@@ -17,6 +17,7 @@ from tests.support.broker import wait_for
 from tests.support.command import EDGECAST
 
 SITE = "cab-1"
+LIVE, BACKLOG, STATUS = (f"edgecast/{SITE}/{topic}" for topic in ("forecast/#", "backlog/#", "status"))
 T0 = int(datetime(2026, 3, 10, 7, tzinfo=UTC).timestamp())
 
 # Runs the command with both clocks moved by the two numbers in a file.

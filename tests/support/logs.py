@@ -26,7 +26,7 @@ def write_log(path, counts, forecast, names=None, faults=None, interval=300, hor
     band = np.stack([forecast, forecast - 1.28 * forecast**0.5, forecast + 1.28 * forecast**0.5], axis=2)
     band = np.rint(band.clip(0) * 1000).astype(int)
     with closing(open_database(path)) as db, db.atomic():
-        ids = rows.Names(db.conn)
+        ids = rows.NameIds(db.conn)
         for at, row in enumerate(counts):
             origin = start + at * interval
             bins = [

@@ -26,6 +26,11 @@ def traffic(intervals, detectors=("a", "b"), start=T0, interval=300, seed=0):
             yield reading(detector, instant, count)
 
 
+def logged_as(messages):
+    """The starts and values that the `readings` view should hold for these counts."""
+    return [(payload["start"], payload["count"]) for _, payload in messages]
+
+
 class OfflineUnit(Unit):
     def __init__(self, folder, now=START, **keys):
         folder.mkdir(exist_ok=True)
@@ -61,5 +66,5 @@ class OfflineUnit(Unit):
 
     def deliver(self):
         """Empty the outbox, as a healthy link would."""
-        while parcel := self.outbox.after(0):
-            self.outbox.settle(parcel, [])
+        while batch := self.outbox.after(0):
+            self.outbox.remove(batch)

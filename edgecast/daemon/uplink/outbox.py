@@ -1,8 +1,8 @@
-"""The forecasts that the centre has not yet confirmed: one parcel a round, bounded on disk."""
+"""The forecasts that the broker has not yet acknowledged: one batch a round, bounded on disk."""
 
 import zlib
+from collections.abc import Sequence
 from math import isnan
-from typing import NamedTuple
 
 import msgspec
 
@@ -12,26 +12,26 @@ from edgecast.engine.records import Round
 from edgecast.engine.settings import Settings
 from edgecast.formats.payloads import ForecastMessage, Step, as_time
 from edgecast.problems import Problems
-from edgecast.store.store import Parcel, Store
+from edgecast.store.store import OutboxBatch, Store
 
-BEFORE_ALL = -(1 << 62)
+BEFORE_ALL = -(1 << 62)  # lower than any batch's id
 MAX_UNSAVED_BYTES = 4e6
 
 
-class Letter(NamedTuple):
+class OutboxMessage(msgspec.Struct, array_like=True, gc=False):
     detector: str
     quantity: str
     payload: bytes
 
 
-class Ledger(msgspec.Struct):
+class OutboxState(msgspec.Struct):
     last_id: int = 0
     origin: int | None = None  # of the latest round
-    superseded: int = 0  # parcels up to this id are from earlier rounds
-    dropped: int = 0
+    superseded: int = 0  # batches up to this id are from earlier rounds
+    dropped: int = 0  # messages
 
 
-_LETTERS = msgspec.msgpack.Decoder(list[Letter])
+_MESSAGES = msgspec.msgpack.Decoder(list[OutboxMessage])
 
 
 class Outbox:
@@ -40,99 +40,101 @@ class Outbox:
         self._max_bytes = min(config.max_backlog_mb, config.max_database_mb / 4) * 1e6
         self.messages, self._bytes = store.outbox_totals()
         self._generation = store.generation
-        self.sending: set[int] = set()  # parcels on their way, which are not to be dropped
-        self._fresh: tuple[Parcel, list[Letter]] | None = None  # saves reading back what was just put
+        self.in_flight: set[int] = set()  # ids of the batches being sent, which are not to be dropped
+        # The batch last put, which saves reading it back.
+        self._cached: tuple[OutboxBatch, Sequence[OutboxMessage]] | None = None
         try:
-            self.ledger = msgspec.msgpack.decode(store.state()["outbox"], type=Ledger)
+            self.state = msgspec.msgpack.decode(store.state()["outbox"], type=OutboxState)
         except (KeyError, msgspec.DecodeError, UnicodeDecodeError):
-            self.ledger = Ledger()
-        while parcel := store.parcel_after(self.ledger.last_id):  # only if the ledger was lost
-            self.ledger.last_id = self.ledger.superseded = parcel.id
+            self.state = OutboxState()
+        while batch := store.batch_after(self.state.last_id):  # only if the state was lost
+            self.state.last_id = self.state.superseded = batch.id
 
-    def post(self, round_: Round) -> None:
-        ledger = self.ledger
-        if round_.origin != ledger.origin:
-            ledger.origin, ledger.superseded = int(round_.origin), ledger.last_id
-        ledger.last_id += 1
-        self._put(ledger.last_id, int(round_.origin), _letters(round_, self._site, self._settings))
-        self._save_ledger()
+    def add(self, round_: Round) -> None:
+        state = self.state
+        if round_.origin != state.origin:
+            state.origin, state.superseded = int(round_.origin), state.last_id
+        state.last_id += 1
+        self._put(state.last_id, int(round_.origin), _messages_of(round_, self._site, self._settings))
+        self._save_state()
         while self._bytes > self._max_bytes and self._drop_after(BEFORE_ALL, "the backlog is full"):
             pass
-        while self._store.failing and self._store.unsaved_parcel_bytes > MAX_UNSAVED_BYTES:
-            if not self._drop_after(self._store.first_unsaved_parcel - 1, "the disk and the uplink are down"):
+        while self._store.failing and self._store.unsaved_batch_bytes > MAX_UNSAVED_BYTES:
+            if not self._drop_after(self._store.first_unsaved_batch - 1, "the disk and the uplink are down"):
                 break
 
-    def after(self, parcel_id: int) -> Parcel | None:
-        """The next parcel that is not on its way."""
-        if self._fresh and self._fresh[0].id == parcel_id + 1 and parcel_id + 1 not in self.sending:
-            return self._fresh[0]
-        while (parcel := self._store.parcel_after(parcel_id)) and parcel.id in self.sending:
-            parcel_id = parcel.id
-        return parcel
+    def after(self, batch_id: int) -> OutboxBatch | None:
+        """The next batch that is not in flight."""
+        if self._cached and self._cached[0].id == batch_id + 1 and batch_id + 1 not in self.in_flight:
+            return self._cached[0]
+        while (batch := self._store.batch_after(batch_id)) and batch.id in self.in_flight:
+            batch_id = batch.id
+        return batch
 
-    def unpack(self, parcel: Parcel) -> list[Letter]:
-        if self._fresh and self._fresh[0] is parcel:
-            return self._fresh[1]
+    def unpack(self, batch: OutboxBatch) -> Sequence[OutboxMessage]:
+        if self._cached and self._cached[0] is batch:
+            return self._cached[1]
         try:
-            return _LETTERS.decode(zlib.decompress(parcel.body))
+            return _MESSAGES.decode(zlib.decompress(batch.body))
         except (zlib.error, msgspec.DecodeError, TypeError):
-            self.count_dropped(parcel.messages, "they were damaged on disk")
+            self.count_dropped(batch.messages, "they were damaged on disk")
             return []
 
-    def settle(self, parcel: Parcel, left: list[Letter]) -> None:
-        """Take a parcel out, all but the letters that are left to be sent again."""
-        self._fresh = None
-        self.messages -= parcel.messages
-        self._bytes -= len(parcel.body)
-        if left:
-            self._put(parcel.id, parcel.origin, left)
+    def remove(self, batch: OutboxBatch, keep: Sequence[OutboxMessage] = ()) -> None:
+        """`keep` are those of its messages that are to be sent again."""
+        self._cached = None
+        self.messages -= batch.messages
+        self._bytes -= len(batch.body)
+        if keep:
+            self._put(batch.id, batch.origin, keep)
         else:
-            self._store.remove_parcel(parcel)
+            self._store.remove_batch(batch)
 
     def count_dropped(self, messages: int, why: str) -> None:
-        self.ledger.dropped += messages
-        self._save_ledger()
+        self.state.dropped += messages
+        self._save_state()
         self._problems.report("dropped", f"forecasts were dropped: {why}", DAY)
 
     def recount(self) -> None:
-        """Find out what is left, if the store has moved to another file and nothing is on its way."""
-        if self._generation != self._store.generation and not self.sending:
-            self._fresh = None
+        """Find out what is left, if the store has moved to another file and nothing is in flight."""
+        if self._generation != self._store.generation and not self.in_flight:
+            self._cached = None
             self._generation, before = self._store.generation, self.messages
             self.messages, self._bytes = self._store.outbox_totals()
-            self._save_ledger()
+            self._save_state()
             if before > self.messages:
                 self.count_dropped(before - self.messages, "they were in the damaged database")
 
-    def _put(self, parcel_id: int, origin: int, letters: list[Letter]) -> None:
-        body = zlib.compress(msgspec.msgpack.encode(letters), 2)
-        self._fresh = Parcel(parcel_id, origin, len(letters), body), letters
-        self._store.put_parcel(self._fresh[0])
-        self.messages += len(letters)
+    def _put(self, batch_id: int, origin: int, messages: Sequence[OutboxMessage]) -> None:
+        body = zlib.compress(msgspec.msgpack.encode(messages), 2)
+        batch = OutboxBatch(batch_id, origin, len(messages), body)
+        self._store.put_batch(batch)
+        self._cached = batch, messages
+        self.messages += len(messages)
         self._bytes += len(body)
 
-    def _drop_after(self, parcel_id: int, why: str) -> bool:
-        oldest = self.after(parcel_id)
-        if oldest is None or oldest.id > self.ledger.superseded:
+    def _drop_after(self, batch_id: int, why: str) -> bool:
+        oldest = self.after(batch_id)
+        if oldest is None or oldest.id > self.state.superseded:
             return False
-        self.settle(oldest, [])
+        self.remove(oldest)
         self.count_dropped(oldest.messages, why)
         return True
 
-    def _save_ledger(self) -> None:
-        self._store.put({"outbox": msgspec.msgpack.encode(self.ledger)})
+    def _save_state(self) -> None:
+        self._store.put_state({"outbox": msgspec.msgpack.encode(self.state)})
 
 
-def _letters(round_: Round, site: str, settings: Settings) -> list[Letter]:
+def _messages_of(round_: Round, site: str, settings: Settings) -> list[OutboxMessage]:
     horizons, interval, origin = settings.horizons, settings.interval, as_time(round_.origin)
     starts = [as_time(round_.origin + horizon * interval) for horizon in horizons]
     arrays = (array.tolist() for array in (round_.observed, round_.value, round_.low, round_.high))
-    letters = []
-    for (detector, quantity), quality, seen, *band in zip(
+    messages = []
+    for (detector, quantity), quality, seen, value, low, high in zip(
         round_.series, round_.quality, *arrays, strict=True
     ):
         observed = None if isnan(seen) else seen if seen % 1 else int(seen)
-        steps = list(map(Step, horizons, starts, *band))
-        message = ForecastMessage(1, site, detector, quantity, interval, origin, observed, quality, steps)
-        letters.append(Letter(detector, quantity, msgspec.json.encode(message)))
-    return letters
+        steps = list(map(Step, horizons, starts, value, low, high))
+        forecast = ForecastMessage(1, site, detector, quantity, interval, origin, observed, quality, steps)
+        messages.append(OutboxMessage(detector, quantity, msgspec.json.encode(forecast)))
+    return messages

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from edgecast import __version__
 from edgecast.daemon.unit import Unit
-from edgecast.daemon.uplink.courier import Courier
+from edgecast.daemon.uplink.publisher import ForecastPublisher
 from edgecast.engine.records import OK, QUANTITIES, Moment, Score
 from edgecast.formats import status
 from edgecast.formats.payloads import as_time
@@ -15,7 +15,7 @@ from edgecast.store.folder import free_bytes
 
 def status_of(
     unit: Unit,
-    courier: Courier,
+    publisher: ForecastPublisher,
     links: Mapping[str, Link],
     state: status.State,
     started: float,
@@ -47,7 +47,7 @@ def status_of(
         accepted=unit.accepted,
         rejected=dict(problems.rejected),
         last_rejection=problems.last_rejection,
-        backlog=status.Backlog(courier.held_up, unit.outbox.ledger.dropped),
+        backlog=status.Backlog(publisher.backlog_size, unit.outbox.state.dropped),
         disk=status.Disk(
             database_mb=round(store.file_bytes() / 1e6, 1),
             free_mb=free_bytes(unit.config.state_path) // 10**6,
