@@ -1,13 +1,15 @@
 """What each part of the engine adds, whether accuracy lasts, and how the band holds by time of day.
 
-    python -m benchmarks.accuracy FILE=MODEL ...
+    python -m benchmarks.accuracy [--set NAME=VALUE ...] FILE=MODEL ...
 
 Each file is replayed from a cold start in the first quantity that it holds, at horizons 1, 2 and 4, and
-scored from day 15. Give a model that was trained without that road.
+scored from day 15. Give a model that was trained without that road. --set changes a constant of
+`engine/tuning.py`.
 """
 
+import argparse
 import os
-import sys
+from ast import literal_eval
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,11 +19,12 @@ import numpy as np
 from joblib import Parallel, delayed
 from tabulate import tabulate
 
-from edgecast.engine.forecast import ensemble
+from edgecast.engine.forecast.ensemble import OUTPUTS
+from edgecast.engine.forecast.members import MEMBERS
 from edgecast.engine.model import Model
-from edgecast.engine.records import MEMBERS
 from edgecast.engine.scale import to_units
 from edgecast.engine.site import Engine
+from edgecast.engine.tuning import Tuning
 from edgecast.files import FileOptions, read_files
 from edgecast.formats.model_file import load_model
 from edgecast.lab.replay import replay
@@ -29,22 +32,18 @@ from edgecast.lab.replay import replay
 DAY, HORIZONS = 86400, (1, 2, 4)
 
 
-def run(recording, model, without=None):
+def run(recording, model, tuning):
     """The MAE of the profile, the members, the blend and the forecast; and the rounds."""
     rows = []
 
-    def teach(lesson):
-        members = np.moveaxis(lesson.outputs[..., : ensemble.BLEND + 1], -1, 0)
-        outputs = np.array([lesson.target, 0 * lesson.target, *members, lesson.forecast])
-        scored = (lesson.weight > 0) & (lesson.origins >= recording.first + 14 * DAY)
-        rows.append(to_units(lesson.anchor + lesson.scale * outputs)[:, scored].T)
+    def on_due(origins, due):
+        members = np.moveaxis(due["outputs"][..., : OUTPUTS.index("blend") + 1], -1, 0)
+        outputs = np.array([due["target"], 0 * due["target"], *members, due["forecast"]])
+        scored = (due["weight"] > 0) & (origins >= recording.first + 14 * DAY)
+        rows.append(to_units(due["anchor"] + due["scale"] * outputs)[:, scored].T)
 
-    first = ensemble.FIRST_PREFERENCE.copy()
-    if without:
-        ensemble.FIRST_PREFERENCE[MEMBERS.index(without)] = -60
-    outputs = replay(Engine(recording.settings, model, teach=teach), recording)
-    rounds = [round_ for output in outputs for round_ in output.rounds]
-    ensemble.FIRST_PREFERENCE[:] = first
+    engine = Engine(replace(recording.settings, tuning=tuning), model, on_due=on_due)
+    rounds = [round_ for output in replay(engine, recording) for round_ in output.rounds]
     table = np.concatenate(rows)
     return abs(table[:, 1:] - table[:, :1]).mean(0), rounds
 
@@ -69,15 +68,16 @@ def points(recording, rounds):
     return table[table[:, 0] >= recording.first + 14 * DAY].T
 
 
-def study(path, model_path):
+def study(tuning, path, model_path):
     quantity = read_files([path], FileOptions()).quantities[0]
     recording = read_files([path], FileOptions(horizons=HORIZONS, quantity=quantity))
     model = load_model(model_path)
-    (*alone, blend), rounds = run(recording, model)
+    (*alone, blend), rounds = run(recording, model, tuning)
+    no_kernel = replace(tuning, first_log_weights={**tuning.first_log_weights, "kernel": -60})
     no_trees = replace(model, forest=Model.blank().forest)
     # The kernel member is the linear one plus FB-KRLS, so without the ridge only the trees are left.
-    without = [run(recording, model, "kernel")[0][-1], run(recording, no_trees)[0][-1]]
-    ablation = [error / blend for error in (*alone, *without)]
+    without = [run(recording, model, no_kernel)[0][-1], run(recording, no_trees, tuning)[0][-1]]
+    ablation = [blend, *(error / blend for error in (*alone, *without))]
 
     time, truth, value, low, high, last, weekly = points(recording, rounds)
     hour = np.array([(t + recording.settings.utc_offset(int(t))) % DAY / 3600 for t in time])
@@ -95,13 +95,29 @@ def study(path, model_path):
 
 
 def main():
-    pairs = [[Path(part) for part in word.split("=")] for word in sys.argv[1:]]
-    ablations, coverages, months = zip(*Parallel(-1)(delayed(study)(*pair) for pair in pairs), strict=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
+    parser.add_argument("pairs", nargs="+", metavar="FILE=MODEL")
+    options = parser.parse_args()
+    tuning = Tuning(
+        **{name: literal_eval(value) for name, value in (word.split("=") for word in options.set)}
+    )
+    pairs = [[Path(part) for part in word.split("=")] for word in options.pairs]
+    studies = Parallel(-1)(delayed(study)(tuning, *pair) for pair in pairs)
+    ablations, coverages, months = zip(*studies, strict=True)
     names = [path.stem for path, _ in pairs]
     mean = ["geometric mean", *np.exp(np.log(ablations).mean(0))]
     for headers, figures, more in [
         (
-            ["MAE / the engine's", "profile", *MEMBERS, "no shift guard", "no FB-KRLS", "no trees"],
+            [
+                "the engine's MAE; the others' over it",
+                "engine",
+                "profile",
+                *MEMBERS,
+                "no shift guard",
+                "no FB-KRLS",
+                "no trees",
+            ],
             ablations,
             [mean],
         ),

@@ -18,7 +18,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from tabulate import tabulate
 
-from edgecast.engine.observe.health import VERDICTS
+from edgecast.engine.observe.faults import FLAGS
 from edgecast.engine.site import Engine
 from edgecast.files import FileOptions, read_files
 from edgecast.formats.forecasts_csv import stamp
@@ -34,7 +34,7 @@ def run(recording, readings):
     flagged, forecasts = {}, {}
     for output in replay(Engine(recording.settings, load_model()), readings):
         for bin_ in output.bins:
-            for quality in set(bin_.qualities) & set(VERDICTS[1:]):
+            for quality in set(bin_.qualities) & set(FLAGS[1:]):
                 flagged[bin_.detector, bin_.start] = quality
         for round_ in output.rounds:
             for series, value in zip(round_.series, round_.value[:, 0], strict=True):

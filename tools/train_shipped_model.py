@@ -44,7 +44,7 @@ def examples_of(path: Path) -> Examples:
             recording.settings, interval=table.interval, horizons=horizons, quantities=(table.quantity,)
         )
         collector = Collector(REAL if table is real else VARIED)
-        for _ in replay(Engine(settings, Model.blank(), teach=collector), table.readings()):
+        for _ in replay(Engine(settings, Model.blank(), on_due=collector), table.readings()):
             pass
         parts.append(collector.examples())
     return joined(parts)

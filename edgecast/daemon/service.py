@@ -110,7 +110,7 @@ class Service:
         return due if due == inf or self._unit.store.failing else min(due, self._ack_time())
 
     def _handle_events(self, name: str, link: Link, now: Moment) -> bool:
-        """Handle what a link has brought, and log_limited whether it came up."""
+        """Handle what a link has brought, and say whether it came up."""
         came_up = False
         for event in link.poll(now.steady):
             if isinstance(event, Message):

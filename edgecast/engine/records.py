@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from edgecast.arrays import Floats
 
 QUANTITIES = ("count", "travel_time", "speed", "occupancy")
-MEMBERS = ("linear", "kernel", "trees")
 OK = "ok"
 SAME_BOOT = 5  # seconds by which the two clocks of a `Moment` may part across a mere restart
 
@@ -95,7 +94,7 @@ class Round:
     high: Floats
     last: Floats  # baseline: the last value
     weekly: Floats  # baseline: the mean at that time of week; NaN in the first week
-    weights: Floats  # the blend's; a third axis follows MEMBERS
+    weights: Floats  # the blend's; a third axis follows the members
 
 
 class Notice(NamedTuple):

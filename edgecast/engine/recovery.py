@@ -26,7 +26,7 @@ def restore(
 ) -> tuple[int, bool]:
     """The snapshot, and the journal after it up to the serial number `until`, if that is known.
 
-    Returns the snapshot's serial number, and whether the models is now exactly as it was.
+    Returns the snapshot's serial number, and whether the models are now exactly as they were.
     """
     restored = snapshot is not None and "serial" in snapshot and models.restore(snapshot)
     serial = int(snapshot["serial"]) if snapshot and restored else 0

@@ -11,7 +11,7 @@ from edgecast.engine.forecast.scores import score_of
 from edgecast.engine.intake.feeds import SHORTEST_SILENCE, silence_allowed
 from edgecast.engine.model import Model
 from edgecast.engine.observe.checkpoints import Checkpoints
-from edgecast.engine.observe.health import VERDICTS
+from edgecast.engine.observe.faults import FLAGS
 from edgecast.engine.observe.observer import Observation, Observer, RunningState
 from edgecast.engine.records import NO_VALUES, OK, QUANTITIES, Score, Series, Values, ValuesByStart
 from edgecast.engine.settings import Settings
@@ -57,7 +57,7 @@ class SeriesModels:
         found: dict[str, dict[str, str]] = {}
         for row in codes.nonzero()[0].tolist():
             detector, quantity = self.series[row]
-            found.setdefault(detector, {})[quantity] = VERDICTS[codes[row]]
+            found.setdefault(detector, {})[quantity] = FLAGS[codes[row]]
         return found
 
     def observe(self, origin: int, values: Mapping[str, Values]) -> Observation | None:
@@ -82,10 +82,10 @@ class SeriesModels:
             "estimated" if value != value else OK if warm else "warmup"
             for value, warm in zip(observation.values.tolist(), observation.warm.tolist(), strict=True)
         ]
-        order = Request(slice(None), self.series, quality)
+        request = Request(slice(None), self.series, quality)
         if len(rows) < len(self.series):
-            order = Request(rows, [self.series[row] for row in rows], [quality[row] for row in rows])
-        self.queue.issue(observation, order)
+            request = Request(rows, [self.series[row] for row in rows], [quality[row] for row in rows])
+        self.queue.issue(observation, request)
 
     def learn(self, observation: Observation | None, forecast: bool = True) -> None:
         """Without `forecast`, the models do not see it."""
@@ -235,9 +235,5 @@ class SeriesModels:
         observer.carry_over(self.observer, len(self.series), old_rows)
         checkpoints = Checkpoints(series, self._settings, observer.profile.block_length)
         checkpoints.carry_over(self._checkpoints, len(self.series), old_rows)
-        self.series, self.observer, self._checkpoints, self._known = (
-            series,
-            observer,
-            checkpoints,
-            set(series),
-        )
+        self.series, self._known = series, set(series)
+        self.observer, self._checkpoints = observer, checkpoints

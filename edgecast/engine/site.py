@@ -44,13 +44,13 @@ class Engine:
         settings: Settings,
         model: Model,
         history: History | None = None,
-        teach: OnDue | None = None,
+        on_due: OnDue | None = None,
     ) -> None:
-        """`history` is where the caller stores the output; `teach` sees what the models learn from."""
+        """`history` is where the caller stores the output; `on_due` sees what the models learn from."""
         self.settings = settings
         self.needs_snapshot = False
         self._log = Log(history)
-        self._models = SeriesModels(settings, model, teach)
+        self._models = SeriesModels(settings, model, on_due)
         self._journal: dict[int, bytes] = {}
         self._notices: list[Notice] = []
         self._observation: Observation | None = None  # of the closed interval

@@ -6,9 +6,9 @@ from math import nan
 from pathlib import Path
 
 from edgecast.engine.records import QUANTITIES
+from edgecast.files.disk_rows import Row
+from edgecast.files.input_file import Detectors, InputFile
 from edgecast.files.notes import Unusable
-from edgecast.files.source import Detectors, Source
-from edgecast.files.spool import Row
 from edgecast.formats.payloads import MAX_VALUE
 from edgecast.store.reader import DatabaseReader
 from edgecast.store.reader import is_database as is_database
@@ -24,10 +24,10 @@ def whole_database(path: Path) -> bytes:
         return db.to_bytes()
 
 
-def database_rows(path: Path, source: Source, detectors: Detectors) -> Iterator[Row]:
+def database_rows(path: Path, file: InputFile, detectors: Detectors) -> Iterator[Row]:
     left_out: Counter[str] = Counter()
-    with DatabaseReader.open(path, source.notes.name) as db:
-        source.periods = db.intervals()  # the spacing of a detector that seldom reports would mislead
+    with DatabaseReader.open(path, file.notes.name) as db:
+        file.periods = db.intervals()  # the spacing of a detector that seldom reports would mislead
         for number, (start, detector, quantity, value, quality) in enumerate(db.readings(), 1):
             try:
                 if start is None or quantity not in QUANTITIES or not _is_value(value):
@@ -37,11 +37,11 @@ def database_rows(path: Path, source: Source, detectors: Detectors) -> Iterator[
                     left_out[quality] += 1
                 else:
                     values[QUANTITIES.index(quantity)] = value
-                yield start, detectors[str(detector)], source.number, number, *values
+                yield start, detectors[str(detector)], file.number, number, *values
             except Unusable as fault:
-                source.notes.skip(number, fault)
+                file.notes.skip(number, fault)
     for quality, count in left_out.items():
-        source.notes.say(f"left out {count:,} logged as {quality}")
+        file.notes.say(f"left out {count:,} logged as {quality}")
 
 
 def _is_value(value: object) -> bool:

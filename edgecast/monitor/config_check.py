@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from edgecast.engine.records import Reading
 from edgecast.engine.settings import Settings
 from edgecast.sources import Outcome, Source
-from edgecast.sources.tally import SHORT_GAP
+from edgecast.sources.aggregator import SHORT_GAP
 from edgecast.text import clock_offset, duration
 
 SKEW = 90  # seconds

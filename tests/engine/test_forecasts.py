@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from edgecast.engine.forecast.members import MEMBERS
 from edgecast.engine.model import TREE_INPUTS
-from edgecast.engine.records import MEMBERS, Reading
+from edgecast.engine.records import Reading
 from edgecast.engine.site import Engine
 from edgecast.files import FileOptions, read_files
 from edgecast.lab.replay import replay
@@ -123,7 +124,7 @@ def test_trees_that_go_bad_lose_their_weight():
     sound, broken = Site(HOUR).send(*readings), Site(HOUR).send(*readings[:swap])
     broken.engine.use_model(replace(shipped(), forest=Forest(noise, len(TREE_INPUTS))))
     broken.send(*readings[swap:])
-    assert broken.rounds[-1].weights[:, :, MEMBERS.index("trees")].max() < 0.02
+    assert broken.rounds[-1].weights[:, :, [*MEMBERS].index("trees")].max() < 0.02
     since = MONDAY + 12 * DAY
     assert abs(errors(broken, readings, since)).mean() < 1.15 * abs(errors(sound, readings, since)).mean()
 

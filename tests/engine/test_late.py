@@ -155,7 +155,7 @@ def test_once_late_readings_have_come_it_is_as_if_they_had_been_on_time(seed):
     shuffled = [reading for _, reading in sorted(timed, key=lambda pair: pair[0])]
     prompt, late = (observed(Site().send_at_once(*rows).finish()) for rows in (readings, shuffled))
     for name, array in prompt.items():
-        if name not in ("baselines.weekly", "residuals.extremes"):  # a corrected value leaves its mark on these
+        if name not in ("baselines.weekly", "residuals.extremes"):  # these keep a corrected value
             np.testing.assert_allclose(late[name], array, rtol=1e-3, atol=1e-3, err_msg=name)
 
 

@@ -71,7 +71,7 @@ def test_too_little_data_or_a_bad_place_to_write(tmp_path):
 def test_the_examples_are_an_even_sample_of_all_that_was_taught():
     whole, sample, readings = Collector(10**5), Collector(600), counts(20, HOUR)
     for collector in (whole, sample):
-        list(replay(Engine(Settings(HOUR, (1, 2)), shipped(), teach=collector), readings))
+        list(replay(Engine(Settings(HOUR, (1, 2)), shipped(), on_due=collector), readings))
     every, some = whole.examples(), sample.examples()
     assert len(some.time) == 600 < len(every.time) / 2
     rows = [{row.tobytes() for row in np.column_stack(examples)} for examples in (some, every)]

@@ -9,7 +9,7 @@ from subprocess import run
 
 import pytest
 
-from edgecast.engine.observe.health import VERDICTS
+from edgecast.engine.observe.faults import FLAGS
 from edgecast.monitor import latest
 from edgecast.monitor.findings import FAULTS, PROBLEMS
 from edgecast.monitor.local import read_unit
@@ -177,6 +177,6 @@ def test_every_problem_and_fault_has_advice_and_a_place_in_the_docs():
     source = "".join(path.read_text() for path in (ROOT / "edgecast").rglob("*.py"))
     reported = set(re.findall(r'problems\.report\(\s*"(\w+)"', source))
     assert {"disk", "no_data"} < reported <= PROBLEMS.keys()
-    assert set(VERDICTS[1:]) <= FAULTS.keys()
+    assert set(FLAGS[1:]) <= FAULTS.keys()
     page = (ROOT / "docs" / "operate.md").read_text()
     assert [kind for kind in (*PROBLEMS, *(f"detector_{f}" for f in FAULTS)) if f"`{kind}`" not in page] == []

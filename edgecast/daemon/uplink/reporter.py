@@ -21,7 +21,7 @@ HEARTBEAT = 900
 CHECK_EVERY = 0.5
 DEFERRAL = 0.1  # seconds for which a check waits for forecasts that are going out
 MAX_DETECTORS_SENT = 100
-STARTING_AFTER = 10  # seconds without a subscription before the centre is last_sent so
+STARTING_AFTER = 10  # seconds without a subscription before the centre is told so
 
 
 class _UpdateLimiter:

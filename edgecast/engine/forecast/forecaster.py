@@ -20,7 +20,7 @@ from edgecast.engine.forecast.scores import Scores
 from edgecast.engine.forecast.shift import ShiftGuard
 from edgecast.engine.forecast.terms import SEVERAL_DAYS, Scaling, Terms
 from edgecast.engine.model import Model, groups_of
-from edgecast.engine.observe.health import ceilings
+from edgecast.engine.observe.faults import ceilings
 from edgecast.engine.observe.observer import Observation
 from edgecast.engine.records import QUANTITIES, Series
 from edgecast.engine.scale import LOWEST, to_model_scale, to_units
@@ -144,12 +144,8 @@ class Forecaster(Bank):
         return self.scores.totals(_for_scores(_named(self.batch)[:, :, : int(self.filled)]))
 
     def _learn_batch(self, batch: Records) -> None:
-        inputs, target, weight, tuning = (
-            batch["inputs"],
-            batch["target"],
-            batch["weight"],
-            self._settings.tuning,
-        )
+        inputs, target, weight = batch["inputs"], batch["target"], batch["weight"]
+        tuning = self._settings.tuning
         self.scores.add(_for_scores(batch))
         error, edges = target - batch["forecast"], batch["band"][..., 1:]
         self.bands.learn(inputs, batch["band_inputs"], error, edges, batch["truth"], weight > 0)

@@ -34,9 +34,8 @@ class ForecastQueue:
         self._forecaster = Forecaster([], settings, model)
         self._sealed: list[tuple[Observation, Request | None]] = []
         self._closed: tuple[Observation, Request] | None = None
-        self._unsealed: Prediction | None = (
-            None  # made when its interval closed, and used again when that is sealed
-        )
+        # Made when its interval closed, and used again when that is sealed.
+        self._unsealed: Prediction | None = None
         self._rounds: list[Round] = []
 
     def issue(self, observation: Observation, request: Request) -> None:

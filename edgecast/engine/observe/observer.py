@@ -13,7 +13,7 @@ import numpy as np
 from edgecast.arrays import Bools, Floats
 from edgecast.engine.observe.baselines import Baselines
 from edgecast.engine.observe.covariates import Covariates
-from edgecast.engine.observe.health import FaultDetector, QualityCheck, ceilings
+from edgecast.engine.observe.faults import FaultDetector, QualityCheck, ceilings
 from edgecast.engine.observe.profile import Profile, ProfileBlock, SlotStats
 from edgecast.engine.observe.residuals import Residuals, ResidualUpdate, soften
 from edgecast.engine.records import QUANTITIES, Series

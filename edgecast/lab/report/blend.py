@@ -8,23 +8,24 @@ from numpy.typing import NDArray
 
 from edgecast.arrays import Floats
 from edgecast.engine.forecast.ensemble import blend_weights
-from edgecast.engine.records import MEMBERS, Round, Series
+from edgecast.engine.forecast.members import MEMBERS
+from edgecast.engine.records import Round, Series
 from edgecast.engine.tuning import Tuning
-from edgecast.lab.report.frame import Frame
+from edgecast.lab.report.scope import ReportScope
 
 SAMPLES = 200
 
 
 class Blend:
-    def __init__(self, frame: Frame) -> None:
-        self._frame = frame
+    def __init__(self, scope: ReportScope) -> None:
+        self._scope = scope
         self.latest: dict[Series, Floats] = {}  # (horizon, member)
         self.course: dict[int, Floats] = {}  # by origin, the mean over series and horizons
 
     def follow(self, rounds: Sequence[Round]) -> None:
-        step = (self._frame.last - self._frame.first) / SAMPLES
+        step = (self._scope.last - self._scope.first) / SAMPLES
         for one in rounds:
-            if one.origin == self._frame.last or one.origin >= next(reversed(self.course), -step) + step:
+            if one.origin == self._scope.last or one.origin >= next(reversed(self.course), -step) + step:
                 self.course.setdefault(one.origin, one.weights.mean((0, 1)))
                 self.latest.update(zip(one.series, one.weights, strict=True))
 
@@ -33,11 +34,11 @@ class Blend:
         series, preference = snapshot.get("series"), snapshot.get("ensemble.preference")
         if series is None or preference is None:
             return
-        if preference.shape == (len(series), len(self._frame.horizons), len(MEMBERS)):
+        if preference.shape == (len(series), len(self._scope.horizons), len(MEMBERS)):
             weights = blend_weights(preference, Tuning())
             self.latest = dict(zip(map(Series._make, series.tolist()), weights, strict=True))
 
     def by_horizon(self) -> Floats | None:
         """(horizon, member): the latest, as a mean over the report's series."""
-        known = [self.latest[one] for one in self._frame.series if one in self.latest]
+        known = [self.latest[one] for one in self._scope.series if one in self.latest]
         return np.mean(known, axis=0) if known else None

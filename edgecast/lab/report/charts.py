@@ -14,11 +14,11 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from edgecast.arrays import Floats
 from edgecast.engine.durations import DAY
-from edgecast.engine.records import MEMBERS
+from edgecast.engine.forecast.members import MEMBERS
 from edgecast.lab.pages.figures import COLOURS, INK, MUTED, embed, figure
 from edgecast.lab.report.accuracy import ReportSums
 from edgecast.lab.report.data import ReportData
-from edgecast.lab.report.labels import MEMBER_LABELS, QUANTITY_LABELS, STATE_LABELS, lead_time
+from edgecast.lab.report.labels import QUANTITY_LABELS, STATE_LABELS, lead_time
 from edgecast.lab.report.scope import GOOD, MISSING, STATES, good_values
 from edgecast.lab.report.summary import SeriesSummary
 from edgecast.lab.report.time_axis import time_axis
@@ -238,13 +238,13 @@ def series(data: ReportData, one: SeriesSummary) -> Markup:
 
 def weights(data: ReportData, by_horizon: Floats) -> Markup:
     scope, history = data.scope, data.blend.course
-    colours = OURS, COLOURS[4], COLOURS[2]
+    colours = OURS, COLOURS[4], COLOURS[2], COLOURS[1], COLOURS[3]
     with _fixed_figure(max(2.3 if history else 1.2, 0.9 + 0.25 * len(by_horizon)), left=0.09) as fig:
         panels = fig.subplots(1, 1 + (len(history) > 1), squeeze=False)[0]
         bars, left = panels[0], np.zeros(len(by_horizon))
         horizons = [lead_time(scope, column) for column in range(len(by_horizon))]
-        for member, shares, colour in zip(MEMBERS, by_horizon.T, colours, strict=True):
-            drawn = bars.barh(range(len(left)), shares, left=left, color=colour, label=MEMBER_LABELS[member])
+        for member, shares, colour in zip(MEMBERS.values(), by_horizon.T, colours, strict=False):
+            drawn = bars.barh(range(len(left)), shares, left=left, color=colour, label=member.title)
             labels = [f"{share:.0%}" if share > 0.07 else "" for share in shares]
             bars.bar_label(drawn, labels, label_type="center", color="white", fontweight="bold")
             left += shares

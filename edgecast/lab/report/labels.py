@@ -18,7 +18,6 @@ QUANTITY_LABELS = {
     "travel_time": QuantityLabel("travel times", "seconds"),
     "speed": QuantityLabel("speeds", "km/h"),
 }
-MEMBER_LABELS = {"linear": "Local ridge regression", "kernel": "FB-KRLS", "trees": "Boosted trees"}
 STATE_LABELS = tuple(STATES.values())
 
 

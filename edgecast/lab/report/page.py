@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from edgecast.engine.records import MEMBERS
+from edgecast.engine.forecast.members import MEMBERS
 from edgecast.lab.pages import render
 from edgecast.lab.report import charts, labels, summary
 from edgecast.lab.report.data import ReportData
@@ -58,7 +58,7 @@ def page(data: ReportData, source: ReportSource) -> str:
         sparklines={one.row: charts.sparkline(data, one.row) for one in ranked[:MAX_SPARKLINES]},
         weights=weights is not None and charts.weights(data, weights),
         latest_weights=data.blend.latest,
-        members=[labels.MEMBER_LABELS[member] for member in MEMBERS],
+        members=[member.title for member in MEMBERS.values()],
         labels=labels,
         SITE=SITE,
     )

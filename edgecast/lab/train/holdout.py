@@ -85,7 +85,7 @@ def _evaluate(
 ) -> tuple[Examples, list[Fit], int, list[HoldoutScore]]:
     """Apart from the last fit, so that the engines have given back their memory by then."""
     collector = Collector(MAX_EXAMPLES)
-    engine = Engine(recording.settings, shipped, teach=collector)
+    engine = Engine(recording.settings, shipped, on_due=collector)
     readings, early = iter(recording), round(len(recording) * (1 - HOLDOUT_SHARE))
     with Progress("Collecting examples", early, "readings") as progress:
         for _ in feed(engine, islice(readings, early), progress.advance):

@@ -16,7 +16,7 @@ from edgecast.engine.records import OK, QUANTITIES
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank
 
-VERDICTS = (OK, "impossible", "stuck_at_zero", "stuck")
+FLAGS = (OK, "impossible", "stuck_at_zero", "stuck")
 IMPOSSIBLE, STUCK_AT_ZERO, STUCK = 1, 2, 3
 MOST_PER_HOUR = 30_000  # twelve full lanes
 HIGHEST = {"travel_time": 6 * 3600, "speed": 300, "occupancy": 1}
@@ -33,7 +33,7 @@ def ceilings(interval: int) -> Floats:
 
 
 class QualityCheck(NamedTuple):
-    flags: Ints  # into VERDICTS
+    flags: Ints  # into FLAGS
     faulty: Bools
     updates: dict[str, Floats]
 

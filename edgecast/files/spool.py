@@ -1,1 +1,0 @@
-from edgecast.files.disk_rows import Row as Row  # TEMPORARY

@@ -1,1 +1,0 @@
-from edgecast.sources.aggregator import SHORT_GAP as SHORT_GAP  # TEMPORARY
