@@ -149,7 +149,7 @@ class Service:
 
     def _on_subscribed(self, up: Up, now: Moment) -> None:
         self._reporter.state = "online"
-        self._unit.feeds.link_up(now)
+        self._unit.sources.link_up(now)
         self._hold_until, self._hold_limit = now.steady + QUEUE_GAP, now.steady + LONGEST_QUEUE_WAIT
         if up.refused:
             self._problems.report(
@@ -166,7 +166,7 @@ class Service:
     def _on_down(self, name: str, link: Link, down: Down, now: Moment) -> None:
         self._problems.report(name, f"{name} {link.endpoint.address}: {down.reason}")
         if link is self._broker:
-            self._unit.feeds.link_down(now, down.unnoticed)
+            self._unit.sources.link_down(now, down.unnoticed)
         if link is self._uplink:
             self._publisher.link_lost()
             self._reporter.link_lost()
@@ -186,7 +186,7 @@ class Service:
 
     def _make_links(self) -> dict[str, Link]:
         config, topics = self._config, self._unit.topics
-        filters = subscriptions_of(self._unit.feeds.mappings, topics.readings)
+        filters = subscriptions_of(self._unit.sources.mappings, topics.readings)
         before = self._unit.store.state().get("filters", b"").decode(errors="replace").split("\0")
         will = topics.status, msgspec.json.encode(Status(1, config.site, "lost"))
         session = Session(
@@ -218,7 +218,7 @@ class Service:
     def _stop(self) -> None:
         self._notifier.send("STOPPING=1")
         unit, uplink = self._unit, self._uplink
-        unit.feeds.link_down(clocks())
+        unit.sources.link_down(clocks())
         if unit.commit(clocks()):
             self._broker.acknowledge()
         if self._broker is not uplink:

@@ -17,7 +17,7 @@ from edgecast.formats.payloads import decode_reading
 from edgecast.formats.topics import Topics
 from edgecast.mqtt.link import Message
 from edgecast.problems import Problems, log
-from edgecast.sources import Feeds
+from edgecast.sources import SourceReader
 from edgecast.store.retention import Retention
 from edgecast.store.snapshot import SNAPSHOT_FILE, load_snapshot, save_snapshot
 from edgecast.store.store import Store
@@ -46,13 +46,13 @@ class Unit:
         self.outbox = Outbox(config, self.settings, self.store, problems)
         self.model = self._load_model(config.model_path, "the shipped one is used") or load_model()
         self.engine = self._resume(now, progress)
-        self.feeds = Feeds(config.source, self.settings, self.store.state("feed_state").items(), now)
+        self.sources = SourceReader(config.source, self.settings, self.store.state("feed_state").items(), now)
         self._retention = Retention(config, self.store, problems, self.engine.aged_until)
 
     def receive(self, message: Message, now: Moment) -> None:
         if self.topics.is_outgoing(message.topic):  # a [[source]] with a wide filter hears these too
             return
-        outcomes = self.feeds.receive(message.topic, message.payload, message.retained, now)
+        outcomes = self.sources.receive(message.topic, message.payload, message.retained, now)
         for outcome in outcomes:
             if outcome.rejected:
                 self.problems.reject(message.topic, outcome.rejected)
@@ -70,10 +70,10 @@ class Unit:
 
     def advance(self, now: Moment) -> float:
         """Close what has waited long enough. Returns the seconds until there may be more of that."""
-        for reading in self.feeds.advance(now):
+        for reading in self.sources.advance(now):
             self._add(reading, "[[source]]", now)
         self.engine.advance(now)
-        waits = (self.feeds.wait(now), self.engine.wait(now))
+        waits = (self.sources.wait(now), self.engine.wait(now))
         return min((wait for wait in waits if wait is not None), default=float("inf"))
 
     def collect(self, now: Moment) -> None:
@@ -93,7 +93,7 @@ class Unit:
             self.schedule.within(READINGS_QUIET, now)
         elif output.bins:
             self.schedule.note_reading(now)
-        elif self.feeds.dirty or self.store.delivered_batches > 1:
+        elif self.sources.dirty or self.store.delivered_batches > 1:
             self.schedule.within(STASH_WAIT, now)
 
     def commit(self, now: Moment, final: bool = False) -> bool:
@@ -150,7 +150,7 @@ class Unit:
     def _collect_all(self, now: Moment) -> None:
         self.collect(now)
         self.store.put_state({"cursor": zlib.compress(self.engine.cursor(now), 2)})
-        self.store.put_state(self.feeds.changes(), "feed_state")
+        self.store.put_state(self.sources.changes(), "feed_state")
 
     def _add(self, reading: Reading, topic: str, now: Moment, retained: bool = False) -> None:
         try:

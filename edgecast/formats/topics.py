@@ -12,7 +12,6 @@ _ESCAPES = str.maketrans({"/": "%2F", "+": "%2B", "#": "%23"})
 _NOT_TEXT = {"Cc", "Cs", "Cn", "Zl", "Zp"}  # brokers drop a client that puts these in a topic
 
 ForecastTopic = Literal["forecast", "backlog"]  # the level after the site
-Lane = ForecastTopic  # TEMPORARY
 
 
 def id_fault(name: str) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from edgecast.engine.records import Reading
 from edgecast.engine.settings import Settings
-from edgecast.sources import Outcome, Source
+from edgecast.sources import Source, SourceOutcome
 from edgecast.sources.aggregator import SHORT_GAP
 from edgecast.text import clock_offset, duration
 
@@ -27,7 +27,7 @@ class ConfigChecker:
             yield from self._total_clock(reading, reading.start + (reading.period or 0), wall)
 
     def on_outcome(
-        self, outcome: Outcome, topic: str, retained: bool, wall: float
+        self, outcome: SourceOutcome, topic: str, retained: bool, wall: float
     ) -> Iterator[ConfigWarning]:
         if outcome.mapping is None:
             return

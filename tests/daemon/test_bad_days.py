@@ -24,7 +24,7 @@ def counts(unit):
 
 def unstamped(folder, source, wall):
     unit = OfflineUnit(folder, now=Moment(wall, 20), clock="system", source=sources(source))
-    unit.feeds.link_up(unit.now)
+    unit.sources.link_up(unit.now)
     return unit
 
 

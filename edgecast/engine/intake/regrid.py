@@ -64,6 +64,3 @@ def _with_periods(bins: Iterable[Bin]) -> Iterator[Bin]:
         if period <= MAX_INTERVAL:
             whole = reading_of(detector, bin_.start, bin_.values, period, partial)
             yield summed(detector, [whole], bin_.start, bin_.interval)
-
-
-is_vouched_for = is_learnable  # TEMPORARY

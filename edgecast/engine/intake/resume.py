@@ -6,7 +6,7 @@ from edgecast.engine.intake.binning import parts_of
 from edgecast.engine.intake.feeds import Feed
 from edgecast.engine.intake.intervals import Intervals
 from edgecast.engine.intake.periods import STAMPS_KEPT, Spacing
-from edgecast.engine.intake.regrid import is_vouched_for
+from edgecast.engine.intake.regrid import is_learnable
 from edgecast.engine.intake.state import EarlierGrid
 from edgecast.engine.records import Bin, Moment
 
@@ -15,7 +15,7 @@ def resume_from_log(intervals: Intervals, closed: int | None, now: Moment) -> No
     """`closed` is the last interval that was forecast, if that is known. Later ones are opened again."""
     state, settings, log = intervals.state, intervals.settings, intervals.log
     length, phase = settings.interval, settings.phase
-    newest = deque(filter(is_vouched_for, log.bins(-1, 2**62)), 1)
+    newest = deque(filter(is_learnable, log.bins(-1, 2**62)), 1)
     if not newest:
         return
     last = newest[0]
@@ -29,7 +29,7 @@ def resume_from_log(intervals: Intervals, closed: int | None, now: Moment) -> No
         unfinished = any(map(_is_unfinished, log.bins(last.start - 1, last.start)))
         closed = last.start - length * unfinished
     state.sealed = state.timeline.newest = closed
-    for bin_ in list(filter(is_vouched_for, log.bins(closed - STAMPS_KEPT * length, last.start))):
+    for bin_ in list(filter(is_learnable, log.bins(closed - STAMPS_KEPT * length, last.start))):
         if bin_.interval == length and (
             bin_.detector in state.feeds or len(state.feeds) < settings.max_detectors
         ):
