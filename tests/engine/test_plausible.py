@@ -79,6 +79,14 @@ def test_a_day_after_a_lasting_change_in_the_first_days_no_step_is_left(hour, fa
     assert errors.max() < 1.5 * usual.max()
 
 
+@pytest.mark.parametrize(("gone", "factor"), [(1.5, 0.3), (2.35, 2.5)])
+def test_two_odd_readings_after_a_gap_are_no_lasting_change(gone, factor):
+    (sound, clean), odd = undisturbed(12, peaks=(600, 400)), 3.45 - 2 / 24
+    gappy = changed(sound, gone, odd, lambda count: None)
+    run = Run(changed(gappy, odd, 3.45, lambda count: count * factor // 1), sound)
+    assert run.errors(7, 10).mean() < 1.15 * clean.errors(7, 10).mean()
+
+
 def test_a_busy_night_on_the_only_workday_is_not_expected_on_the_next():
     sound = counts(5, 900, PEAKS, first=MONDAY + 4 * DAY)
     run = Run(changed(sound, 4 + 1 / 24, 4 + 4 / 24, lambda count: count + 400), sound, 900)

@@ -255,6 +255,24 @@ def test_a_unit_that_boots_in_the_past_and_is_then_set_right(peaks):
     assert site.engine.clock_trusted
 
 
+@pytest.mark.parametrize("seed", [0, 16, 22, 57])
+def test_repeats_after_a_power_cut_do_not_vouch_for_a_clock_that_stood_still(seed):
+    random, off, on = np.random.default_rng(seed), MONDAY + 7 * HOUR + 30, MONDAY + 10 * HOUR + 30
+    readings = counts(1, HOUR, (1200, 900, 600))
+    sent = [(r.start + HOUR + (100 if r.detector == "d2" else 2), r) for r in readings]
+    sent = sorted(sent + [(time + random.uniform(0, 3 * HOUR), r) for time, r in sent])
+    site = Site(HOUR, clock="system")
+    for time, reading in sent:
+        if time < off:
+            site.wait(time - site.now.wall).send(reading)
+    site.wait(off - site.now.wall).restart()
+    for time, reading in sent:
+        if on <= time < MONDAY + DAY:
+            site.wait(time - (on - off) - site.now.wall).send(reading)
+    late = [site.delays[origin] + on - off for origin in range(MONDAY + 19 * HOUR, MONDAY + 23 * HOUR, HOUR)]
+    assert max(late) < 120
+
+
 @pytest.mark.parametrize("step", [3 * DAY, -3 * DAY])
 def test_a_clock_step_changes_no_forecast(step):
     site, readings = running(), traffic(NOON, 6)

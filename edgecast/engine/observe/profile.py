@@ -162,11 +162,11 @@ class Profile(Bank):
         nearby = seen @ self._broad + TINY
         weights *= outlier_weights(np.where(seen, (past @ self._broad) / nearby, np.nan), rested, tuning)
         shrink = np.where(weekdays[:7] >= SATURDAY, tuning.rest_day_shrink, tuning.workday_shrink)
-        fit = _Fit(past, weights, rested, shrink, self._middle)
+        fit = _NestedMeans(past, weights, rested, shrink, self._middle)
         for _ in range(2):
             errors = (past - fit.of_past_days()) * seen
             spread = self._spread(errors, weights, rested == rests)
-            fit = _Fit(
+            fit = _NestedMeans(
                 past, weights * self._robust_weights(errors, nearby, spread), rested, shrink, self._middle
             )
         errors = (past - fit.of_past_days()) * seen
@@ -229,7 +229,7 @@ class Profile(Bank):
         return weights
 
 
-class _Fit:
+class _NestedMeans:
     """Means at three levels, each drawn toward the one above: all days, workdays or rest days, weekday."""
 
     def __init__(self, past: Floats, weights: Floats, rested: Bools, shrink: Floats, kernel: Floats) -> None:
