@@ -29,7 +29,7 @@ def command(url: str | None, days: int, pause: float) -> None:
     It shows forecasts beside what then happened, ends by itself with a scorecard, and leaves nothing
     behind. Without --url it starts a broker on loopback (extra: demo).
     """
-    from edgecast.formats.endpoint import parse_url
+    from edgecast.formats.endpoint import Endpoint
     from edgecast.lab.demo.play import run_demo
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -40,7 +40,7 @@ def command(url: str | None, days: int, pause: float) -> None:
 
             url = stack.enter_context(embedded_broker())
         try:
-            address = parse_url(url)
+            address = Endpoint(url).address
         except ValueError as error:
             raise click.BadParameter(str(error), param_hint="--url") from None
         click.echo(f"Broker: {address}")

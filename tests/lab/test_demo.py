@@ -62,3 +62,13 @@ def test_a_wrong_url_is_explained():
     assert (
         "no broker answers" in edgecast("demo", "--url", f"mqtt://127.0.0.1:{free_port()}", status=1).stderr
     )
+
+
+def test_a_refusal_is_explained(tmp_path):
+    with Broker(tmp_path, listener=["allow_anonymous false"]) as broker:
+        said = edgecast("demo", "--url", f"mqtt://127.0.0.1:{broker.second_port}", status=1).stderr
+    assert "not authorized" in said
+
+
+def test_a_password_without_a_user_is_a_wrong_url():
+    assert "username" in edgecast("demo", "--url", f"mqtt://:secret@127.0.0.1:{free_port()}", status=2).stderr

@@ -1,9 +1,7 @@
 """A throw-away site on a broker: the real daemon, and a client that plays its detectors and the centre."""
 
 import json
-import queue
 import secrets
-import socket
 import subprocess
 import sys
 import time
@@ -13,41 +11,16 @@ from pathlib import Path
 from typing import Self
 
 import msgspec
-import paho.mqtt.client as mqtt
-from paho.mqtt.enums import CallbackAPIVersion
 
 from edgecast.engine.records import Reading
 from edgecast.errors import EdgecastError
-from edgecast.formats.endpoint import Address, parse_url
+from edgecast.formats.endpoint import Endpoint
 from edgecast.formats.payloads import ForecastMessage, ReadingMessage, as_time
 from edgecast.formats.status import Status
 from edgecast.formats.topics import Topics
+from edgecast.mqtt.link import Down, Link, Message, Poller, Session
 
 TIMEOUT = 30
-
-
-def _connected(address: Address, client_id: str) -> mqtt.Client:
-    """With a clean session, which also ends any that the broker kept under this id."""
-    transport = "websockets" if address.websocket else "tcp"
-    client = mqtt.Client(CallbackAPIVersion.VERSION2, client_id, clean_session=True, transport=transport)  # type: ignore[arg-type]
-    client.username_pw_set(address.username, address.password)
-    client.ws_set_options(address.path)
-    if address.tls:
-        client.tls_set()
-    answers: queue.Queue[mqtt.ReasonCode] = queue.Queue()  # type: ignore[name-defined]
-    client.on_connect = lambda _client, _data, _flags, reason, _properties: answers.put(reason)
-    try:
-        client.connect(address.host, address.port)
-        if isinstance(link := client.socket(), socket.socket):
-            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        client.loop_start()
-        answer = answers.get(timeout=TIMEOUT / 3)
-    except (OSError, queue.Empty) as error:
-        raise EdgecastError(f"no broker answers at {address}: {str(error) or 'timed out'}") from None
-    if answer.is_failure:
-        client.loop_stop()
-        raise EdgecastError(f"the broker at {address} refuses the connection: {answer}")
-    return client
 
 
 class DemoSite:
@@ -57,26 +30,24 @@ class DemoSite:
         self.topics = Topics(f"demo-{secrets.token_hex(3)}")
         self.database = folder / "state" / "edgecast.db"
         self.latest: dict[str, ForecastMessage] = {}
-        self._url, self._folder, self._interval = url, folder, interval
+        self._broker = Endpoint(url, protocol="3.1.1")  # amqtt leaves an offer of MQTT 5 unanswered
+        self._folder, self._interval = folder, interval
         self._detectors = list(detectors)
         self._daemon_id = f"edgecast-{self.topics.site}"
-        self._inbox: queue.Queue[mqtt.MQTTMessage] = queue.Queue()
+        self._poller = Poller()
         self._daemon: subprocess.Popen[bytes] | None = None
         self._online = False
 
     def __enter__(self) -> Self:
-        self._client = _connected(parse_url(self._url), f"{self._daemon_id}-p")
-        self._client.on_message = lambda _client, _data, message: self._inbox.put(message)
-        self._client.subscribe([(self.topics.status, 0), (self.topics.forecasts, 0)])
+        self._connect(Session(f"{self._daemon_id}-p", [self.topics.status, self.topics.forecasts]))
         return self
 
     def start(self) -> None:
         config = self._folder / "edgecast.toml"
-        # amqtt leaves an offer of MQTT 5 unanswered.
         config.write_text(
             f'site = "{self.topics.site}"\ntimezone = "UTC"\nstate_dir = "state"\nclock = "data"\n'
-            f'interval = {self._interval}\n[broker]\nprotocol = "3.1.1"\n'
-            f'url = {json.dumps(self._url, ensure_ascii=False)}\nclient_id = "{self._daemon_id}"\n',
+            f'interval = {self._interval}\n[broker]\nprotocol = "{self._broker.protocol}"\n'
+            f'url = {json.dumps(self._broker.url, ensure_ascii=False)}\nclient_id = "{self._daemon_id}"\n',
             encoding="utf-8",
         )
         with (self._folder / "log").open("wb") as log:
@@ -88,12 +59,35 @@ class DemoSite:
         """Publish them, and wait for the forecasts that follow the last."""
         for reading in readings:
             message = ReadingMessage(as_time(reading.start), round(reading.count or 0))
-            self._client.publish(self.topics.reading(reading.detector), msgspec.json.encode(message), 1)
+            self._publish(self.topics.reading(reading.detector), msgspec.json.encode(message))
         origin = as_time(readings[-1].start)
         self._wait(
             lambda: sum(message.origin >= origin for message in self.latest.values()) == len(self._detectors),
             "publish its forecasts",
         )
+
+    def _connect(self, session: Session) -> None:
+        self._link = Link(self._broker, session, self._poller)
+        while not self._link.connected:
+            self._receive()
+
+    def _publish(self, topic: str, payload: bytes, retain: bool = False) -> None:
+        while not self._link.free_slots:
+            self._receive()
+        self._link.publish(topic, payload, retain)
+
+    def _receive(self) -> None:
+        self._poller.wait([self._link], 0.2)
+        for event in self._link.poll(time.monotonic()):
+            if isinstance(event, Down):
+                address = self._broker.address
+                raise EdgecastError(f"no broker answers at {address}, or it refuses: {event.reason}")
+            if isinstance(event, Message) and event.topic == self.topics.status:
+                self._online = msgspec.json.decode(event.payload, type=Status).state == "online"
+            elif isinstance(event, Message):
+                forecast = msgspec.json.decode(event.payload, type=ForecastMessage)
+                self.latest[forecast.detector] = forecast
+        self._link.acknowledge()
 
     def _wait(self, done: Callable[[], bool], what: str) -> None:
         deadline = time.monotonic() + TIMEOUT
@@ -101,26 +95,18 @@ class DemoSite:
             if time.monotonic() > deadline or (self._daemon and self._daemon.poll() is not None):
                 log = (self._folder / "log").read_text(errors="replace").strip().splitlines()[-5:]
                 raise EdgecastError("\n".join([f"the daemon did not {what}. Its log ends:", *log]))
-            with suppress(queue.Empty):
-                message = self._inbox.get(timeout=0.2)
-                if message.topic == self.topics.status:
-                    self._online = msgspec.json.decode(message.payload, type=Status).state == "online"
-                else:
-                    forecast = msgspec.json.decode(message.payload, type=ForecastMessage)
-                    self.latest[forecast.detector] = forecast
+            self._receive()
 
     def __exit__(self, *_: object) -> None:
+        self._link.close()
         if self._daemon:
             self._daemon.terminate()
             with suppress(subprocess.TimeoutExpired):
                 self._daemon.wait(TIMEOUT / 2)
             self._daemon.kill()
             self._daemon.wait()
-        self._client.disconnect()
-        self._client.loop_stop()
-        with suppress(EdgecastError, RuntimeError):  # a broker that has gone cannot be tidied
-            cleaner = _connected(parse_url(self._url), self._daemon_id)
+        with suppress(EdgecastError):  # a broker that has gone cannot be tidied
+            self._connect(Session(self._daemon_id))  # a clean session, which ends the daemon's
             for topic in (self.topics.status, *(self.topics.forecast(d, "count") for d in self._detectors)):
-                cleaner.publish(topic, b"", 1, retain=True).wait_for_publish(TIMEOUT / 6)
-            cleaner.disconnect()
-            cleaner.loop_stop()
+                self._publish(topic, b"", retain=True)
+            self._link.close(linger=TIMEOUT / 6)
