@@ -112,17 +112,16 @@ def kernel_pls(gram: Floats, y: Floats, components: int) -> Floats:
 def forecasts(method: str, settings: Parameters, x: Floats, y: Floats, new: Floats) -> Forecasts:
     """Each method that shares the components is charged with their cost."""
     shared = _components(settings, x)[2] if method.startswith("KPCA-") else 0
-    return timed(lambda: fit(method, settings, x, y), new, shared)
+    began = time.process_time() - shared
+    return timed(fit(method, settings, x, y), settings, began, new)
 
 
-def timed(fitter: Callable[[], Predictor], x: Floats, spent: float = 0) -> Forecasts:
-    """Fit and forecast. A step is timed as a unit would take it, one row at a time."""
-    began = time.process_time()
-    predict = fitter()
-    seconds = spent + time.process_time() - began
+def timed(predict: Predictor, settings: Parameters, fit_began: float, x: Floats) -> Forecasts:
+    """Forecast with a model that has just been fitted. A step is timed as on a unit, one row at a time."""
+    seconds = time.process_time() - fit_began
     values = np.concatenate([predict(x[at : at + CHUNK]) for at in range(0, len(x), CHUNK)])
     rows = x[:TIMED_STEPS, None]
     began = time.process_time()
     for row in rows:
         predict(row)
-    return Forecasts(values, seconds, (time.process_time() - began) / len(rows) * 1e6)
+    return Forecasts(values, seconds, (time.process_time() - began) / len(rows) * 1e6, settings)

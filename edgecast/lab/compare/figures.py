@@ -40,10 +40,8 @@ COLOUR = {
 BATCH_COLOUR = COLOURS[4]
 
 
-def of_study(study: Study, interval: int) -> list[Markup]:
-    if not study.ranking:
-        return []
-    return [_ranking_bars(study) if study.name == "flow" else _errors_by_horizon(study, interval)]
+def of_study(study: Study, interval: int) -> Markup:
+    return _ranking_bars(study) if study.name == "flow" else _errors_by_horizon(study, interval)
 
 
 def of_series(series_run: SeriesRun) -> list[Markup]:
@@ -156,9 +154,8 @@ def _learning_curves(series_run: SeriesRun) -> Markup:
                 axes.plot(steps + window, moving[steps], color=COLOUR[name], label=name)
         axes.axvline(at_horizon.pairs.test[0], color=INK, linestyle=":", label="test begins")
         axes.set(xlabel="pairs seen", ylabel="RMSE, vehicles")
-        if axes.get_ylim()[1] > np.ptp(
-            series_run.data.values
-        ):  # one filter's spikes would flatten the others
+        # One filter's spikes would flatten the others.
+        if axes.get_ylim()[1] > np.ptp(series_run.data.values):
             axes.set_yscale("log")
         _legend(fig, axes)
         return embed(fig, f"The filters' learning curves: RMSE over the latest {window} forecasts.")

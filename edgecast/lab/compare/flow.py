@@ -83,12 +83,12 @@ def forecast(
         seen = np.arange(test[-1] + 1)
         predicted = _online(FILTERS[method](**settings), x, y, pairs.known_before(seen))
         cost = (time.process_time() - began) / len(seen) * 1e6
-        scaled = Forecasts(predicted[test], None, cost, learning_errors=(predicted - y[seen]) * unit)
+        scaled = Forecasts(predicted[test], None, cost, settings, (predicted - y[seen]) * unit)
     else:
         latest = train[-MAX_BATCH_PAIRS:]
         scaled = batch.forecasts(method, settings, x[latest], y[latest], x[test])
     # No engineer would publish a negative count, and edgecast does not.
-    return replace(scaled, values=np.maximum(scaled.values * unit + shift, 0), settings=settings)
+    return replace(scaled, values=np.maximum(scaled.values * unit + shift, 0))
 
 
 def _online(model: KernelFilter, x: Floats, y: Floats, known: Ints) -> Floats:

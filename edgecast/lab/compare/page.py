@@ -8,16 +8,12 @@ from edgecast.progress import Progress
 
 
 def page(finished: CompareRun, sources: str) -> str:
-    comparison = finished.comparison
-    series_runs = [(name, series_run) for name, own in finished.series_runs.items() for series_run in own]
-    with Progress("Drawing", len(series_runs), "series") as progress:
-        drawn = {
-            (name, one.result.detector): figures.of_series(one) for name, one in progress.track(series_runs)
-        }
+    with Progress("Drawing", len(finished.series_runs), "series") as progress:
+        drawn = {key: figures.of_series(one) for key, one in progress.track(finished.series_runs.items())}
     return render(
         __package__,
         "report.html",
-        comparison=comparison,
+        comparison=finished.comparison,
         sources=sources,
         drawn=drawn,
         figures=figures,

@@ -27,7 +27,7 @@ MAX_DRAWN = 24  # series that a study keeps whole, for the figures
 @dataclass(frozen=True)
 class CompareRun:
     comparison: CompareResult
-    series_runs: dict[str, list[SeriesRun]]  # by study: those of its first series
+    series_runs: dict[tuple[str, str], SeriesRun]  # by study and detector: each study's first ones
 
 
 def compare(recording: Recording, model: Model, plan: Plan, jobs: int | None = None) -> CompareRun:
@@ -51,21 +51,19 @@ def compare(recording: Recording, model: Model, plan: Plan, jobs: int | None = N
             detectors, f"it has no {quantity}" + f" from {plan.since} on" * bool(plan.since)
         )
         results = []
-        kept: list[SeriesRun] = []
         for data, series_run in zip(own, _series_runs(own, horizons[quantity], plan, jobs), strict=True):
             if isinstance(series_run, UnsuitableSeries):
                 skipped[data.series.detector] = str(series_run)
                 continue
             del skipped[data.series.detector]
             results.append(series_run.result)
-            if len(kept) < MAX_DRAWN:
-                kept.append(series_run)
+            if len(results) <= MAX_DRAWN:
+                series_runs[name, data.series.detector] = series_run
         published = PRESETS[plan.preset].published_rmse
         protocol = _module(quantity).describe(plan)
         studies.append(
             Study(name, protocol, horizons[quantity], ranking(results, published), results, skipped)
         )
-        series_runs[name] = kept
     if not any(study.series for study in studies):
         reasons = [f"{detector}: {why}" for study in studies for detector, why in study.skipped.items()]
         raise EdgecastError("\n  ".join(["no detector can be studied", *reasons[:10]]))

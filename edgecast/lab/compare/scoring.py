@@ -1,7 +1,7 @@
 """Forecasts into rows, and rows into a ranking."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from statistics import fmean, geometric_mean
@@ -71,22 +71,8 @@ def score_series(
     boosting: BoostingAnalysis | None = None,
 ) -> SeriesRun:
     """`periods` marks the readings that are also scored apart."""
-    rows = []
-    for at_horizon in by_horizon:
-        targets = at_horizon.pairs.targets[at_horizon.pairs.test]
-        for period, marked in {ALL: np.ones(len(data.times), bool), **periods}.items():
-            if (chosen := marked[targets]).any():
-                rows += [
-                    _row(
-                        method,
-                        at_horizon.pairs.horizon,
-                        period,
-                        forecasts,
-                        chosen,
-                        data.values[targets[chosen]],
-                    )
-                    for method, forecasts in at_horizon.methods.items()
-                ]
+    periods = {ALL: np.ones(len(data.times), bool), **periods}
+    rows = [row for at_horizon in by_horizon for row in _scores(data, at_horizon, periods)]
     lacking = any(WEEKLY not in at_horizon.methods for at_horizon in by_horizon)
     notes = ["No weekly average: most test points have no reading from an earlier week."] * lacking
     train = data.train
@@ -97,20 +83,27 @@ def score_series(
     )
 
 
-def _row(
-    method: str, horizon: int, period: str, forecasts: Forecasts, chosen: Bools, true: Floats
-) -> MethodScore:
-    sums = error_sums(forecasts.values[chosen], true)
-    return MethodScore(
-        method,
-        horizon,
-        period,
-        len(true),
-        **{metric: getattr(sums, metric) for metric in ("mape", "rmse", "nrmse", "mae")},
-        fit_seconds=forecasts.fit_seconds,
-        step_microseconds=forecasts.step_microseconds,
-        settings=dict(forecasts.settings),
-    )
+def _scores(
+    data: SeriesData, at_horizon: HorizonForecasts, periods: Mapping[str, Bools]
+) -> Iterator[MethodScore]:
+    pairs = at_horizon.pairs
+    targets = pairs.targets[pairs.test]
+    for period, marked in periods.items():
+        chosen = marked[targets]
+        if not chosen.any():
+            continue
+        for method, forecasts in at_horizon.methods.items():
+            sums = error_sums(forecasts.values[chosen], data.values[targets[chosen]])
+            yield MethodScore(
+                method,
+                pairs.horizon,
+                period,
+                round(sums.points),
+                **{metric: getattr(sums, metric) for metric in ("mape", "rmse", "nrmse", "mae")},
+                fit_seconds=forecasts.fit_seconds,
+                step_microseconds=forecasts.step_microseconds,
+                settings=dict(forecasts.settings),
+            )
 
 
 def ranks(errors: Mapping[str, float]) -> dict[str, int]:

@@ -19,6 +19,8 @@ from edgecast.files import Recording
 from edgecast.lab.compare.plan import Plan, Split
 from edgecast.lab.replay import replay
 
+Rows = list[tuple[int, float, Floats, Floats]]  # a series' time, value, and engine and weekly forecasts
+
 
 @dataclass(frozen=True)
 class SeriesData:
@@ -55,19 +57,9 @@ def split_readings(times: Ints, split: Split) -> tuple[slice, int]:
     return slice(boundary - train, boundary), boundary + test if test else count
 
 
-class _SeriesRows:
-    def __init__(self, split: Split) -> None:
-        self.split = split
-        self.rows: list[tuple[int, float, Floats, Floats]] = []
-
-    @property
-    def full(self) -> bool:
-        train, test = self.split
-        return (
-            test is not None
-            and len(self.rows) >= train + test
-            and self.rows[-test][0] >= self.rows[0][0] + WEEK
-        )
+def _has_enough(rows: Rows, split: Split) -> bool:
+    train, test = split
+    return test is not None and len(rows) >= train + test and rows[-test][0] >= rows[0][0] + WEEK
 
 
 def collect_series(
@@ -84,7 +76,7 @@ def collect_series(
         midnight = timegm(plan.since.timetuple())
         readings = dropwhile(lambda one: one.start + settings.utc_offset(one.start) < midnight, readings)
     ends = recording.last_starts()
-    logs = {series: _SeriesRows(plan.split(series.quantity)) for series in wanted if series in ends}
+    logs: dict[Series, Rows] = {series: [] for series in wanted if series in ends}
     unfilled = dict(logs)
     bins: dict[str, dict[int, Values]] = defaultdict(dict)
     engine = Engine(settings, model)
@@ -94,34 +86,36 @@ def collect_series(
         steps += sum(len(round_.series) for round_ in output.rounds)
         learned = engine.learned_until or 0
         unfilled = {
-            series: log for series, log in unfilled.items() if not log.full and learned < ends[series]
+            series: rows
+            for series, rows in unfilled.items()
+            if learned < ends[series] and not _has_enough(rows, plan.split(series.quantity))
         }
         if not unfilled:
             break
     microseconds = (time.process_time() - began) / max(steps, 1) * 1e6
     return [
-        _series_data(series, log, bins[series.detector], settings, microseconds)
-        for series, log in logs.items()
-        if log.rows
+        _series_data(series, rows, plan, bins[series.detector], settings, microseconds)
+        for series, rows in logs.items()
+        if rows
     ]
 
 
-def _record(output: Output, logs: dict[Series, _SeriesRows], bins: dict[str, dict[int, Values]]) -> None:
+def _record(output: Output, logs: dict[Series, Rows], bins: dict[str, dict[int, Values]]) -> None:
     for bin_ in output.bins:
         if Series(bin_.detector, "travel_time") in logs:
             bins[bin_.detector][bin_.start] = bin_.fed
     for round_ in output.rounds:
         for row in np.flatnonzero(np.isfinite(round_.observed)).tolist():
-            log = logs.get(round_.series[row])
-            if log and (not log.rows or round_.origin > log.rows[-1][0]):
-                log.rows.append((round_.origin, round_.observed[row], round_.value[row], round_.weekly[row]))
+            rows = logs.get(round_.series[row])
+            if rows is not None and (not rows or round_.origin > rows[-1][0]):
+                rows.append((round_.origin, round_.observed[row], round_.value[row], round_.weekly[row]))
 
 
 def _series_data(
-    series: Series, log: _SeriesRows, bins: dict[int, Values], settings: Settings, cost: float
+    series: Series, rows: Rows, plan: Plan, bins: dict[int, Values], settings: Settings, cost: float
 ) -> SeriesData:
-    train, end = split_readings(np.array([row[0] for row in log.rows]), log.split)
-    times, values, engine, weekly = (np.array(column) for column in zip(*log.rows[:end], strict=True))
+    train, end = split_readings(np.array([row[0] for row in rows]), plan.split(series.quantity))
+    times, values, engine, weekly = (np.array(column) for column in zip(*rows[:end], strict=True))
     local_times = times + [settings.utc_offset(instant) for instant in times.tolist()]
     days = local_times.astype("datetime64[s]").astype("datetime64[D]").tolist()
     others = {}

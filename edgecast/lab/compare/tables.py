@@ -38,13 +38,11 @@ class ResultTable:
         return table(self.heads, *self.groups)
 
 
-def _table(rows: Sequence[tuple[int, dict[str, str]]]) -> ResultTable:
-    """From each row's horizon and its cells by head. Columns without any figure are left out."""
-    heads = [head for head in rows[0][1] if any(cells[head] != number(None) for _, cells in rows)]
-    groups = groupby(rows, lambda row: row[0])
-    return ResultTable(
-        heads, [[[cells[head] for head in heads] for _, cells in group] for _, group in groups]
-    )
+def _table(rows: Sequence[dict[str, str]]) -> ResultTable:
+    """From each row's cells by head. Columns without any figure are left out."""
+    heads = [head for head in rows[0] if any(row[head] != number(None) for row in rows)]
+    groups = groupby(rows, lambda row: row.get("horizon"))
+    return ResultTable(heads, [[[row[head] for head in heads] for row in group] for _, group in groups])
 
 
 def _in_period(
@@ -74,7 +72,7 @@ def series_table(result: SeriesResult, interval: int) -> ResultTable:
             "fit s": number(row.fit_seconds, ",.2f"),
         }
 
-    return _table([(row.horizon, cells(row)) for row in result.rows if row.period == ALL])
+    return _table([cells(row) for row in result.rows if row.period == ALL])
 
 
 def ranking_table(study: Study, interval: int) -> ResultTable:
@@ -95,7 +93,7 @@ def ranking_table(study: Study, interval: int) -> ResultTable:
             "µs/step": number(entry.step_microseconds, ",.0f"),
         }
 
-    return _table([(entry.horizon, cells(entry)) for entry in study.ranking if entry.period == ALL])
+    return _table([cells(entry) for entry in study.ranking if entry.period == ALL])
 
 
 def boosting_tables(result: SeriesResult) -> dict[str, ResultTable]:
@@ -117,10 +115,8 @@ def boosting_tables(result: SeriesResult) -> dict[str, ResultTable]:
         for name in result.boosting.inputs()
     ]
     return {
-        f"GBRT at horizon {min(influence)}: least validation RMSE (with so many trees)": _table(
-            [(0, row) for row in by_rate]
-        ),
-        "GBRT: influence of each input, percent": _table([(0, row) for row in by_input]),
+        f"GBRT at horizon {min(influence)}: least validation RMSE (with so many trees)": _table(by_rate),
+        "GBRT: influence of each input, percent": _table(by_input),
     }
 
 
@@ -159,14 +155,11 @@ def as_text(comparison: CompareResult, settings: bool) -> str:
             if settings or result.boosting:
                 lines += [*chosen_settings(result), ""]
     for study in comparison.studies:
-        lines += [f"{TITLES[study.name]}: ranking over {detector_count(study)}", study.protocol]
+        detectors = counted(len(study.series), "detector")
+        lines += [f"{TITLES[study.name]}: ranking over {detectors}", study.protocol]
         lines += [f"Left out {detector}: {why}." for detector, why in study.skipped.items()]
         lines += ["", *ranking_table(study, comparison.interval).lines(), ""] if study.ranking else [""]
     return "\n".join([*lines, textwrap.fill(LEGEND, 100)])
-
-
-def detector_count(study: Study) -> str:
-    return counted(len(study.series), "detector")
 
 
 def conclusion(study: Study) -> str:

@@ -1,27 +1,21 @@
 """The gradient boosting study: boosted trees, a random forest and ARIMA forecast a travel time."""
 
+import time
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 
-from edgecast.arrays import Bools, Floats, Ints
+from edgecast.arrays import Bools, Floats
 from edgecast.engine.durations import DAY
+from edgecast.engine.observe.profile import EPOCH_WEEKDAY
 from edgecast.lab.compare import boosting
 from edgecast.lab.compare.arima import ORDERS, Arima
-from edgecast.lab.compare.batch import Predictor, timed
+from edgecast.lab.compare.batch import timed
 from edgecast.lab.compare.pairs import Pairs, pairs_of
-from edgecast.lab.compare.plan import MAX_TREE_PAIRS, Parameters, Plan
-from edgecast.lab.compare.results import (
-    ARIMA,
-    FOREST,
-    GBRT,
-    OFF_PEAK,
-    PEAK,
-    BoostingAnalysis,
-)
+from edgecast.lab.compare.plan import MAX_TREE_PAIRS, Plan
+from edgecast.lab.compare.results import ARIMA, FOREST, GBRT, OFF_PEAK, PEAK, BoostingAnalysis
 from edgecast.lab.compare.scoring import Forecasts, SeriesRun, score_series, with_baselines
 from edgecast.lab.compare.series_data import SeriesData
 
@@ -41,18 +35,18 @@ def steps(horizons: tuple[int, ...], plan: Plan) -> int:
 
 def study(data: SeriesData, horizons: tuple[int, ...], plan: Plan, advance: Callable[[], None]) -> SeriesRun:
     all_pairs = [pairs_of(data, plan.lags or LAGS, horizon) for horizon in horizons]
-    arima, trees, by_horizon = Arima(data, advance), _BoostedTrees(advance), []
+    arima, analysis, by_horizon = Arima(data, advance), BoostingAnalysis([], {}, {}), []
     for pairs in all_pairs:
         inputs, y, train = inputs_of(data, pairs), data.values[pairs.targets], pairs.train[-MAX_TREE_PAIRS:]
         x = np.column_stack(list(inputs.values()))
         methods = {
-            GBRT: trees.forecasts(pairs, list(inputs), x, y, train),
+            GBRT: _boosted_trees(pairs, list(inputs), x, y, analysis, advance),
             FOREST: _forest(x[train], y[train], x[pairs.test]),
             ARIMA: arima.forecasts(pairs),
         }
         by_horizon.append(with_baselines(data, pairs, methods))
         advance()
-    return score_series(data, by_horizon, periods_of(data, plan), trees.analysis)
+    return score_series(data, by_horizon, periods_of(data, plan), analysis)
 
 
 def periods_of(data: SeriesData, plan: Plan) -> dict[str, Bools]:
@@ -75,38 +69,39 @@ def inputs_of(data: SeriesData, pairs: Pairs) -> dict[str, Floats]:
             if np.isfinite(values[pairs.train[-MAX_TREE_PAIRS:]]).mean() > 0.5
         },
         "hour of day": local % DAY / 3600,
-        "day of week": (local // DAY + 3) % 7 + 1.0,  # Monday is 1
+        "day of week": (local // DAY + EPOCH_WEEKDAY) % 7 + 1.0,  # Monday is 1
     }
 
 
 def _forest(x: Floats, y: Floats, test: Floats) -> Forecasts:
-    forest = RandomForestRegressor(**FOREST_SETTINGS, random_state=0)
-    return replace(timed(lambda: forest.fit(x, y).predict, test), settings=FOREST_SETTINGS)
+    began = time.process_time()
+    forest = RandomForestRegressor(**FOREST_SETTINGS, random_state=0).fit(x, y)
+    return timed(forest.predict, FOREST_SETTINGS, began, test)
 
 
-class _BoostedTrees:
-    """The first horizon settles J and C, and each horizon its own M, on the training part's last fifth."""
+def _boosted_trees(
+    pairs: Pairs,
+    names: list[str],
+    x: Floats,
+    y: Floats,
+    analysis: BoostingAnalysis,
+    advance: Callable[[], None],
+) -> Forecasts:
+    """The first horizon settles J and C, and each horizon its own M, on the training part's last fifth.
 
-    def __init__(self, advance: Callable[[], None]) -> None:
-        self._advance = advance
-        self._settings: Parameters | None = None
-        self._model: Any = None
-        self.analysis = BoostingAnalysis([], {}, {})
-
-    def forecasts(self, pairs: Pairs, names: list[str], x: Floats, y: Floats, train: Ints) -> Forecasts:
-        ((earlier, later),) = pairs.folds(train, 1)
-        curves = boosting.trade_off(
-            (x[earlier], y[earlier]), (x[later], y[later]), self._settings, self._advance
-        )
-        self._settings = settings = boosting.best_of(curves)
-
-        def fit() -> Predictor:
-            self._model = boosting.fit(settings, x[train], y[train])
-            return lambda new: np.maximum(self._model.predict(new, num_threads=1), 0)
-
-        forecasts = timed(fit, x[pairs.test])
-        self.analysis.influence[pairs.horizon] = boosting.influence(self._model, names)
-        if not self.analysis.trade_off:
-            self.analysis.trade_off.extend(curves)
-            self.analysis.partial_dependence.update(boosting.partial_dependence(self._model, x[train], names))
-        return replace(forecasts, settings=settings)
+    What the trees learned is added to `analysis`.
+    """
+    train = pairs.train[-MAX_TREE_PAIRS:]
+    ((earlier, later),) = pairs.folds(train, 1)
+    settled = boosting.best_of(analysis.trade_off) if analysis.trade_off else None
+    curves = boosting.trade_off((x[earlier], y[earlier]), (x[later], y[later]), settled, advance)
+    settings, began = boosting.best_of(curves), time.process_time()
+    model: Any = boosting.fit(settings, x[train], y[train])
+    forecasts = timed(
+        lambda new: np.maximum(model.predict(new, num_threads=1), 0), settings, began, x[pairs.test]
+    )
+    analysis.influence[pairs.horizon] = boosting.influence(model, names)
+    if not settled:
+        analysis.trade_off.extend(curves)
+        analysis.partial_dependence.update(boosting.partial_dependence(model, x[train], names))
+    return forecasts
