@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from edgecast.engine.records import OK, Bin, Score
-from edgecast.text import counted, duration, horizon_label, number
+from edgecast.text import UNITS, counted, duration, horizon_label, number
 from edgecast.text.table import table
 
 # Field of a Score: its heading and its format.
@@ -22,7 +22,6 @@ COLUMNS = {
     "skill_last": ("vs last", "+.0%"),
     "skill_weekly": ("vs weekly", "+.0%"),
 }
-UNITS = {"count": "vehicles per interval", "travel_time": "seconds", "speed": "km/h"}
 LEGEND = """\
 Each forecast was made before its interval was seen, from a cold start.
 vs last, vs weekly: how much lower the MAE is than that of repeating the last value, or of the
@@ -94,7 +93,8 @@ def layout(
     for quantity, unit in UNITS.items():
         blocks = [[_cells(*row) for row in group if row[0].quantity == quantity] for group in groups]
         if any(blocks):
-            lines += [f"{quantity} ({unit})", *table(headings, *filter(None, blocks)), ""]
+            per = " per interval" if quantity == "count" else ""
+            lines += [f"{quantity} ({unit}{per})", *table(headings, *filter(None, blocks)), ""]
     for title, texts in notes.items():
         if texts:
             lines += [title, *(f"{name}: {text}" for name, text in texts.items()), ""]

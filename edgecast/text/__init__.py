@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 
+UNITS = {"count": "vehicles", "travel_time": "seconds", "speed": "km/h"}
 _DAY = 86400
 _TIME_UNITS = ("day", _DAY), ("h", 3600), ("min", 60)
 

@@ -18,28 +18,15 @@ from edgecast.engine.forecast.members import MEMBERS
 from edgecast.lab.pages.figures import COLOURS, INK, MUTED, embed, figure
 from edgecast.lab.report.accuracy import ReportSums
 from edgecast.lab.report.data import ReportData
-from edgecast.lab.report.labels import QUANTITY_LABELS, STATE_LABELS, lead_time
+from edgecast.lab.report.labels import lead_time, plural
 from edgecast.lab.report.scope import GOOD, MISSING, STATES, good_values
 from edgecast.lab.report.summary import SeriesSummary
 from edgecast.lab.report.time_axis import time_axis
-from edgecast.text import duration
+from edgecast.text import UNITS, duration
 
 OURS, FAULT = COLOURS[:2]
 METHODS = (("edgecast", OURS, "-"), ("Last value", MUTED, "--"), ("Weekly average", COLOURS[4], "-."))
-STATE_COLOURS = {
-    "ok": "#dcefe6",
-    "missing": "#5f6c7b",
-    "stuck_at_zero": FAULT,
-    "stuck": "#cc79a7",
-    "impossible": "#7b1e1e",
-    "partial": "#e69f00",
-    "late": "#56b4e9",
-    "future": "#5b3fa0",
-    "wrong_period": "#6b8e23",
-    "out_of_service": "#b9a889",
-    "other": INK,
-}
-SITE_GAP = "#b8c1cb"
+SITE_GAP = "whole site silent", "#b8c1cb"  # drawn as one more state
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 LONGEST_LABEL = 28
 
@@ -85,7 +72,7 @@ def _coarser(lines: Floats, most: int) -> Floats:
 
 
 def _unit(data: ReportData, quantity: str) -> str:
-    unit = QUANTITY_LABELS[quantity].unit
+    unit = UNITS[quantity]
     return f"{unit} / {data.scope.interval / 60:g} min" if quantity == "count" else unit
 
 
@@ -132,13 +119,14 @@ def errors(data: ReportData, quantity: str) -> Markup:
         _legend(over_time)
         first.legend(loc="best", labelspacing=0.2)
         for axes in (first, over_time):
-            _scale(axes, f"error, {QUANTITY_LABELS[quantity].unit}")
+            _scale(axes, f"error, {UNITS[quantity]}")
         since = paired * (
             " The upper row starts in the second week, as the weekly average does."
             " Below, that is drawn where nine forecasts in ten have one."
         )
-        plural = QUANTITY_LABELS[quantity].plural
-        return embed(fig, f"Mean absolute error of {plural}, over all detectors. Lower is better.{since}")
+        return embed(
+            fig, f"Mean absolute error of {plural(quantity)}, over all detectors. Lower is better.{since}"
+        )
 
 
 def week(data: ReportData, quantity: str) -> Markup:
@@ -153,8 +141,7 @@ def week(data: ReportData, quantity: str) -> Markup:
         axes.tick_params(which="minor", length=0)
         axes.set_xlim(0, 7)
         _scale(axes, _unit(data, quantity))
-        plural = QUANTITY_LABELS[quantity].plural
-        return embed(fig, f"The average week of {plural}, as a mean over the detectors.")
+        return embed(fig, f"The average week of {plural(quantity)}, as a mean over the detectors.")
 
 
 def timeline(data: ReportData, shown: Sequence[SeriesSummary]) -> Markup:
@@ -162,7 +149,8 @@ def timeline(data: ReportData, shown: Sequence[SeriesSummary]) -> Markup:
     counts = faults.columns[:, [one.row for one in shown]].swapaxes(0, 1)
     widths = np.diff(np.minimum(np.arange(len(faults.reporting) + 1) * faults.per_column, scope.intervals))
     counts = np.dstack([counts, np.broadcast_to(widths - faults.reporting, counts.shape[:2])])
-    palette = np.array([to_rgb(colour) for colour in (*(STATE_COLOURS[state] for state in STATES), SITE_GAP)])
+    words, colours = zip(*STATES.values(), SITE_GAP, strict=True)
+    palette = np.array([to_rgb(colour) for colour in colours])
     worst = counts[:, :, 1:].argmax(2) + 1
     bad = counts[:, :, 1:].sum(2) / widths
     faintest = np.where(worst == MISSING, 0.12, 0.4)  # one bad interval must still show
@@ -181,7 +169,6 @@ def timeline(data: ReportData, shown: Sequence[SeriesSummary]) -> Markup:
         axes.spines["left"].set_visible(False)
         axes.grid(False)
         time_axis(axes, scope, scope.first, scope.end)
-        words = (*STATE_LABELS, "whole site silent")
         used = [GOOD, *np.unique(worst[bad > 0]).tolist()]
         handles = [Patch(color=palette[state], label=words[state]) for state in used]
         size = 8 if len(handles) < 8 else 6.5

@@ -1,24 +1,12 @@
 """Times, shares and names as the page words them."""
 
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from edgecast.engine.durations import DAY
 from edgecast.lab.report.scope import STATES, ReportScope
 from edgecast.text import duration
 
-
-class QuantityLabel(NamedTuple):
-    plural: str
-    unit: str
-
-
-QUANTITY_LABELS = {
-    "count": QuantityLabel("counts", "vehicles"),
-    "travel_time": QuantityLabel("travel times", "seconds"),
-    "speed": QuantityLabel("speeds", "km/h"),
-}
-STATE_LABELS = tuple(STATES.values())
+STATE_LABELS = tuple(label for label, _ in STATES.values())
 
 
 def format_time(local: float, style: str) -> str:
@@ -41,6 +29,10 @@ def share(part: float) -> str:
     if 0 < part < 0.001 or 0.999 < part < 1:
         return "<0.1%" if part < 0.5 else ">99.9%"
     return format(part, ".1%" if 0 < part < 0.1 or 0.99 < part < 1 else ".0%")
+
+
+def plural(quantity: str) -> str:
+    return f"{quantity.replace('_', ' ')}s"
 
 
 def name_of(scope: ReportScope, row: int) -> str:

@@ -12,19 +12,20 @@ from edgecast.engine.durations import DAY
 from edgecast.engine.intake.timeline import LONGEST_PLAIN_GAP
 from edgecast.engine.records import OK, Series
 
-# What became of a series' interval, by code. A quality from a later release counts as the last.
+# What became of a series' interval, by code, with its label and its colour on the timeline.
+# A quality from a later release counts as the last.
 STATES = {
-    OK: "good",
-    "missing": "no reading",
-    "stuck_at_zero": "stuck at zero",
-    "stuck": "stuck at a value",
-    "impossible": "impossible values",
-    "partial": "partly counted",
-    "late": "late",
-    "future": "wrong clock",
-    "wrong_period": "wrong period",
-    "out_of_service": "out of service",
-    "other": "not learned from",
+    OK: ("good", "#dcefe6"),
+    "missing": ("no reading", "#5f6c7b"),
+    "stuck_at_zero": ("stuck at zero", "#d55e00"),
+    "stuck": ("stuck at a value", "#cc79a7"),
+    "impossible": ("impossible values", "#7b1e1e"),
+    "partial": ("partly counted", "#e69f00"),
+    "late": ("late", "#56b4e9"),
+    "future": ("wrong clock", "#5b3fa0"),
+    "wrong_period": ("wrong period", "#6b8e23"),
+    "out_of_service": ("out of service", "#b9a889"),
+    "other": ("not learned from", "#1f2933"),
 }
 _CODES = {quality: code for code, quality in enumerate(STATES)}
 GOOD, MISSING, OUT_OF_SERVICE = _CODES[OK], _CODES["missing"], _CODES["out_of_service"]

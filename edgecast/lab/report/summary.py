@@ -6,9 +6,9 @@ from edgecast.engine.durations import DAY, HOUR
 from edgecast.lab.report.accuracy import ReportSums
 from edgecast.lab.report.data import ReportData
 from edgecast.lab.report.faults import SITE, Episode
-from edgecast.lab.report.labels import QUANTITY_LABELS, STATE_LABELS, lead_time, local_time, name_of, share
+from edgecast.lab.report.labels import STATE_LABELS, lead_time, local_time, name_of, plural, share
 from edgecast.lab.report.scope import GOOD, MISSING, OUT_OF_SERVICE, ReportScope
-from edgecast.text import duration
+from edgecast.text import UNITS, duration
 
 MIN_SKILL = 0.02  # a smaller difference in error is a draw
 ACCEPTED_COVERAGE = (0.7, 0.9)
@@ -60,8 +60,7 @@ def of_forecasts(data: ReportData) -> ForecastSummary:
             behind.setdefault((quantity, baseline), []).append(lead_time(scope, column))
     for (quantity, baseline), horizons in behind.items():
         when = "every horizon" if len(horizons) == len(scope.horizons) > 1 else ", ".join(horizons)
-        plural = QUANTITY_LABELS[quantity].plural
-        sentences.append(f"For {plural}, {baseline} was about as good or better at {when}.")
+        sentences.append(f"For {plural(quantity)}, {baseline} was about as good or better at {when}.")
     coverages = [sums[0].coverage or 0 for sums in scored.values()]
     narrow, wide = min(coverages) < ACCEPTED_COVERAGE[0], max(coverages) > ACCEPTED_COVERAGE[1]
     baselines = " and ".join(dict.fromkeys(baseline for _, baseline, _, _ in skills))
@@ -79,8 +78,8 @@ def of_forecasts(data: ReportData) -> ForecastSummary:
 
 
 def _error_clause(quantity: str, sums: ReportSums) -> str:
-    plural, unit = QUANTITY_LABELS[quantity]
-    return f"{plural} were off by {sums.mae:,.1f} {unit} on average, on a mean of {sums.mean:,.1f}"
+    unit = UNITS[quantity]
+    return f"{plural(quantity)} were off by {sums.mae:,.1f} {unit} on average, on a mean of {sums.mean:,.1f}"
 
 
 def of_series(data: ReportData) -> list[SeriesSummary]:
