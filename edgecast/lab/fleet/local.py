@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from itertools import islice
-from multiprocessing import get_context
+from multiprocessing import active_children, get_context
 
 from edgecast.lab.fleet.jobs import SiteJob, SiteResult, run_job
 
@@ -33,9 +33,9 @@ def run_locally(jobs: Sequence[SiteJob], processes: int | None = None) -> Iterat
                     pool.shutdown()
                 yield site
     finally:
+        for process in active_children():  # a pool cannot end its own before Python 3.14
+            process.terminate()
         for _, pool in running.values():
-            for process in pool._processes.values():  # a public way came with Python 3.14
-                process.terminate()
             pool.shutdown()
 
 
