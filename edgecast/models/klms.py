@@ -23,9 +23,8 @@ class KLMS(KernelFilter):
     """
 
     def __init__(self, budget: int, sigma: float, step: float, threshold: float | None = None) -> None:
-        check_budget(
-            budget, MAX_BUDGET * (100 if threshold is None else 1)
-        )  # without the test there is no matrix
+        # Without the test there is no matrix.
+        check_budget(budget, MAX_BUDGET * (100 if threshold is None else 1))
         check_setting("step", step, high=2)  # a longer step diverges
         super().__init__(budget, sigma)
         self._step = step
