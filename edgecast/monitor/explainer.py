@@ -13,7 +13,7 @@ from edgecast.formats.payloads import as_time, decode_reading
 from edgecast.formats.topics import Topics
 from edgecast.monitor.config_check import ConfigChecker, ConfigWarning
 from edgecast.mqtt.link import Down, Message, Up, listen
-from edgecast.sources import Feeds, Outcome, subscriptions_of
+from edgecast.sources import SourceOutcome, SourceReader, subscriptions_of
 from edgecast.text import duration, printable, utc_stamp
 
 SILENT_AFTER = 30  # seconds
@@ -41,10 +41,10 @@ class Explainer:
         self._settings = config.settings()
         self._show = show
         self._topics = Topics(config.site)
-        self._feeds = Feeds(config.source, self._settings, (), now)
+        self._reader = SourceReader(config.source, self._settings, (), now)
         self._checker = ConfigChecker(self._settings)
-        self.filters = subscriptions_of(self._feeds.mappings, self._topics.readings)
-        self._silent = list(self._feeds.subscriptions or self.filters)
+        self.filters = subscriptions_of(self._reader.mappings, self._topics.readings)
+        self._silent = list(self._reader.subscriptions or self.filters)
         self._counts: Counter[str] = Counter()
         self._gave_value: dict[str, bool] = {}  # whether any message gave a value, by source
         self._warned: set[str] = set()
@@ -55,19 +55,19 @@ class Explainer:
         if isinstance(event, Message):
             self._explain(event, now)
         elif isinstance(event, Up):
-            self._feeds.link_up(now)
+            self._reader.link_up(now)
             self._first_up = self._first_up or now.steady
             self._say(f"{_clock(now)} listening; times are UTC")
             self._warn(
                 (f"silent {one}", f"the broker refuses a subscription to {one}") for one in event.refused
             )
         elif isinstance(event, Down):
-            self._feeds.link_down(now)
+            self._reader.link_down(now)
             self._fault = event.reason
             self._say(f"{_clock(now)} no connection: {event.reason}")
-        for reading in self._feeds.advance(now):
+        for reading in self._reader.advance(now):
             self._say(f"{_clock(now)} interval over: {self._described(reading)}")
-        self._feeds.changes()
+        self._reader.changes()
         if self._first_up is not None and now.steady - self._first_up >= SILENT_AFTER:
             self._warn_of_silence(now.steady - self._first_up)
 
@@ -85,7 +85,7 @@ class Explainer:
 
     def _explain(self, message: Message, now: Moment) -> None:
         topic, retained = message.topic, message.retained
-        outcomes = self._feeds.receive(topic, message.payload, retained, now)
+        outcomes = self._reader.receive(topic, message.payload, retained, now)
         self._counts["messages"] += 1
         self._silent = [one for one in self._silent if not topic_matches_sub(one, topic)]
         payload = " ".join(message.payload[:SHOWN_BYTES].decode(errors="replace").split())
@@ -105,12 +105,12 @@ class Explainer:
                     "period", f"its period does not divide the interval of {self._settings.interval} s"
                 )
         except Rejected as rejected:
-            self._report(Outcome("", [], rejected=rejected), "")
+            self._report(SourceOutcome("", [], rejected=rejected), "")
         else:
-            self._report(Outcome("", [reading]), "")
+            self._report(SourceOutcome("", [reading]), "")
             self._warn(self._checker.on_native(reading, message.topic, message.retained, now.wall))
 
-    def _report(self, outcome: Outcome, label: str) -> None:
+    def _report(self, outcome: SourceOutcome, label: str) -> None:
         lines = [f"reading: {self._described(reading)}" for reading in outcome.readings]
         if outcome.note:
             self._counts["filtered"] += outcome.note.startswith("filtered")

@@ -81,8 +81,9 @@ def level_of(findings: Iterable[Finding]) -> Level:
     return min((finding.level for finding in findings), key=RANK.__getitem__, default="ok")
 
 
-def faulty_detectors(status: Status) -> dict[str, str]:
-    return {name: one.state for name, one in (status.detectors or {}).items() if one.state not in NO_ALARM}
+def faulty_detectors(status: Status | None) -> dict[str, str]:
+    detectors = status.detectors if status else None
+    return {name: one.state for name, one in (detectors or {}).items() if one.state not in NO_ALARM}
 
 
 def clock_error(status: Status) -> int | None:

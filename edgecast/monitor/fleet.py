@@ -11,14 +11,7 @@ from edgecast.errors import Rejected
 from edgecast.formats.payloads import ForecastMessage, decode
 from edgecast.formats.status import Status
 from edgecast.formats.topics import Topics
-from edgecast.monitor.findings import (
-    RANK,
-    Finding,
-    clock_error,
-    faulty_detectors,
-    findings_of,
-    level_of,
-)
+from edgecast.monitor.findings import RANK, Finding, clock_error, faulty_detectors, findings_of, level_of
 from edgecast.monitor.terminal import natural_key
 from edgecast.monitor.view import LatestForecast, UnitView
 from edgecast.mqtt.wire import Message
@@ -101,12 +94,11 @@ class FleetState:
             unit.forecasts.pop(message.topic, None)
             return
         try:
+            if len(message.payload) > _LARGEST_FORECAST or (not known and self._series >= MAX_SERIES):
+                raise Rejected("too_large", "it is past the limits")
             new = decode(message.payload, _FORECAST)
             _check_numbers([new.interval, new.observed, *(step.horizon for step in new.forecasts)])
         except Rejected:
-            self.skipped += 1
-            return
-        if len(message.payload) > _LARGEST_FORECAST or (not known and self._series >= MAX_SERIES):
             self.skipped += 1
             return
         self._series += not known
@@ -151,7 +143,7 @@ def _view(site: str, unit: _Unit, now: Moment) -> UnitView:
 
 def _urgency(view: UnitView) -> tuple[int, bool, int, int, str]:
     """Nothing here ticks, so rows move only when something happens."""
-    faults = len(faulty_detectors(view.status)) if view.status and view.level != "critical" else 0
+    faults = len(faulty_detectors(view.status)) if view.level != "critical" else 0
     return (
         RANK[view.level],
         view.state not in ("lost", "stale"),

@@ -1,15 +1,16 @@
 """This unit, from its state folder. It only reads, and never asks the daemon, which may be at fault."""
 
 import sqlite3
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from edgecast.errors import EdgecastError
+from edgecast.formats.payloads import Step, as_time
 from edgecast.formats.status import Status, read_status
 from edgecast.monitor.findings import LOG, Finding, findings_of, level_of
-from edgecast.monitor.latest import latest_forecasts
 from edgecast.monitor.view import LatestForecast, UnitView
 from edgecast.store.folder import DATABASE_FILE, STASH_FILE, is_running
+from edgecast.store.reader import DatabaseReader
 
 _START = f"Start it: `sudo systemctl start edgecast`. If it does not stay up, see `{LOG}`."
 
@@ -32,10 +33,7 @@ def read_unit(site: str, folder: Path, now: float) -> UnitView:
         state, findings = "not running", [Finding("critical", "not_running", text, _START)]
     forecasts: list[LatestForecast] = []
     try:
-        if (folder / DATABASE_FILE).exists():
-            # The site's time may have been set back, which leaves later rows behind.
-            until = status.origin.timestamp() + 3600 if status and status.origin else float("inf")
-            forecasts = latest_forecasts(folder / DATABASE_FILE, until)
+        forecasts = _latest_forecasts(folder / DATABASE_FILE, status)
     except sqlite3.Error as error:
         if state != "starting":
             advice = "Restart the daemon: it sets a damaged file aside and saves what it can."
@@ -52,6 +50,26 @@ def _status(folder: Path) -> tuple[Status | None, list[Finding]]:
         return read_status(folder), []
     except EdgecastError as error:
         return None, [Finding("warning", "unreadable", str(error), "If this lasts, check the card.")]
+
+
+def _latest_forecasts(database: Path, status: Status | None) -> list[LatestForecast]:
+    """Raises sqlite3.Error."""
+    if not database.exists():
+        return []
+    # The site's time may have been set back, which leaves later rows behind.
+    until = status.origin.timestamp() + 3600 if status and status.origin else float("inf")
+    with closing(DatabaseReader(database)) as db:
+        rows = db.latest_forecasts(until)
+    series: dict[tuple[str, str], LatestForecast] = {}
+    try:
+        for detector, quantity, origin, observed, quality, horizon, interval, *band in rows:
+            seen = None if observed is None else float(observed)
+            first = LatestForecast(str(detector), str(quantity), as_time(origin), seen, str(quality), [])
+            step = Step(horizon, as_time(origin + horizon * interval), *map(float, band))
+            series.setdefault((detector, quantity), first).forecasts.append(step)
+    except (TypeError, ValueError, OverflowError, OSError):
+        raise sqlite3.DatabaseError("a row is damaged") from None
+    return list(series.values())
 
 
 def _data_age(status: Status | None, silent_for: float | None, now: float) -> int | None:

@@ -66,14 +66,19 @@ def _fleet_row(view: UnitView) -> list[str]:
     return [view.site, view.level, view.state, _age(view), faulty, _percent(skill), _next(view), finding]
 
 
+def _current(view: UnitView) -> list[LatestForecast]:
+    """A retained forecast outlives its detector."""
+    newest = max((latest.origin for latest in view.forecasts), default=None)
+    return [latest for latest in view.forecasts if latest.origin == newest]
+
+
 def _next(view: UnitView) -> str:
     """Vehicles over all detectors in the coming interval, or else the mean of what is forecast."""
-    if view.state != "online" or not view.forecasts:
+    if view.state != "online":
         return _NOTHING
-    newest = max(latest.origin for latest in view.forecasts)
     values = defaultdict(list)
-    for latest in view.forecasts:
-        if latest.origin == newest and latest.forecasts:
+    for latest in _current(view):
+        if latest.forecasts:
             values[latest.quantity].append(latest.forecasts[0].value)
     for quantity, unit in _UNITS.items():
         if some := values[quantity]:
@@ -123,26 +128,20 @@ def _accuracy(status: Status) -> Iterator[tuple[str, str]]:
 
 def _detector_table(view: UnitView) -> list[Line]:
     health = (view.status.detectors if view.status else None) or {}
+    faulty, current = faulty_detectors(view.status), _current(view)
     series = defaultdict(list)
-    for latest in view.forecasts:
-        series[latest.detector].append(latest)
-    unlisted = Detector(_NOTHING)
-    faulty = faulty_detectors(view.status) if view.status else {}
-    newest = max((latest.origin for latest in view.forecasts), default=None)
+    for latest in sorted(current, key=lambda latest: latest.quantity):
+        series[latest.detector].append(_forecast_cells(latest))
     rows: list[_Row] = []
-    for name in sorted(
-        health.keys() | series.keys(), key=lambda name: (name not in faulty, natural_key(name))
-    ):
-        detector = health.get(name, unlisted)
-        # A retained forecast outlives its detector.
-        current = sorted((one for one in series[name] if one.origin == newest), key=lambda one: one.quantity)
-        for cells in list(map(_forecast_cells, current)) or [_NO_FORECAST] * (name in health):
+    for name in sorted({*health, *series}, key=lambda name: (name not in faulty, natural_key(name))):
+        detector = health.get(name, Detector(_NOTHING))
+        for cells in series[name] or [_NO_FORECAST]:
             tone: Tone = "warning" if name in faulty else "plain"
             rows.append(([name, detector.state, _percent(detector.skill), *cells], tone))
             detector = Detector(detector.state)  # the skill is its first quantity's
     if not rows:
         return []
-    steps = next((one.forecasts for one in view.forecasts if one.origin == newest and one.forecasts), None)
+    steps = next((one.forecasts for one in current if one.forecasts), None)
     coming = "FORECAST", ""
     if steps:
         near, far = steps[0].start, steps[-1].start

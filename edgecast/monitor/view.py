@@ -21,9 +21,6 @@ class LatestForecast(msgspec.Struct):
     forecasts: list[Step]
 
 
-Outlook = LatestForecast  # the old name that latest.py imports
-
-
 class UnitView(msgspec.Struct):
     """Its JSON is what --json prints."""
 

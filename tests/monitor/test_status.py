@@ -10,11 +10,10 @@ from subprocess import run
 import pytest
 
 from edgecast.engine.observe.faults import FLAGS
-from edgecast.monitor import latest
 from edgecast.monitor.findings import FAULTS, PROBLEMS
 from edgecast.monitor.local import read_unit
 from edgecast.monitor.pages import unit_page
-from edgecast.store import folder
+from edgecast.store import folder, reader
 from tests.support.command import ROOT, edgecast
 from tests.support.daemon import SITE, T0, Daemon, stamp
 from tests.support.site import OfflineUnit, traffic
@@ -91,14 +90,14 @@ def test_it_loads_no_numpy(tmp_path):
 
 
 def test_the_work_does_not_grow_with_the_database(tmp_path, monkeypatch):
-    steps, plain = [], latest.connect_read_only
+    steps, plain = [], reader.connect_read_only
 
     def counting(path):
         connection = plain(path)
         connection.set_progress_handler(lambda: steps.append(1), 1)
         return connection
 
-    monkeypatch.setattr(latest, "connect_read_only", counting)
+    monkeypatch.setattr(reader, "connect_read_only", counting)
     unit, work = OfflineUnit(tmp_path), []
     for start, intervals in ((0, 3), (3, 100)):
         unit.play(traffic(intervals, start=T0 + 300 * start))
