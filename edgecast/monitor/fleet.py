@@ -123,7 +123,8 @@ def _note_data(unit: _Unit, at: float) -> None:
 
 def _numbers_in(status: Status) -> list[int | None]:
     offset = status.clock.offset if status.clock else None
-    return [status.data_age, status.uptime, status.interval, status.accepted, offset]
+    lags = (detector.lag for detector in (status.detectors or {}).values())
+    return [status.data_age, status.uptime, status.interval, status.accepted, status.delay, offset, *lags]
 
 
 def _check_numbers(numbers: Sequence[float | None]) -> None:

@@ -117,6 +117,8 @@ def places(value, path=()):
 def troubled_unit():
     clock = {"mode": "system", "trusted": False, "offset": 9000}
     keys = {"faults": ["stuck"], "size": 1, "problems": {"disk": "x"}, "rejected": {"invalid": 900}}
+    keys |= {"delay": 12, "detectors": status("a", faults=["stuck"], size=1)[1]["detectors"]}
+    keys["detectors"]["d0"]["lag"] = 400
     return [status("a", clock=clock, last_rejection="x", **keys)[1], forecast("a", "d0")[1]]
 
 
