@@ -16,22 +16,11 @@ from edgecast.errors import UsageError
 Picks = str | dict[str, str]
 Choices = dict[str, str | int | list[str | int]]
 
-_KINDS_OF_KEY = {
-    "end": ("interval",),
-    "stamp": ("interval",),
-    "period": ("interval",),
-    "sliding": ("interval",),
-    "unit": ("interval",),
-    "occupancy": ("interval",),
-    "speed": ("interval", "event"),
-    "travel_time": ("interval", "event"),
-    "id": ("event",),
-    "reset": ("counter",),
-    "modulus": ("counter",),
-    "on_change": ("counter",),
-    "alive_topic": ("event", "counter"),
-    "alive_when": ("event", "counter"),
-    "alive_for": ("event", "counter"),
+# The keys that are not for every kind.
+_KEYS_OF_KIND = {
+    "interval": {"end", "stamp", "period", "sliding", "unit", "occupancy", "speed", "travel_time"},
+    "event": {"id", "speed", "travel_time", "alive_topic", "alive_when", "alive_for"},
+    "counter": {"reset", "modulus", "on_change", "alive_topic", "alive_when", "alive_for"},
 }
 
 
@@ -78,11 +67,12 @@ def filled_in(source: Source) -> Source:
     own: dict[str, Any] = msgspec.to_builtins(source)
     preset = _preset_named(source.preset) if source.preset else {}
     kind = own.get("kind") or preset.get("kind", "interval")
+    of_other_kinds = set[str]().union(*_KEYS_OF_KIND.values()) - _KEYS_OF_KIND[kind]
     for key in own:
-        if kind not in _KINDS_OF_KEY.get(key, (kind,)):
-            kinds = " or ".join(f'"{other}"' for other in _KINDS_OF_KEY[key])
+        if key in of_other_kinds:
+            kinds = " or ".join(f'"{other}"' for other, keys in _KEYS_OF_KIND.items() if key in keys)
             raise UsageError(f'{key}: this key is for kind = {kinds}, and this source is "{kind}"')
-    keys = {key: value for key, value in preset.items() if kind in _KINDS_OF_KEY.get(key, (kind,))}
+    keys = {key: value for key, value in preset.items() if key not in of_other_kinds}
     keys |= own | {"kind": kind}
     if own.get("where") and "where" in preset:
         keys["where"] = f"({preset['where']}) && ({own['where']})"

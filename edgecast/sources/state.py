@@ -6,6 +6,7 @@ stored by position, so a field may be renamed, or added at the end with a defaul
 
 from collections.abc import Iterable
 from hashlib import blake2b
+from itertools import islice
 from zlib import crc32
 
 import msgspec
@@ -24,6 +25,7 @@ DIGEST_BYTES = 8
 ROW_BYTES = 24 * DIGEST_BYTES  # larger rows spill onto further pages
 ROWS_DROPPED = 64  # at a time, which touches fewer pages than one by one
 MAX_IDS = 65_536
+MAX_ROWS = MAX_IDS * DIGEST_BYTES // ROW_BYTES + 1 + ROWS_DROPPED
 
 
 class SourceState:
@@ -123,34 +125,29 @@ class SeenIds:
     """
 
     def __init__(self, rows: dict[int, bytes]) -> None:
-        self._first = min(rows, default=0)
-        numbers = range(self._first, max(rows, default=-1) + 1)
-        # A lost row is padded, so that the others keep their numbers.
-        padded = [rows.get(number, b"").ljust(ROW_BYTES, b"\0") for number in numbers[:-1]]
-        self._digests = bytearray().join([*padded, rows[numbers[-1]] if rows else b""])
+        self._rows = dict(sorted(rows.items()))
         self._by_first = [bytearray() for _ in range(256)]
-        for at in range(0, len(self._digests), DIGEST_BYTES):
-            self._by_first[self._digests[at]] += self._digests[at : at + DIGEST_BYTES]
+        for row in self._rows.values():
+            for at in range(0, len(row), DIGEST_BYTES):
+                self._by_first[row[at]] += row[at : at + DIGEST_BYTES]
         self._changed: set[int] = set()
 
     def __contains__(self, one: bytes) -> bool:
         return one in self._by_first[one[0]]
 
     def add(self, one: bytes) -> None:
-        self._changed.add(self._first + len(self._digests) // ROW_BYTES)
-        self._digests += one
+        last, row = next(reversed(self._rows.items()), (0, b""))
+        if len(row) >= ROW_BYTES:
+            last, row = last + 1, b""
+        self._rows[last] = row + one
+        self._changed.add(last)
         self._by_first[one[0]] += one
-        dropped = ROWS_DROPPED * ROW_BYTES
-        if len(self._digests) > MAX_IDS * DIGEST_BYTES + dropped:
-            for first in self._digests[:dropped:DIGEST_BYTES]:
-                del self._by_first[first][:DIGEST_BYTES]
-            del self._digests[:dropped]
-            self._changed.update(range(self._first, self._first + ROWS_DROPPED))
-            self._first += ROWS_DROPPED
+        if len(self._rows) > MAX_ROWS:
+            for number in list(islice(self._rows, ROWS_DROPPED)):
+                self._changed.add(number)
+                for first in self._rows.pop(number)[::DIGEST_BYTES]:
+                    del self._by_first[first][:DIGEST_BYTES]
 
     def changes(self) -> dict[int, bytes | None]:
         changed, self._changed = self._changed, set()
-        return {number: self._row(number - self._first) for number in changed}
-
-    def _row(self, place: int) -> bytes | None:
-        return bytes(self._digests[place * ROW_BYTES : (place + 1) * ROW_BYTES]) if place >= 0 else None
+        return {number: self._rows.get(number) for number in changed}
