@@ -30,14 +30,11 @@ def align(
     periods = RowPeriods(stored, files, len(detectors), interval)
     interval = _interval(periods.found, detectors, interval)
     east = utc_offset(int(next(stored.chunks())[0, TIME]))
-    shifts = [
-        _grid_shift(file, period, times, over_one)
-        for file, period, (times, over_one) in zip(
-            files, periods.of_file, _times_of_day(stored, len(files), east), strict=True
-        )
-    ]
+    times, over_one = _survey(stored, len(files), east)
+    shifts = list(map(_grid_shift, files, periods.of_file, times))
     origin = shifts[max(files, key=lambda file: file.rows).number] - east
     at_end, per_hour, percent = np.array([(f.stamp == "end", f.per_hour, f.percent) for f in files]).T
+    percent |= over_one
     aligned, moved = DiskRows(STAMP + 1), np.zeros(len(files), int)
     for chunk in stored.chunks():
         file, period = chunk[:, FILE].astype(int), periods.of_rows(chunk, bool(at_end.all()))
@@ -75,7 +72,7 @@ def _interval(
     return interval
 
 
-def _times_of_day(stored: DiskRows, files: int, east: int) -> list[tuple[Counter[int], bool]]:
+def _survey(stored: DiskRows, files: int, east: int) -> tuple[list[Counter[int]], list[bool]]:
     """For each file, how often each local time of day occurs, and whether occupancy often exceeds 1."""
     times: list[Counter[int]] = [Counter() for _ in range(files)]
     balance = np.zeros(files)
@@ -87,12 +84,11 @@ def _times_of_day(stored: DiskRows, files: int, east: int) -> list[tuple[Counter
         )
         for key, count in zip(keys.tolist(), counts.tolist(), strict=True):
             times[key // DAY][key % DAY] += count
-    return list(zip(times, (balance > 0).tolist(), strict=True))
+    return times, (balance > 0).tolist()
 
 
-def _grid_shift(file: InputFile, period: int, times: Counter[int], over_one: bool) -> int:
-    """Settle what the file's stamps and occupancies mean. Returns how far its grid is from the clock's."""
-    file.percent |= over_one
+def _grid_shift(file: InputFile, period: int, times: Counter[int]) -> int:
+    """Settle what the file's stamps mean. Returns how far its grid is from the clock's."""
     skews: Counter[int] = Counter()
     for time, count in times.items():
         skews[time - nearest_edge(time, period, 0)] += count

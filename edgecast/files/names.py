@@ -36,7 +36,7 @@ ROW_NUMBER = re.compile(r"|unnamed \d+|index|row|no|nr|id")
 CALENDAR = re.compile(r"year|month|week|day|weekday|day of week|hour|minute|holiday|day type(?: id)?")
 
 # An id joins one column of each kind, in this order.
-_ID_KINDS = {
+ID_KINDS = {
     "site": r"site|station|scats|scats site|intersection|junction|device|signal|tmu|zählstelle",
     "place": r"location|approach",
     "detector": r"detector|det|detektor|sensor|loop|counter|channel|link|segment|report(?= id)",
@@ -47,10 +47,9 @@ _ID_PATTERNS = {
     kind: re.compile(
         rf"(?:(?!total|day|percent|of)\w+ )?(?:{words}) ?(?:id|number|no|nr|num|code|(?P<name>name))?"
     )
-    for kind, words in _ID_KINDS.items()
+    for kind, words in ID_KINDS.items()
 }
-ID_KINDS = tuple(_ID_KINDS)
-PLACE = re.compile(rf"(?!scats|nb )\w+ (?:{'|'.join(_ID_KINDS.values())})")
+PLACE = re.compile(rf"(?!scats|nb )\w+ (?:{'|'.join(ID_KINDS.values())})")
 
 
 def id_kind(name: str) -> tuple[str, bool] | None:

@@ -120,9 +120,7 @@ def _open(path: Path, number: int, name: str, options: FileOptions) -> InputFile
         notes.say("going by the header, stamps are read as ends of intervals; see --stamp")
     date = layout.time[0]
     if file.day_first is None and any(has_day_and_month(row[date]) for row in table.sample):
-        file.day_first = proven_day_first(
-            ((line, row[date]) for line, row in table.rows() if len(row) > date), notes
-        )
+        file.day_first = proven_day_first(table.cells([date]), notes)
     return file
 
 

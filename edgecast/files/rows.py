@@ -13,7 +13,7 @@ from edgecast.files import names
 from edgecast.files.database import NOT_REPLAYED
 from edgecast.files.disk_rows import Row
 from edgecast.files.input_file import Detectors, InputFile
-from edgecast.files.layout import Layout, ValueColumn
+from edgecast.files.layout import Layout
 from edgecast.files.local_time import LocalTime
 from edgecast.files.notes import Unusable
 from edgecast.files.numbers import NumberParser, as_typed
@@ -139,12 +139,9 @@ class RowReader:
         return self._detectors[" ".join(" ".join([*parts, label]).split())]
 
     def _numbers(self, quantity: str) -> NumberParser:
-        cells = partial(self._cells_of, [cell for cell in self._layout.cells if cell.quantity == quantity])
+        columns = [cell.column for cell in self._layout.cells if cell.quantity == quantity]
+        cells = partial(self._table.cells, columns)
         return NumberParser(cells, quantity == "count", self._table.separator, self._notes)
-
-    def _cells_of(self, cells: Sequence[ValueColumn]) -> Iterator[tuple[int, str]]:
-        for line, row in self._table.rows():
-            yield from ((line, row[cell.column]) for cell in cells if cell.column < len(row))
 
     def _fit(self, row: list[str]) -> list[str]:
         width = len(self._titles)

@@ -129,7 +129,7 @@ class DateTimeParser:
             if EARLIEST <= stamp.wall < LATEST:
                 return stamp
             reason = "a date outside 1971 to 2099"
-        except (ValueError, OverflowError, ArithmeticError):
+        except (ValueError, ArithmeticError):
             reason = "not a date and time"
         raise Unusable(reason, cells if isinstance(cells, str) else " ".join(cells))
 

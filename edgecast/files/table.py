@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import IO
 
@@ -78,11 +78,11 @@ class TextTable:
     sample: list[list[str]]  # the first rows, as wide as the header
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
-        rows = self.text.rows(self.separator)
-        for line, _ in rows:
-            if line >= self.header_line:
-                break
-        return rows
+        return dropwhile(lambda row: row[0] <= self.header_line, self.text.rows(self.separator))
+
+    def cells(self, columns: Sequence[int]) -> Iterator[tuple[int, str]]:
+        """All that are in these columns, each with its line."""
+        return ((line, row[i]) for line, row in self.rows() for i in columns if i < len(row))
 
     def most(self, column: int, test: Callable[[str], object]) -> bool:
         """Whether half of the column passes, going by rows from all over the sample."""
