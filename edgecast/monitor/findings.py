@@ -96,14 +96,12 @@ def findings_of(status: Status, silent_for: float | None) -> list[Finding]:
     """Worst first. `silent_for` is the seconds since the unit last gave a sign of life."""
     if status.state in _STATES:  # the rest of what it said is history
         return [Finding("critical", status.state, *_STATES[status.state])]
-    found = [*_staleness(silent_for), *_problems(status), *_detectors(status), *_data(status)]
-    return sorted(found, key=lambda finding: RANK[finding.level])
-
-
-def _staleness(silent_for: float | None) -> Iterator[Finding]:
+    found = [*_problems(status), *_detectors(status), *_data(status)]
     if silent_for is not None and silent_for > STALE_AFTER:
         advice = f"Unless a clock has just been set, it is cut off or hangs: see `{LOG}`."
-        yield Finding("critical", "stale", f"no word from the daemon for {duration(silent_for)}", advice)
+        text = f"no word from the daemon for {duration(silent_for)}"
+        found.insert(0, Finding("critical", "stale", text, advice))
+    return sorted(found, key=lambda finding: RANK[finding.level])
 
 
 def _problems(status: Status) -> Iterator[Finding]:

@@ -22,10 +22,9 @@ _Row = tuple[list[str], Tone]
 def unit_page(view: UnitView, width: int, height: int | None = None) -> list[Line]:
     """With a height, the least urgent gives way: healthy detectors first, and the worst finding last."""
     summary = f"{len(view.findings)} to look at" if view.findings else "all is well"
-    head = [Line(f"{view.level.upper()}: {view.site} is {view.state}; {summary}", view.level)]
+    lines = [Line(f"{view.level.upper()}: {view.site} is {view.state}; {summary}", view.level)]
     findings = [line for finding in view.findings for line in _finding(finding, width)]
     facts = [Line(f"{label:<9} {text}") for label, text in _facts(view)]
-    lines = head
     for part in (findings, facts, _detector_table(view)):
         lines += [Line(""), *part] if part else []
     if height is not None and len(lines) > (height := max(height, 4)):
