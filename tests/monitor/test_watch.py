@@ -26,7 +26,9 @@ def publish_fleet(broker, size):
 def test_300_units_on_a_terminal(broker, tmp_path):
     def tmux(*words):
         command = [program("tmux"), "-f", os.devnull, "-S", "tmux", *words]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+        # pytest's readline exports these, and curses would then ignore the window's size.
+        env = {key: value for key, value in os.environ.items() if key not in ("LINES", "COLUMNS")}
+        return subprocess.check_output(command, cwd=tmp_path, env=env, text=True)
 
     def screen_with(words, *keys):
         if keys:
