@@ -1,7 +1,6 @@
 """A link's credentials: the password and the TLS context. Each attempt reads them, for renewals."""
 
 import ssl
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from edgecast.errors import UsageError
@@ -10,21 +9,12 @@ from edgecast.formats.endpoint import Endpoint
 _LONGEST_PASSWORD = 65535  # MQTT's limit
 
 
-@dataclass(frozen=True)
-class Credentials:
-    username: str | None
-    password: str | None = field(repr=False)
-    tls: ssl.SSLContext | None
-
-
-def access_of(endpoint: Endpoint) -> Credentials:
-    """Raises UsageError, naming the key and the file, if one of them is of no use."""
+def access_of(endpoint: Endpoint) -> tuple[str | None, str | None, ssl.SSLContext | None]:
+    """User, password and TLS context. Raises UsageError, naming the key and the file, if one is of no use."""
     address = endpoint.address
     path = endpoint.file("password_file")
     password = _read_password(path) if path else endpoint.password or address.password
-    return Credentials(
-        endpoint.username or address.username, password, _tls(endpoint) if address.tls else None
-    )
+    return endpoint.username or address.username, password, _tls(endpoint) if address.tls else None
 
 
 def _read_password(path: Path) -> str:

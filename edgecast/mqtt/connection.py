@@ -112,10 +112,10 @@ class MqttConnection:
         """Name lookup and handshakes block. However this thread ends, the loop hears of it."""
         client, address = self._client, endpoint.address
         try:
-            credentials = access_of(endpoint)
-            client.username_pw_set(credentials.username, credentials.password)
-            if credentials.tls:
-                client.tls_set_context(credentials.tls)
+            username, password, tls = access_of(endpoint)
+            client.username_pw_set(username, password)
+            if tls:
+                client.tls_set_context(tls)
             options: dict[str, Any] = {}
             if self._version5:
                 properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]

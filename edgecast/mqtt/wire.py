@@ -148,9 +148,6 @@ class PacketSocket:
         self._outgoing += data
         return len(data)
 
-    def pending(self) -> int:
-        return len(self._for_paho)
-
     def fileno(self) -> int:
         return int(self._inner.fileno())
 
@@ -191,10 +188,7 @@ class PacketSocket:
             raise ConnectionError(_MALFORMED)
         if qos:
             self.unacked.append(int.from_bytes(body[topic_end : topic_end + 2]))
-        try:
-            topic = body[2:topic_end].decode()
-        except UnicodeDecodeError:
-            topic = "(not UTF-8)"
+        topic = body[2:topic_end].decode(errors="backslashreplace")
         # A truncated body is handed on whole, which is long enough to be rejected as too large.
         return Message(topic, body if truncated else body[payload_at:], bool(flags & 1))
 
