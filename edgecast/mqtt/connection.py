@@ -158,4 +158,6 @@ class MqttConnection:
     def _on_disconnect(self, _client: Any, _: Any, flags: Any, reason: ReasonCode, _props: Any) -> None:
         if flags.is_disconnect_packet_from_server:
             self.refusal = str(reason).lower()
+        elif reason == "Protocol error":  # paho's own verdict, where it does not raise
+            self.fault = self.fault or "the broker sent a malformed packet (protocol error)"
         self.fault = self.fault or f"the connection ended: {str(reason).lower()}"
