@@ -81,8 +81,9 @@ def level_of(findings: Iterable[Finding]) -> Level:
     return min((finding.level for finding in findings), key=RANK.__getitem__, default="ok")
 
 
-def faulty_detectors(status: Status) -> dict[str, str]:
-    return {name: one.state for name, one in (status.detectors or {}).items() if one.state not in NO_ALARM}
+def faulty_detectors(status: Status | None) -> dict[str, str]:
+    detectors = status.detectors if status else None
+    return {name: one.state for name, one in (detectors or {}).items() if one.state not in NO_ALARM}
 
 
 def clock_error(status: Status) -> int | None:
@@ -95,14 +96,12 @@ def findings_of(status: Status, silent_for: float | None) -> list[Finding]:
     """Worst first. `silent_for` is the seconds since the unit last gave a sign of life."""
     if status.state in _STATES:  # the rest of what it said is history
         return [Finding("critical", status.state, *_STATES[status.state])]
-    found = [*_staleness(silent_for), *_problems(status), *_detectors(status), *_data(status)]
-    return sorted(found, key=lambda finding: RANK[finding.level])
-
-
-def _staleness(silent_for: float | None) -> Iterator[Finding]:
+    found = [*_problems(status), *_detectors(status), *_data(status)]
     if silent_for is not None and silent_for > STALE_AFTER:
         advice = f"Unless a clock has just been set, it is cut off or hangs: see `{LOG}`."
-        yield Finding("critical", "stale", f"no word from the daemon for {duration(silent_for)}", advice)
+        text = f"no word from the daemon for {duration(silent_for)}"
+        found.insert(0, Finding("critical", "stale", text, advice))
+    return sorted(found, key=lambda finding: RANK[finding.level])
 
 
 def _problems(status: Status) -> Iterator[Finding]:

@@ -112,10 +112,10 @@ class MqttConnection:
         """Name lookup and handshakes block. However this thread ends, the loop hears of it."""
         client, address = self._client, endpoint.address
         try:
-            credentials = access_of(endpoint)
-            client.username_pw_set(credentials.username, credentials.password)
-            if credentials.tls:
-                client.tls_set_context(credentials.tls)
+            username, password, tls = access_of(endpoint)
+            client.username_pw_set(username, password)
+            if tls:
+                client.tls_set_context(tls)
             options: dict[str, Any] = {}
             if self._version5:
                 properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
@@ -158,4 +158,6 @@ class MqttConnection:
     def _on_disconnect(self, _client: Any, _: Any, flags: Any, reason: ReasonCode, _props: Any) -> None:
         if flags.is_disconnect_packet_from_server:
             self.refusal = str(reason).lower()
+        elif reason == "Protocol error":  # paho's own verdict, where it does not raise
+            self.fault = self.fault or "the broker sent a malformed packet (protocol error)"
         self.fault = self.fault or f"the connection ended: {str(reason).lower()}"
