@@ -28,7 +28,7 @@ _NO_STATUS = Finding("warning", "no_status", "forecasts, but no status", "Check 
 
 
 @dataclass
-class _Unit:
+class _WatchedUnit:
     status: Status | None = None
     unreadable: Finding | None = None
     forecasts: dict[str, LatestForecast] = field(default_factory=dict)  # by topic
@@ -41,7 +41,7 @@ class FleetState:
     def __init__(self, patterns: Sequence[str] = ()) -> None:
         self.skipped = 0  # messages that were unreadable, or past the limits
         self._patterns = patterns
-        self._units: dict[str, _Unit] = {}
+        self._units: dict[str, _WatchedUnit] = {}
         self._series = 0
 
     def receive(self, message: Message, now: Moment) -> None:
@@ -52,7 +52,7 @@ class FleetState:
         if site not in self._units and len(self._units) >= MAX_UNITS:
             self.skipped += 1
             return
-        unit = self._units.setdefault(site, _Unit())
+        unit = self._units.setdefault(site, _WatchedUnit())
         if rest == "status":
             self._take_status(unit, message, now)
         else:
@@ -64,7 +64,7 @@ class FleetState:
         """Worst first."""
         return sorted((_view(site, unit, now) for site, unit in self._units.items()), key=_urgency)
 
-    def _take_status(self, unit: _Unit, message: Message, now: Moment) -> None:
+    def _take_status(self, unit: _WatchedUnit, message: Message, now: Moment) -> None:
         unit.unreadable = None
         if not message.payload:  # that is how a retained message is cleared
             unit.status = None
@@ -87,7 +87,7 @@ class FleetState:
         if status.data_age is not None:
             _note_data(unit, unit.last_seen - max(status.data_age, 0))
 
-    def _take_forecast(self, unit: _Unit, message: Message, now: Moment) -> None:
+    def _take_forecast(self, unit: _WatchedUnit, message: Message, now: Moment) -> None:
         known = message.topic in unit.forecasts
         if not message.payload:
             self._series -= known
@@ -117,7 +117,7 @@ class FleetState:
             _note_data(unit, now.steady - max(now.wall - new.origin.timestamp() - new.interval, 0))
 
 
-def _note_data(unit: _Unit, at: float) -> None:
+def _note_data(unit: _WatchedUnit, at: float) -> None:
     unit.data_at = at if unit.data_at is None else max(unit.data_at, at)
 
 
@@ -133,7 +133,7 @@ def _check_numbers(numbers: Sequence[float | None]) -> None:
         raise Rejected("invalid", "a number is out of range")
 
 
-def _view(site: str, unit: _Unit, now: Moment) -> UnitView:
+def _view(site: str, unit: _WatchedUnit, now: Moment) -> UnitView:
     status = unit.status
     silent_for = None if unit.last_seen is None else now.steady - unit.last_seen
     findings = findings_of(status, silent_for) if status else [unit.unreadable or _NO_STATUS]

@@ -24,6 +24,3 @@ from edgecast.sources.mapping import check_overlaps, check_sources, subscription
 from edgecast.sources.reader import SourceOutcome, SourceReader
 
 __all__ = ["Source", "SourceOutcome", "SourceReader", "check_overlaps", "check_sources", "subscriptions_of"]
-
-Feeds = SourceReader  # TEMPORARY
-Outcome = SourceOutcome  # TEMPORARY
