@@ -13,7 +13,8 @@ from edgecast.engine.settings import MAX_INTERVAL, MIN_INTERVAL
 from edgecast.errors import UsageError
 from edgecast.files.disk_rows import FILE, STAMP, TIME, VALUES, DiskRows
 from edgecast.files.input_file import InputFile
-from edgecast.files.spacing import RowPeriods, span
+from edgecast.files.spacing import RowPeriods
+from edgecast.text import duration
 
 COUNT, OCCUPANCY = (VALUES.start + QUANTITIES.index(quantity) for quantity in ("count", "occupancy"))
 
@@ -61,14 +62,14 @@ def _interval(
         if period > interval or interval % period:
             whose = "" if detector is None else f"detector {detectors[detector]!r}: "
             raise file.notes.error(
-                f"{whose}rows that are {span(period)} apart cannot make intervals of {span(interval)}; "
+                f"{whose}rows that are {duration(period)} apart cannot make intervals of {duration(interval)}; "
                 f"give --interval {lcm(MIN_INTERVAL, period)} or a multiple",
                 UsageError,
             )
         if interval > MAX_INTERVAL:
-            raise file.notes.error(f"no interval suits rows {' and '.join(map(span, periods))} apart")
+            raise file.notes.error(f"no interval suits rows {' and '.join(map(duration, periods))} apart")
         if period < interval and not wanted:
-            file.notes.say(f"rows {span(period)} apart are summed to intervals of {span(interval)}")
+            file.notes.say(f"rows {duration(period)} apart are summed to intervals of {duration(interval)}")
     return interval
 
 

@@ -13,15 +13,10 @@ from edgecast.engine.settings import MAX_INTERVAL
 from edgecast.errors import UsageError
 from edgecast.files.disk_rows import DETECTOR, FILE, TIME, DiskRows
 from edgecast.files.input_file import InputFile
+from edgecast.text import duration
 
 MIN_PERIOD = 10
 MIN_GAPS = 6  # fewer gaps than this prove nothing
-
-
-def span(seconds: int) -> str:
-    units = ("day", DAY), ("hour", 3600), ("minute", 60), ("second", 1)
-    unit, size = next((unit, size) for unit, size in units if seconds % size == 0)
-    return f"{seconds // size} {unit}{'s' * (seconds != size)}"
 
 
 @dataclass(slots=True)
@@ -135,10 +130,12 @@ def _file_period(gaps: Counter[int], file: InputFile, interval: int | None) -> i
 def _checked(period: int, file: InputFile) -> int:
     if period > MAX_INTERVAL:
         hint = "; if the time of day is in a column of its own, give --time-column twice" * (period >= DAY)
-        raise file.notes.error(f"the rows are {span(period)} apart, and an interval is an hour at most{hint}")
+        raise file.notes.error(
+            f"the rows are {duration(period)} apart, and an interval is an hour at most{hint}"
+        )
     if period < MIN_PERIOD or DAY % period:
         raise file.notes.error(
-            f"the rows are mostly {span(period)} apart, which is no regular interval; "
+            f"the rows are mostly {duration(period)} apart, which is no regular interval; "
             "edgecast reads totals per interval, not single vehicles"
         )
     return period

@@ -62,6 +62,8 @@ class ConfigChecker:
 
     def _period(self, detector: str, spacing: float, period: int | None) -> Iterator[ConfigWarning]:
         interval = self._settings.interval
+        if period and interval % period:
+            yield f"period {detector}", f"{detector}'s period does not divide the interval of {interval} s"
         if spacing <= 0:
             return
         seen = f"{detector} reports every {spacing:.0f} s"

@@ -100,10 +100,6 @@ class Explainer:
     def _explain_native(self, message: Message, now: Moment) -> None:
         try:
             reading = decode_reading(self._topics.detector_of(message.topic), message.payload)
-            if reading.period and self._settings.interval % reading.period:
-                raise Rejected(
-                    "period", f"its period does not divide the interval of {self._settings.interval} s"
-                )
         except Rejected as rejected:
             self._report(SourceOutcome("", [], rejected=rejected), "")
         else:

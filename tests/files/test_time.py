@@ -44,7 +44,7 @@ def test_a_later_value_is_a_correction(tmp_path):
 def test_finer_rows_keep_their_period_and_coarser_ones_are_refused(tmp_path):
     recording = read(tmp_path, table(long_form(minutes=5)), interval=900)
     assert (recording.interval, {reading.period for reading in recording}) == (900, {300})
-    with pytest.raises(UsageError, match="15 minutes apart cannot make intervals of 5 minutes"):
+    with pytest.raises(UsageError, match="15 min apart cannot make intervals of 5 min"):
         read(tmp_path, table(long_form()), interval=300)
     assert read(tmp_path, table(long_form(minutes=0.5))).interval == 60
 
