@@ -25,13 +25,16 @@ from edgecast.engine.settings import (
 from edgecast.errors import UsageError
 from edgecast.formats.calendar import grid_phase, holidays_of, zone_named
 from edgecast.formats.endpoint import Endpoint
-from edgecast.formats.topics import Topics, id_fault, is_one_level
+from edgecast.formats.topics import Topics, id_fault, is_one_level, logged_name
 from edgecast.sources import Source, check_overlaps, check_sources
 
 DEFAULT_CONFIG = Path("/etc/edgecast/edgecast.toml")
 DEFAULT_STATE_DIR = "/var/lib/edgecast"
 MAX_CONFIG_BYTES = 1 << 20
+PLAN_KEYS = ("out_of_service", "aliases")  # they describe the road, and SIGHUP reloads them
 SCORE_HALF_LIFE = DAY  # what "recent" means in the status
+
+_AT_THE_TOP = "; it belongs at the top of the file, above the first [table]"
 
 Horizons = Annotated[
     tuple[Annotated[int, Meta(ge=1, le=MAX_HORIZON)], ...], Meta(min_length=1, max_length=MAX_HORIZONS)
@@ -50,6 +53,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     quantities: Quantities | None = None
     grace: Annotated[float, Meta(ge=0, le=3600)] = Settings.grace
     out_of_service: tuple[str, ...] = ()
+    aliases: dict[str, str] = {}
     max_detectors: Annotated[int, Meta(ge=1, le=10_000)] = 256
     model: str | None = None
     retention_days: Annotated[int, Meta(ge=1, le=36_500)] = 90
@@ -67,6 +71,11 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("`site` is part of every topic, so it cannot hold '/', '+' or '#'")
         if DAY % self.interval:
             raise ValueError(f"`interval` must divide a day evenly, which {self.interval} seconds do not")
+        for id_, name in self.aliases.items():
+            if id_ in self.__struct_fields__:
+                raise ValueError(f"aliases: `{id_}` is a key{_AT_THE_TOP}")
+            if fault := id_fault(id_) or id_fault(name):
+                raise ValueError(f"aliases: in {id_!r} = {name!r}, one of the two {fault}")
 
     @property
     def state_path(self) -> Path:
@@ -88,7 +97,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             clock=self.clock,
             grace=self.grace,
             max_detectors=self.max_detectors,
-            out_of_service=frozenset(self.out_of_service),
+            out_of_service=frozenset(logged_name(name, self.aliases) for name in self.out_of_service),
             score_half_life=SCORE_HALF_LIFE,
         )
 
@@ -151,7 +160,9 @@ def _explain(complaint: str) -> str:
         what = what.replace("Invalid enum value", "unknown choice") + _CHOICES.get(_key(place), "")
     else:
         what = what.replace(" | null", "").replace("`object`", "`table`").replace("Expected", "expected")
-        if _key(place) in ("interval", "grace", "keepalive", "period"):
+        if place.startswith("aliases"):
+            what += '; each line is like "K1.2" = "north-1", and other keys go above the first [table]'
+        elif _key(place) in ("interval", "grace", "keepalive", "period"):
             what += "; give seconds as a bare number, such as 900 for 15 minutes"
         elif re.fullmatch("expected `(int|float|bool)`, got `str`", what):
             what += "; remove the quotes"
@@ -171,7 +182,7 @@ def _key(place: str) -> str:
 
 def _hint(key: str, place: str) -> str:
     if place and key in Config.__struct_fields__:
-        return "; it belongs at the top of the file, above the first [table]"
+        return _AT_THE_TOP
     table = {"": Config, "source": Source}.get(_key(place), Endpoint)
     near = get_close_matches(key.lower(), table.__struct_encode_fields__, n=1)
     return f"; did you mean `{near[0]}`?" if near else ""

@@ -19,6 +19,10 @@ COMMANDS = {
     "status": "Show how this unit is doing.",
     "watch": "Show every unit on a broker, live.",
     "report": "Write this unit's HTML report.",
+    "import": "Take exports or a backup into this unit.",
+    "backup": "Copy this unit's database to one file.",
+    "rename": "Carry a detector's history to a new name.",
+    "forget": "Drop what was learned of a detector.",
 }
 EXTRA_OF_MODULE = {
     "amqtt": "demo",

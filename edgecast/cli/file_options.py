@@ -1,19 +1,21 @@
-"""The FILE arguments and the options that `replay`, `train` and `compare` share."""
+"""The FILE arguments and the options that `replay`, `train`, `compare` and `import` share."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from edgecast.cli.paths import EXISTING_FILE
+from edgecast.cli.unit_config import unit_config
 from edgecast.engine.durations import DAY
 from edgecast.engine.settings import FORECASTABLE, MAX_HORIZON, MAX_HORIZONS, MAX_INTERVAL, MIN_INTERVAL
 
 if TYPE_CHECKING:
+    from edgecast.config import Config
     from edgecast.files import FileOptions, Recording
 
 
@@ -91,7 +93,7 @@ _OPTIONS = {
         "--encoding", callback=_encoding, metavar="NAME", help="Of the files, such as cp1252. Default: UTF-8."
     ),
 }
-_FILES = click.argument(
+FILES = click.argument(
     "files",
     nargs=-1,
     required=True,
@@ -113,23 +115,30 @@ def file_options(function: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(function)
     def gather(config: Path | None, **arguments: Any) -> None:
-        from edgecast.files import FileOptions
-
-        given = {
-            name: value for name in (*_OPTIONS, "model") if (value := arguments.pop(name, None)) is not None
-        }
-        function(options=FileOptions(**(_from_config(config) if config else {}) | given), **arguments)
+        given = {name: arguments.pop(name, None) for name in (*_OPTIONS, "model")}
+        function(options=options_of(unit_config(config) if config else None, given), **arguments)
 
     command: Callable[..., None] = gather
-    for parameter in reversed([_FILES, _CONFIG, *_OPTIONS.values()]):
+    for parameter in reversed([FILES, _CONFIG, *_OPTIONS.values()]):
         command = parameter(command)
     return command
 
 
-def _from_config(path: Path) -> dict[str, Any]:
-    from edgecast.config import load_config
+def table_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Only those that say how to read a file, for `options_of`."""
+    for name in reversed(_OPTIONS):
+        command = command if name in ("holidays", "interval", "horizons") else _OPTIONS[name](command)
+    return command
 
-    config = load_config(path)
+
+def options_of(config: Config | None, given: Mapping[str, Any]) -> FileOptions:
+    from edgecast.files import FileOptions
+
+    typed = {name: value for name, value in given.items() if value is not None}
+    return FileOptions(**(_from_config(config) if config else {}) | typed)
+
+
+def _from_config(config: Config) -> dict[str, Any]:
     settings = config.settings()
     return {
         "timezone": config.timezone,
@@ -138,6 +147,7 @@ def _from_config(path: Path) -> dict[str, Any]:
         "horizons": config.horizons and settings.horizons,
         "quantities": settings.quantities,
         "out_of_service": settings.out_of_service,
+        "aliases": config.aliases,
         "model": config.model_path,
     }
 

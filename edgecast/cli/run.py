@@ -20,7 +20,7 @@ import click
 def command(path: Path) -> None:
     """Run the daemon: readings in over MQTT, forecasts logged and published.
 
-    SIGTERM or Ctrl-C stops it cleanly. SIGHUP loads the model file again.
+    SIGTERM or Ctrl-C stops it cleanly. SIGHUP reloads the site plan and the model file.
     """
     # Before the slow imports, so that an early signal is neither fatal nor missed.
     signals: set[int] = set()

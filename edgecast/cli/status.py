@@ -1,7 +1,5 @@
 """`edgecast status`."""
 
-import errno
-import os
 import shlex
 import shutil
 import sys
@@ -10,17 +8,11 @@ from pathlib import Path
 
 import click
 
-from edgecast.errors import UsageError
+from edgecast.cli.unit_config import config_option, unit_config
 
 
 @click.command()
-@click.option(
-    "--config",
-    "path",
-    type=click.Path(path_type=Path, readable=False),
-    metavar="FILE",
-    help="The unit's config.  [default: /etc/edgecast/edgecast.toml]",
-)
+@config_option
 @click.option("--all", "everything", is_flag=True, help="List every detector, even past one screen.")
 @click.option("--json", "as_json", is_flag=True, help="Print all of it as JSON.")
 def command(path: Path | None, everything: bool, as_json: bool) -> None:
@@ -29,21 +21,15 @@ def command(path: Path | None, everything: bool, as_json: bool) -> None:
     It only reads the state folder, whether or not the daemon is running. The exit status is 0 if all is
     well, 1 if something needs a person, and 2 if the config is bad.
     """
-    from edgecast.config import DEFAULT_CONFIG, load_config
+    from edgecast.config import DEFAULT_CONFIG
     from edgecast.monitor.local import read_unit
     from edgecast.monitor.pages import unit_page
     from edgecast.monitor.terminal import show
 
-    path = path or DEFAULT_CONFIG
-    try:
-        config = load_config(path)
-    except UsageError as error:
-        if str(error).endswith(os.strerror(errno.EACCES)):
-            raise UsageError(f"{error}; use sudo, or join the group edgecast") from None
-        raise
+    config = unit_config(path)
     view = read_unit(config.site, config.state_path, time.time())
     for finding in view.findings:
-        finding.advice = finding.advice.replace(str(DEFAULT_CONFIG), shlex.quote(str(path)))
+        finding.advice = finding.advice.replace(str(DEFAULT_CONFIG), shlex.quote(str(path or DEFAULT_CONFIG)))
     if as_json:
         click.echo(view.as_json(indent=2))
     else:

@@ -9,7 +9,9 @@ import msgspec
 
 from edgecast import __version__
 from edgecast.clock import clocks
-from edgecast.config import load_config
+from edgecast.config import PLAN_KEYS, load_config
+from edgecast.daemon.control.editor import Editor
+from edgecast.daemon.control.server import ControlServer
 from edgecast.daemon.schedule import READINGS_QUIET
 from edgecast.daemon.systemd import SystemdNotifier
 from edgecast.daemon.unit import Unit
@@ -56,6 +58,7 @@ class Service:
             config, self._unit.settings, self._unit.outbox, self._uplink, self._problems
         )
         self._reporter = StatusReporter(self._unit, self._publisher, self._links, self._notifier, now)
+        self._control = ControlServer(config.state_path, Editor(self._unit))
         self._started = self._last_message_at = now.steady
         self._hold_until, self._hold_limit = now.steady + BROKER_WAIT, now.steady + LONGEST_QUEUE_WAIT
 
@@ -69,7 +72,10 @@ class Service:
                 self._reload()
             wait = self._step(clocks())
             self._notifier.feed_watchdog(time.monotonic())
-            self._poller.wait(self._links.values(), min(wait, self._notifier.period, LONGEST_SLEEP))
+            self._control.step()
+            self._poller.wait(
+                [*self._links.values(), self._control], min(wait, self._notifier.period, LONGEST_SLEEP)
+            )
         self._stop()
 
     def _step(self, now: Moment) -> float:
@@ -203,16 +209,23 @@ class Service:
         return links
 
     def _reload(self) -> None:
-        """Take the model that the config now names."""
+        """Take the site plan and the model that the config now names."""
         try:
             config = load_config(self._config_path)
         except UsageError as error:
             self._problems.report("config", f"nothing was reloaded, and a restart would fail: {error}")
             return
-        if msgspec.structs.replace(config, model=self._config.model) != self._config:
-            self._problems.report("config", "the config has changes other than `model`, which need a restart")
+        fixed = [key for key in config.__struct_fields__ if key not in (*PLAN_KEYS, "model")]
+        if changed := [key for key in fixed if getattr(config, key) != getattr(self._config, key)]:
+            self._problems.report("config", f"a restart is needed for the change of {', '.join(changed)}")
         else:
             self._problems.clear("config")
+        # What the broker would send again after a crash would be logged under both plans.
+        if self._broker.unacked and self._unit.commit(clocks()):
+            self._broker.acknowledge()
+            self._broker.flush()
+        self._unit.use_plan(config)
+        log.info("the site plan was reloaded")
         self._unit.swap_model(config.model_path, clocks())
 
     def _stop(self) -> None:

@@ -5,8 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from edgecast.config import Config
+from edgecast.daemon.aliases import Aliases
 from edgecast.daemon.schedule import READINGS_QUIET, STASH_WAIT, CommitSchedule
 from edgecast.daemon.uplink.outbox import Outbox
+from edgecast.engine.cursor import saved_moment
 from edgecast.engine.durations import DAY
 from edgecast.engine.model import Model
 from edgecast.engine.records import Moment, Reading
@@ -28,9 +30,16 @@ _MAX_DELIVERED_BATCHES = 100
 
 class Unit:
     def __init__(
-        self, config: Config, problems: Problems, now: Moment, progress: Callable[[], None] = lambda: None
+        self,
+        config: Config,
+        problems: Problems,
+        now: Moment | None,
+        progress: Callable[[], None] = lambda: None,
     ) -> None:
-        """`progress` is called again and again while the engine learns from the log."""
+        """Without `now`, time stands where the daemon left it.
+
+        `progress` is called again and again while the engine learns from the log.
+        """
         self.config, self.problems = config, problems
         self.settings = config.settings()
         self.topics = Topics(config.site)
@@ -39,13 +48,18 @@ class Unit:
         self.last_reading: float | None = None
         self.last_arrival: float | None = None  # of a reading, or of an event or counter that will be in one
         self.schedule = CommitSchedule()
+        self._aliases = Aliases(config.aliases, problems)
         self._new_rounds = False
-        self._snapshot_at: int | None = None
         used_before = (config.state_path / SNAPSHOT_FILE).exists()
         self.store = Store(config.state_path, self.settings, problems, used_before, progress)
         self.outbox = Outbox(config, self.settings, self.store, problems)
         self.model = self._load_model(config.model_path, "the shipped one is used") or load_model()
-        self.engine = self._resume(now, progress)
+        cursor = self._saved_cursor()
+        self.started = now = now or saved_moment(cursor)
+        snapshot = load_snapshot(config.state_path)
+        self.engine = Engine.resume(self.settings, self.model, self.store, cursor, snapshot, now, progress)
+        saved_at = self.store.state().get("snapshot_at", b"")
+        self._snapshot_at = int(saved_at) if saved_at.isdigit() else None
         self.sources = SourceReader(config.source, self.settings, self.store.state("feed_state").items(), now)
         self._retention = Retention(config, self.store, problems, self.engine.aged_until)
 
@@ -127,17 +141,33 @@ class Unit:
             return
         if self._snapshot_at is None:
             self._snapshot_at = learned
-        age = abs(learned - self._snapshot_at)
-        if self.engine.needs_snapshot or age >= SNAPSHOT_EVERY or final:
-            self._snapshot_at = learned
-            try:
-                save_snapshot(self.config.state_path, self.engine.snapshot())
-            except OSError as error:
-                self.problems.report("snapshot", f"cannot save what was learned: {error.strerror or error}")
-            else:
-                self.problems.clear("snapshot")
-                self.store.put_state({"snapshot_at": str(learned).encode()})
-                self.store.delete_journal(self.engine.serial)
+        if self.engine.needs_snapshot or abs(learned - self._snapshot_at) >= SNAPSHOT_EVERY or final:
+            self.save_snapshot()
+
+    def save_snapshot(self) -> bool:
+        """Only straight after a commit. Says whether it was saved."""
+        self._snapshot_at = self.engine.learned_until
+        try:
+            save_snapshot(self.config.state_path, self.engine.snapshot())
+        except OSError as error:
+            self.problems.report("snapshot", f"cannot save what was learned: {error.strerror or error}")
+            return False
+        self.problems.clear("snapshot")
+        self.store.put_state({"snapshot_at": str(self._snapshot_at).encode()})
+        self.store.delete_journal(self.engine.serial)
+        return True
+
+    def release(self, detector: str, new_name: str | None) -> None:
+        """Stop forecasting under this name. What was learned goes to the new one, or is dropped."""
+        self.engine.rename(detector, new_name)
+        self.outbox.clear_retained(detector)
+        for id_ in self._aliases.ids_of(detector):
+            self.sources.forget_if_idle(id_)
+
+    def use_plan(self, config: Config) -> None:
+        """For the readings that come from now on."""
+        self._aliases = Aliases(config.aliases, self.problems)
+        self.engine.use_plan(config.settings().out_of_service)
 
     def swap_model(self, path: Path | None, now: Moment) -> None:
         if model := self._load_model(path, f"{self.model.name} stays in use"):
@@ -154,7 +184,7 @@ class Unit:
 
     def _add(self, reading: Reading, topic: str, now: Moment, retained: bool = False) -> None:
         try:
-            self.engine.add(reading, now, retained)
+            self.engine.add(self._aliases.applied(reading), now, retained)
         except Rejected as error:
             self.problems.reject(topic, error)
         else:
@@ -171,13 +201,8 @@ class Unit:
         self.problems.clear("model")
         return model
 
-    def _resume(self, now: Moment, progress: Callable[[], None]) -> Engine:
-        state = self.store.state()
-        snapshot = load_snapshot(self.config.state_path)
-        saved_at = state.get("snapshot_at", b"")
-        self._snapshot_at = int(saved_at) if saved_at.isdigit() else None
+    def _saved_cursor(self) -> bytes | None:
         try:
-            cursor = zlib.decompress(state["cursor"]) if "cursor" in state else None
-        except zlib.error:
-            cursor = None
-        return Engine.resume(self.settings, self.model, self.store, cursor, snapshot, now, progress)
+            return zlib.decompress(self.store.state()["cursor"])
+        except (KeyError, zlib.error):
+            return None

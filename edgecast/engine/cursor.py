@@ -21,6 +21,7 @@ class Cursor(msgspec.Struct, array_like=True, tag=VERSION):
     # Series that are new in the closed interval and have had their forecast.
     first_issued: set[Series] = set()
     delay: float | None = None  # by the wall clock, from the end of the last interval to its forecasts
+    imported_only: set[str] = set()  # detectors that are not forecast until they report
 
     def wake(self, now: Moment) -> float:
         """Go on by the steady clock of a new process. Returns the seconds away; infinite after a reboot."""
@@ -70,3 +71,8 @@ def decode_cursor(saved: bytes) -> Cursor | Cursor1 | None:
         except (msgspec.MsgspecError, UnicodeDecodeError):
             continue
     return None
+
+
+def saved_moment(saved: bytes | None) -> Moment:
+    cursor = None if saved is None else decode_cursor(saved)
+    return cursor.saved_at if cursor else OFFLINE

@@ -70,7 +70,7 @@ class History(Protocol):
     def bin(self, detector: str, start: int) -> Bin | None: ...
 
     def bins(self, after: int, until: int) -> Iterable[Bin]:
-        """Those with after < start <= until, in order of start."""
+        """Those with after < start <= until, in order of start, except those that were to be forgotten."""
 
     def journal(self) -> Mapping[int, bytes]:
         """At least the entries since the last snapshot, by serial number."""

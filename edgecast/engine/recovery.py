@@ -1,13 +1,18 @@
 """Bringing the models up to date: exactly from the journal, or else from the readings in the log."""
 
-from collections.abc import Callable, Mapping
-from itertools import islice
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import groupby, islice
 
 from edgecast.engine.durations import DAY
+from edgecast.engine.grid import edge_before
+from edgecast.engine.intake.binning import bin_of_readings, unlearned
+from edgecast.engine.intake.flags import flagged
 from edgecast.engine.intake.log import Log
 from edgecast.engine.intake.regrid import late_values, regridded
 from edgecast.engine.journal import Sealed, entries_after
-from edgecast.engine.records import ValuesByStart
+from edgecast.engine.model import Model
+from edgecast.engine.records import Bin, Reading, ValuesByStart
 from edgecast.engine.series_models import SeriesModels
 from edgecast.engine.settings import Settings
 from edgecast.engine.snapshot import Snapshot
@@ -42,8 +47,11 @@ def restore(
     return serial, exact
 
 
-def learn_from_log(models: SeriesModels, log: Log, settings: Settings, until: int) -> None:
-    """Learn the intervals that follow those learned, up to `until`, as if their readings had been on time."""
+def learn_from_log(models: SeriesModels, log: Log, settings: Settings, until: int) -> Iterator[None]:
+    """Learn the intervals that follow those learned, up to `until`, as if their readings had been on time.
+
+    It pauses after each interval.
+    """
     interval = settings.interval
     after = max(models.learned_until + interval - 1, until - settings.days_kept * DAY + interval - 1)
     shares: ValuesByStart = {}
@@ -57,4 +65,22 @@ def learn_from_log(models: SeriesModels, log: Log, settings: Settings, until: in
                     shares.setdefault(min(covered, until), {})[bin_.detector] = values
         observation = models.observe(start, {bin_.detector: bin_.fed for bin_ in bins})
         models.learn(observation, forecast=start > until - REPLAYED * interval)
+        yield
     models.learn_late(shares)
+
+
+def flagged_bins(readings: Iterable[Reading], settings: Settings) -> Iterator[Bin]:
+    """History as a unit would have logged it. The readings are in order, and their periods fit the grid."""
+    models, interval = SeriesModels(settings, Model.blank(), None), settings.interval
+    for start, group in groupby(
+        readings, lambda reading: edge_before(reading.start, interval, settings.phase)
+    ):
+        parts = defaultdict(list)
+        for reading in group:
+            parts[reading.detector].append(reading)
+        bins = [bin_of_readings(own, start, interval) for own in parts.values()]
+        bins = [unlearned(b, "out_of_service") if b.detector in settings.out_of_service else b for b in bins]
+        observation = models.observe(start, {bin_.detector: bin_.fed for bin_ in bins})
+        flags = models.flags(observation.check.flags) if observation else {}
+        yield from (flagged(bin_, flags[bin_.detector]) if bin_.detector in flags else bin_ for bin_ in bins)
+        models.learn(observation, forecast=False)

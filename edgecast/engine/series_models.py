@@ -1,6 +1,6 @@
 """All that is learned, for whichever series the site has now: they appear and vanish."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 
 import numpy as np
 
@@ -44,12 +44,14 @@ class SeriesModels:
     def learned_until(self) -> int:
         return int(self.observer.origin)
 
-    def active(self) -> Bools:
-        """The series that are forecast even without a reading."""
+    def active(self, excluded: Set[str] = frozenset()) -> Bools:
+        """The series that are forecast even without a reading, except those of the `excluded` detectors."""
         reported, silent = self.observer.reported, self.observer.silent
         active: Bools = reported > 0
         for row in (silent > SHORTEST_SILENCE).nonzero()[0].tolist():
             active[row] &= silent[row] <= silence_allowed(reported[row], self._settings.interval)
+        if excluded:
+            active &= np.array([one.detector not in excluded for one in self.series], bool)
         return active
 
     def flags(self, codes: Ints) -> dict[str, dict[str, str]]:
@@ -119,6 +121,15 @@ class SeriesModels:
 
     def clear(self) -> None:
         self._rearrange([], [])
+
+    def rename(self, old: str, new: str | None) -> None:
+        """None drops the detector. Where both names have a series, the one with more readings goes on."""
+        rows = {}
+        for row in self.observer.reported.argsort(stable=True).tolist():
+            detector, quantity = self.series[row]
+            if (name := new if detector == old else detector) is not None:
+                rows[Series(name, quantity)] = row
+        self._take_rows(rows)
 
     def scores(self) -> list[Score]:
         return [
@@ -225,10 +236,15 @@ class SeriesModels:
 
     def _rearrange(self, kept: Iterable[Series], new: Iterable[Series]) -> None:
         staying = set(kept)
+        self._take_rows(
+            dict.fromkeys(new, -1) | {one: row for row, one in enumerate(self.series) if one in staying}
+        )
+
+    def _take_rows(self, row_of: Mapping[Series, int]) -> None:
+        """Go on with these series, each with what a present row has learned, or afresh for -1."""
         # Sorted, so that the forecasts do not depend on which detector spoke first.
-        series = sorted([*staying, *new])
-        row_of = {one: row for row, one in enumerate(self.series) if one in staying}
-        old_rows = [row_of.get(one, -1) for one in series]
+        series = sorted(row_of)
+        old_rows = [row_of[one] for one in series]
         self.queue.flush()
         self.queue.rearrange(series, old_rows)
         observer = Observer(series, self._settings)

@@ -1,6 +1,7 @@
 """The engine of one site. `run`, `replay` and `train` all drive this class."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from math import inf
 from typing import Self
 
@@ -17,11 +18,13 @@ from edgecast.engine.intake.intervals import SETTLE, Intervals
 from edgecast.engine.intake.jumps import TimeJumps
 from edgecast.engine.intake.log import Log
 from edgecast.engine.intake.readings import Intake
-from edgecast.engine.intake.resume import resume_from_log
+from edgecast.engine.intake.resume import go_on_after, resume_from_log
 from edgecast.engine.intake.state import Interval
+from edgecast.engine.intake.timeline import longest_lag
 from edgecast.engine.model import Model
 from edgecast.engine.observe.observer import Observation
 from edgecast.engine.records import (
+    Bin,
     DetectorHealth,
     History,
     Moment,
@@ -50,7 +53,7 @@ class Engine:
         self.settings = settings
         self.needs_snapshot = False
         self._log = Log(history)
-        self._models = SeriesModels(settings, model, on_due)
+        self._model, self._models = model, SeriesModels(settings, model, on_due)
         self._journal: dict[int, bytes] = {}
         self._notices: list[Notice] = []
         self._observation: Observation | None = None  # of the closed interval
@@ -78,10 +81,10 @@ class Engine:
         """Seconds until `advance` has something to do; None if only a reading can change that."""
         return min((max(due - now.steady, 0) for due, _ in self._tasks(now) if due < inf), default=None)
 
-    def finish(self) -> None:
+    def finish(self, now: Moment = OFFLINE) -> None:
         """The input has ended: close and score everything."""
         while self._state.open:
-            self._close(self._state.open[min(self._state.open)], OFFLINE)
+            self._close(self._state.open[min(self._state.open)], now)
         self._seal()
 
     def drain(self) -> Output:
@@ -146,7 +149,54 @@ class Engine:
 
     def use_model(self, model: Model) -> None:
         self._models.queue.use_model(model)
-        self.needs_snapshot = True
+        self._model, self.needs_snapshot = model, True
+
+    def use_plan(self, out_of_service: frozenset[str]) -> None:
+        """It holds for the readings that come from now on. The journal has what the earlier ones gave."""
+        self.settings = replace(self.settings, out_of_service=out_of_service)
+        self._use_cursor(self._cursor)
+
+    @property
+    def detectors(self) -> set[str]:
+        """Those that have reported lately, or of which something has been learned."""
+        return {one.detector for one in self._models.series} | self._state.feeds.keys()
+
+    def note_import(self, detectors: set[str]) -> None:
+        """History of these is about to enter the log."""
+        self._cursor.imported_only |= detectors - self._state.feeds.keys()
+
+    def rename(self, old: str, new: str | None) -> None:
+        """Move all but the log to another name, or with None drop it."""
+        self._state.rename(old, new)
+        self._models.rename(old, new)
+        if old in self._cursor.imported_only and new is not None:
+            self.note_import({new})
+        self._cursor.imported_only.discard(old)
+        self._use_cursor(self._cursor)
+        self._break_journal()
+
+    def go_on_after(self, last: Bin, now: Moment) -> None:
+        """The log has imported history up to this bin. If that is well past the site's time, skip ahead."""
+        state = self._state
+        newest = max([*state.open, *filter(None, [state.time, state.timeline.newest])], default=-inf)
+        if last.start > newest + longest_lag(self.settings.interval):
+            self.finish(now)
+        go_on_after(last, state, self.settings)
+
+    def relearn_aside(self) -> Iterator[None]:
+        """Learn the log with new models, which then take over. Drain the engine before each step.
+
+        Between the steps it goes on as usual, so no forecast waits.
+        """
+        models = SeriesModels(self.settings, model := self._model, None)
+        yield from learn_from_log(models, self._log, self.settings, self._state.sealed or 0)
+        if model is not self._model:
+            models.queue.use_model(self._model)
+        profile = saved_profile(self._models.snapshot(), self.settings)
+        self._models = models
+        self._catch_up(afresh=models.learned_until > (self._state.sealed or 0))
+        if profile:
+            models.fill_profile(profile)
 
     def cursor(self, now: Moment) -> bytes:
         """To be committed together with the drained output."""
@@ -214,13 +264,21 @@ class Engine:
         return "the record of the open intervals was damaged"
 
     def _relearn(self, cause: str, afresh: bool = True) -> None:
+        self._catch_up(afresh)
+        self._notices.append(Notice("relearned", f"the models have learned again from the log: {cause}"))
+
+    def _catch_up(self, afresh: bool) -> None:
         """Bring the models up to the log."""
         if afresh and self._log.history is not None:
             self._models.clear()
-        learn_from_log(self._models, self._log, self.settings, self._state.sealed or 0)
+        for _ in learn_from_log(self._models, self._log, self.settings, self._state.sealed or 0):
+            pass
+        self._break_journal()
+
+    def _break_journal(self) -> None:
+        """The models have changed in a way that the journal does not record."""
         self._cursor.serial += 1  # without an entry, so that the journal is not read across it
         self._observation, self.needs_snapshot = None, True
-        self._notices.append(Notice("relearned", f"the models have learned again from the log: {cause}"))
 
     def _tasks(self, now: Moment) -> Iterator[tuple[float, Callable[[], None]]]:
         intervals, state, step = self._intervals, self._state, self.settings.interval
@@ -257,7 +315,7 @@ class Engine:
         if observation is None:
             return
         flag_closed(closed, models.flags(observation.check.flags), self._state, self._log)
-        chosen = models.active()
+        chosen = models.active(self._cursor.imported_only)
         new_series = (~(chosen | np.isnan(observation.values))).nonzero()[0].tolist()
         if not everyone or self._state.was_forecast_in_silence(closed.start):
             chosen[:] = False
@@ -277,6 +335,8 @@ class Engine:
         self._models.learn(self._observation)
         self._record(journal.Sealed(state.closed.start, state.closed.fed()))
         state.seal(state.closed)
+        if self._cursor.imported_only:
+            self._cursor.imported_only -= state.feeds.keys()
         self._observation = None
 
     def _close_silent(self, start: int, now: Moment) -> None:
@@ -291,7 +351,7 @@ class Engine:
         self._learn_late((state.sealed or 0) + 1)
         state.note_silence(start, self.settings.interval)
         if observation := self._models.observe(start, {}):
-            self._models.issue(observation, self._models.active())
+            self._models.issue(observation, self._models.active(self._cursor.imported_only))
         self._note_delay(start, now)
 
     def _learn_late(self, before: int) -> None:

@@ -13,6 +13,7 @@ from edgecast.engine.settings import MAX_INTERVAL, MIN_INTERVAL
 from edgecast.errors import UsageError
 from edgecast.files.disk_rows import FILE, STAMP, TIME, VALUES, DiskRows
 from edgecast.files.input_file import InputFile
+from edgecast.files.options import FileOptions
 from edgecast.files.spacing import RowPeriods
 from edgecast.text import duration
 
@@ -23,13 +24,16 @@ def align(
     stored: DiskRows,
     files: Sequence[InputFile],
     detectors: Sequence[str],
-    interval: int | None,
+    options: FileOptions,
     utc_offset: Callable[[int], int],
 ) -> tuple[int, int, DiskRows]:
     """The grid's interval and phase, and the rows that have a value, in order of start."""
     stored = stored.by_time()
-    periods = RowPeriods(stored, files, len(detectors), interval)
-    interval = _interval(periods.found, detectors, interval)
+    periods = RowPeriods(stored, files, len(detectors), options.interval)
+    wanted = options.interval
+    if options.keep_coarser and wanted and any(wanted % period for period in periods.found):
+        wanted = None
+    interval = _interval(periods.found, detectors, wanted)
     east = utc_offset(int(next(stored.chunks())[0, TIME]))
     times, over_one = _survey(stored, len(files), east)
     shifts = list(map(_grid_shift, files, periods.of_file, times))
@@ -62,8 +66,8 @@ def _interval(
         if period > interval or interval % period:
             whose = "" if detector is None else f"detector {detectors[detector]!r}: "
             raise file.notes.error(
-                f"{whose}rows that are {duration(period)} apart cannot make intervals of {duration(interval)}; "
-                f"give --interval {lcm(MIN_INTERVAL, period)} or a multiple",
+                f"{whose}rows that are {duration(period)} apart cannot make intervals of "
+                f"{duration(interval)}; give --interval {lcm(MIN_INTERVAL, period)} or a multiple",
                 UsageError,
             )
         if interval > MAX_INTERVAL:

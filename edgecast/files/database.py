@@ -10,6 +10,7 @@ from edgecast.files.disk_rows import Row
 from edgecast.files.input_file import Detectors, InputFile
 from edgecast.files.notes import Unusable
 from edgecast.formats.payloads import MAX_VALUE
+from edgecast.formats.topics import logged_name
 from edgecast.store.reader import DatabaseReader
 from edgecast.store.reader import is_database as is_database
 
@@ -37,7 +38,8 @@ def database_rows(path: Path, file: InputFile, detectors: Detectors) -> Iterator
                     left_out[quality] += 1
                 else:
                     values[QUANTITIES.index(quantity)] = value
-                yield start, detectors[str(detector)], file.number, number, *values
+                name = logged_name(str(detector), detectors.aliases)
+                yield start, detectors.named(name), file.number, number, *values
             except Unusable as fault:
                 file.notes.skip(number, fault)
     for quality, count in left_out.items():

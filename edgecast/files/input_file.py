@@ -1,5 +1,6 @@
 """What is known about one file, and the detectors of all files."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,15 +30,24 @@ class InputFile:
 
 
 class Detectors(dict[str, int]):
-    """Numbers for detector ids, in order of appearance."""
+    """Numbers for detectors, by id. Ids with the same alias share one."""
 
-    def __missing__(self, name: str) -> int:
-        if fault := id_fault(name):
-            raise Unusable(f"the detector id {fault}", name or None)
-        if len(self) >= Settings.max_detectors:
-            raise EdgecastError(
-                f"the files name more than {Settings.max_detectors:,} detectors; "
-                "check --detector-column, or replay fewer at a time"
-            )
-        self[name] = len(self)
-        return self[name]
+    def __init__(self, aliases: Mapping[str, str]) -> None:
+        self.aliases = aliases
+        self.by_name: dict[str, int] = {}  # in order of appearance
+
+    def __missing__(self, id_: str) -> int:
+        self[id_] = self.named(self.aliases.get(id_, id_))
+        return self[id_]
+
+    def named(self, name: str) -> int:
+        if name not in self.by_name:
+            if fault := id_fault(name):
+                raise Unusable(f"the detector id {fault}", name or None)
+            if len(self.by_name) >= Settings.max_detectors:
+                raise EdgecastError(
+                    f"the files name more than {Settings.max_detectors:,} detectors; "
+                    "check --detector-column, or replay fewer at a time"
+                )
+            self.by_name[name] = len(self.by_name)
+        return self.by_name[name]

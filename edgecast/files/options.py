@@ -1,6 +1,6 @@
 """What a user can say about the files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -25,4 +25,6 @@ class FileOptions:
     # From a unit's config.
     quantities: tuple[str, ...] = DEFAULT_QUANTITIES
     out_of_service: frozenset[str] = frozenset()
+    aliases: dict[str, str] = field(default_factory=dict)
     model: Path | None = None
+    keep_coarser: bool = False  # rows that cannot make `interval` get an interval of their own

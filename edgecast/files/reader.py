@@ -27,6 +27,7 @@ from edgecast.files.rows import RowReader
 from edgecast.files.stamps import has_day_and_month, proven_day_first
 from edgecast.files.table import open_table
 from edgecast.formats.calendar import holidays_of, zone_named
+from edgecast.text import listed
 
 STDIN = Path("-")
 
@@ -40,7 +41,7 @@ def read_files(
     """Read tables and databases as one site. `-` is standard input; `shown_as` names copies in messages."""
     zone = zone_named(options.timezone) if options.timezone else None
     holidays = holidays_of(options.holidays)
-    stored, detectors = DiskRows(), Detectors()
+    stored, detectors = DiskRows(), Detectors(options.aliases)
     with ExitStack() as copies:
         shown = shown_as or ["stdin" if path == STDIN else str(path) for path in paths]
         files = [_open(_on_disk(path, copies), n, shown[n], options) for n, path in enumerate(paths)]
@@ -60,13 +61,15 @@ def read_files(
     if not local and (any(file.offsets for file in files) or not all(file.table for file in files)):
         files[0].notes.say("the stamps are in UTC, and so is the calendar; for local time give --timezone")
     utc_offset = local or (lambda instant: 0)
-    interval, phase, stored = align(stored, files, list(detectors), options.interval, utc_offset)
+    interval, phase, stored = align(stored, files, list(detectors.by_name), options, utc_offset)
     if not len(stored):
         raise _nothing(files)
     used, held, first, last = _contents(stored)
-    ids = sorted(name for name, number in detectors.items() if number in used)
-    ranks = np.zeros(len(detectors))
-    ranks[[detectors[name] for name in ids]] = range(len(ids))
+    ids = sorted(name for name, number in detectors.by_name.items() if number in used)
+    ranks = np.zeros(len(detectors.by_name))
+    ranks[[detectors.by_name[name] for name in ids]] = range(len(ids))
+    if aliased := [f"{id_} as {options.aliases[id_]}" for id_ in detectors if id_ in options.aliases]:
+        files[0].notes.say(f"by [aliases], read {listed(aliased, 10)}")
     merged = merge(stored, files, ranks)
     settings = Settings(
         interval=interval,

@@ -38,6 +38,9 @@ class Recording:
         """Each start once, in order."""
         return np.concatenate([np.unique(rows[:, TIME]) for rows in self._rows.whole_times()]).astype(int)
 
+    def periods(self) -> set[int]:
+        return {int(period) for rows in self._rows.chunks() for period in np.unique(rows[:, PERIOD])}
+
     def last_starts(self) -> dict[Series, int]:
         """Of every series that has a value, the start of its last."""
         latest = np.full((len(self.detectors), len(QUANTITIES)), -np.inf)

@@ -1,6 +1,7 @@
 """The topics of a site, built and taken apart in one place."""
 
 import unicodedata
+from collections.abc import Mapping
 from typing import Literal
 
 from edgecast.errors import Rejected
@@ -29,6 +30,11 @@ def checked_detector(name: str) -> str:
     if fault := id_fault(name):
         raise Rejected("bad_id", f"the detector id {fault}")
     return name
+
+
+def logged_name(name: str, aliases: Mapping[str, str]) -> str:
+    """For what may be a logged name already, as in a log. Ids may be swapped, so aliases never chain."""
+    return name if name not in aliases or name in aliases.values() else aliases[name]
 
 
 def is_one_level(name: str) -> bool:

@@ -38,7 +38,7 @@ def explain_live(config: Config, seconds: float | None, show: Callable[[str], No
 
 class Explainer:
     def __init__(self, config: Config, show: Callable[[str], None], now: Moment) -> None:
-        self._settings = config.settings()
+        self._settings, self._aliases = config.settings(), config.aliases
         self._show = show
         self._topics = Topics(config.site)
         self._reader = SourceReader(config.source, self._settings, (), now)
@@ -123,7 +123,9 @@ class Explainer:
         values = [f"{name} {value:g}" for name in QUANTITIES if (value := getattr(reading, name)) is not None]
         period = f" for {reading.period} s" if reading.period else ""
         remarks = " (partial: not all of it was heard)" if reading.partial else ""
-        remarks += " (out of service)" if reading.detector in self._settings.out_of_service else ""
+        name = self._aliases.get(reading.detector, reading.detector)
+        remarks += f" (logged as {name})" if name != reading.detector else ""
+        remarks += " (out of service)" if name in self._settings.out_of_service else ""
         return f"{reading.detector} from {utc_stamp(reading.start)}{period}: {', '.join(values)}{remarks}"
 
     def _warn_of_silence(self, seconds: float) -> None:

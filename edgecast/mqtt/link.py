@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import cycle
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from edgecast.formats.endpoint import Endpoint
 from edgecast.mqtt.access import access_of
@@ -35,6 +35,11 @@ class Down(NamedTuple):
 Event = Message | Up | PubAck | Down
 
 
+class Pollable(Protocol):
+    def register(self, poll: "select.poll") -> float:
+        """Register for what there is to wait for, and say how long that may take at most."""
+
+
 class Poller:
     """Sleeps until a link has work, or until woken by a thread or a signal."""
 
@@ -49,7 +54,7 @@ class Poller:
         with suppress(OSError):
             self._writer.send(b"\0")
 
-    def wait(self, links: Iterable["Link"], timeout: float) -> None:
+    def wait(self, links: Iterable[Pollable], timeout: float) -> None:
         """Send what the links have buffered, then sleep."""
         poll = select.poll()
         poll.register(self._reader, select.POLLIN)
@@ -136,7 +141,6 @@ class Link:
             self._sock.flush()
 
     def register(self, poll: "select.poll") -> float:
-        """Register for what there is to wait for, and say how long that may take at most."""
         if self._connection is None:
             return self._next_attempt - time.monotonic()
         if sock := self._connection.sock:

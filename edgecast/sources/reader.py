@@ -109,6 +109,11 @@ class SourceReader:
             return None  # while the link is down, the broker may be holding vehicles
         return max(max(self._due, self._availability.draining_until) - now.steady, 0)
 
+    def forget_if_idle(self, detector: str) -> None:
+        """So that a live device's silence gives no more zeros for it. Vehicles being counted are kept."""
+        if (aggregator := self._state.aggregators.get(detector)) and self._is_idle(aggregator):
+            self._state.forget(detector)
+
     @property
     def dirty(self) -> bool:
         return bool(self._state.changed)
@@ -202,13 +207,16 @@ class SourceReader:
         spare = [
             name
             for name, one in aggregators.items()
-            if one.messages < 2 and one.idle > self._settings.interval and not one.counts.open
+            if one.messages < 2 and self._is_idle(one)
             if name not in detectors
         ]
         if len(spare) < excess:
             raise Rejected("too_many_detectors", f"a new detector is past the limit of {limit} detectors")
         for name in spare[:excess]:
             self._state.forget(name)
+
+    def _is_idle(self, aggregator: Aggregator) -> bool:
+        return aggregator.idle > self._settings.interval and not aggregator.counts.open
 
     def _add(self, sample: Sample, now: Moment) -> tuple[str, Rejected | None]:
         state, settings, detector = self._state, self._settings, sample.detector

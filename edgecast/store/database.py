@@ -87,7 +87,8 @@ def salvage(damaged: Path, db: Database) -> None:
 
 
 def _copy(rows: sqlite3.Cursor, db: Database, table: str, deadline: float) -> None:
-    insert = f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(rows.description))})"
+    columns = [column for column, *_ in rows.description]  # fewer, in a file of an earlier release
+    insert = f"INSERT OR IGNORE INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
     failure = None
     with db.atomic():
         try:

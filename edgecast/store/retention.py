@@ -14,12 +14,17 @@ _ROWS_A_STEP = 2000
 _STEPS_A_CALL = 20
 
 
+def size_limit(config: Config) -> float:
+    """Bytes. The margin is for the write-ahead log and the next commit."""
+    cap = config.max_database_mb * 1e6
+    return cap - min(cap / 5, 4e6)
+
+
 class Retention:
     def __init__(self, config: Config, store: Store, problems: Problems, aged_until: int | None) -> None:
         self._config, self._store, self._problems = config, store, problems
         self._last_pass = aged_until
-        cap = config.max_database_mb * 1e6
-        self._limit = cap - min(cap / 5, 4e6)  # the margin is for the write-ahead log and the next commit
+        self._limit = size_limit(config)
         folder.keep_reserve(config.state_path)
 
     def run(self, site_time: int | None, aged_until: int | None) -> None:
@@ -33,20 +38,24 @@ class Retention:
                 self._store.transact(lambda connection: _prune_by_age(connection, cutoff, config.interval))
         if short := folder.free_bytes(config.state_path) < 2 * folder.RESERVE_BYTES:
             self._problems.report(
-                "disk_space", "the disk is nearly full; history beyond a week is giving way"
+                "disk_space",
+                "the disk is nearly full; logged forecasts, and then readings beyond a week, are giving way",
             )
         else:
             self._problems.clear("disk_space", "there is room on the disk again")
-        if short or self._store.file_bytes() > self._limit:
-            self._store.transact(lambda connection: self._make_room(connection, site_time or 0, short))
+        if site_time is not None and (short or self._store.file_bytes() > self._limit):
+            self._store.transact(lambda connection: self._make_room(connection, site_time, short))
 
     def _make_room(self, connection: sqlite3.Connection, site_time: int, disk_is_short: bool) -> None:
-        limit, keep_from = self._limit, site_time - self._config.interval
+        interval = self._config.interval
+        limit, keep_from = self._limit, site_time - interval
         if disk_is_short and _used_bytes(connection) <= limit:
             # Pages freed inside the file are used again, so it need not grow.
             limit, keep_from = self._store.path.stat().st_size - 1e6, site_time - KEPT_ON_A_FULL_DISK
         for _ in range(_STEPS_A_CALL):
-            if _used_bytes(connection) <= limit or not _prune_a_step(connection, site_time, keep_from):
+            if _used_bytes(connection) <= limit or not _prune_a_step(
+                connection, site_time, keep_from, interval
+            ):
                 return
 
 
@@ -65,21 +74,19 @@ def _prune_by_age(connection: sqlite3.Connection, before: int, interval: int) ->
         )
 
 
-def _prune_a_step(connection: sqlite3.Connection, site_time: int, keep_from: int) -> bool:
+def _prune_a_step(connection: sqlite3.Connection, site_time: int, keep_from: int, interval: int) -> bool:
     """Make a little room, and say whether there was anything to delete."""
     # Stamps from the future never grow old, and must not push out the real past.
-    future = "SELECT start, detector FROM bin WHERE start > ? ORDER BY start DESC LIMIT ?"
-    delete = f"DELETE FROM bin WHERE (start, detector) IN ({future})"
-    if connection.execute(delete, (site_time + DAY, _ROWS_A_STEP)).rowcount:
-        return True
-    ends = [
-        row[0] + 1
-        for table, time in TIME_COLUMNS.items()
-        for row in connection.execute(f"SELECT {time} FROM {table} ORDER BY 1 LIMIT 1 OFFSET {_ROWS_A_STEP}")
-    ]
-    before = min([*ends, keep_from])
-    deleted = [
-        connection.execute(f"DELETE FROM {table} WHERE {time} < ?", (before,)).rowcount
-        for table, time in TIME_COLUMNS.items()
-    ]
-    return any(deleted)
+    for table, time in TIME_COLUMNS.items():
+        step = f"SELECT {time} FROM {table} WHERE {time} > ?1 ORDER BY 1 DESC LIMIT 1 OFFSET {_ROWS_A_STEP}"
+        delete = f"DELETE FROM {table} WHERE {time} > coalesce(({step}) - 1, ?1)"
+        if connection.execute(delete, (site_time + DAY,)).rowcount:
+            return True
+    # Readings cannot be made again, so they go last.
+    for table, before in ("forecast", site_time - interval), ("bin", keep_from):
+        time = TIME_COLUMNS[table]
+        step = f"SELECT {time} FROM {table} ORDER BY 1 LIMIT 1 OFFSET {_ROWS_A_STEP}"
+        delete = f"DELETE FROM {table} WHERE {time} < min(coalesce(({step}) + 1, ?1), ?1)"
+        if connection.execute(delete, (before,)).rowcount:
+            return True
+    return False

@@ -3,13 +3,14 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from itertools import cycle, repeat
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from edgecast.engine.records import ALL_OK, OK, QUANTITIES, Bin, Reading, Round
 from edgecast.engine.settings import Settings
+from edgecast.formats.payloads import MAX_INSTANT
 from edgecast.store.database import DamagedDatabase
 from edgecast.store.schema import FORECAST_SCALE
 
@@ -22,17 +23,39 @@ _Part = tuple[int, _Value, _Value, _Value, _Value, Annotated[int, msgspec.Meta(g
 _DETAIL = msgspec.msgpack.Decoder(tuple[_Values, list[_Part]])
 
 _QUALITY = "nullif(?, 0)"  # `ok` is given as 0, since sqlite3 is slow to bind None
-INSERT_BIN = f"INSERT OR REPLACE INTO bin VALUES (?, ?, ?, ?, ?, ?, ?, {', '.join([_QUALITY] * 4)}, ?)"
+_INSERT_BIN = f"INSERT OR REPLACE INTO bin VALUES (?, ?, ?, ?, ?, ?, ?, {', '.join([_QUALITY] * 4)}, ?, {{}})"
+INSERT_BIN = _INSERT_BIN.format("NULL, NULL")
+INSERT_MARKED_BIN = _INSERT_BIN.format("nullif(?, 0), nullif(?, 0)")
 INSERT_FORECAST = f"INSERT OR REPLACE INTO forecast VALUES (?, ?, ?, ?, ?, ?, ?, ?, {_QUALITY})"
-SELECT_BINS = """
-    SELECT name.text, start, interval, count, travel_time, speed, occupancy,
-        (SELECT text FROM name WHERE id = count_quality),
-        (SELECT text FROM name WHERE id = travel_time_quality),
-        (SELECT text FROM name WHERE id = speed_quality),
-        (SELECT text FROM name WHERE id = occupancy_quality),
-        detail
-    FROM bin CROSS JOIN name ON name.id = detector
+BIN_COLUMNS = """
+    name.text, start, interval, count, travel_time, speed, occupancy,
+    (SELECT text FROM name WHERE id = count_quality),
+    (SELECT text FROM name WHERE id = travel_time_quality),
+    (SELECT text FROM name WHERE id = speed_quality),
+    (SELECT text FROM name WHERE id = occupancy_quality),
+    detail
 """
+FROM_BINS = "FROM bin CROSS JOIN name ON name.id = detector"
+
+
+class MarkedBin(NamedTuple):
+    bin: Bin
+    imported: bool  # and not logged by a unit itself
+    forgotten: bool
+
+
+class ForecastRow(NamedTuple):
+    """With names in place of their ids."""
+
+    origin: Annotated[int, msgspec.Meta(ge=0, le=MAX_INSTANT)]
+    detector: str
+    quantity: str
+    horizon: int
+    interval: int
+    value: int
+    low: int
+    high: int
+    quality: str
 
 
 class NameIds(dict[str, int]):
@@ -74,6 +97,11 @@ def bin_of(row: Sequence[Any]) -> Bin | None:
     parts = tuple(Reading(detector, start + part[0], *part[1:6], bool(part[6])) for part in stored)
     qualities = tuple(name if isinstance(name, str) else OK for name in row[7:11])
     return Bin(detector, start, interval, values, qualities, fed, parts)
+
+
+def marked_bin_of(row: Sequence[Any]) -> MarkedBin | None:
+    """From BIN_COLUMNS and the two marks."""
+    return MarkedBin(bin_, bool(row[-2]), bool(row[-1])) if (bin_ := bin_of(row)) else None
 
 
 def forecast_rows(round_: Round, settings: Settings, names: NameIds) -> Iterator[tuple[Any, ...]]:

@@ -83,4 +83,10 @@ def journal(db: "Database") -> None:
     db.execute("CREATE TABLE journal (key INTEGER PRIMARY KEY, value BLOB NOT NULL)")
 
 
-MIGRATIONS = [first_layout, journal]  # in order; each database records their names
+def bin_marks(db: "Database") -> None:
+    """1 or NULL. An imported bin may be replaced by a later import. A forgotten one is not learned from."""
+    db.execute("ALTER TABLE bin ADD COLUMN imported INTEGER")
+    db.execute("ALTER TABLE bin ADD COLUMN forgotten INTEGER")
+
+
+MIGRATIONS = [first_layout, journal, bin_marks]  # in order; each database records their names

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from sqlite_utils import Database
 
@@ -28,6 +28,7 @@ from edgecast.store.database import DamagedDatabase, is_damage, open_database, s
 from edgecast.store.schema import KEY_VALUE_TABLES
 from edgecast.store.stash import Stash, StateChanges
 
+T = TypeVar("T")
 MAX_UNSAVED = 20_000  # bins, and as many series' forecasts
 _FAULTS = (sqlite3.Error, OSError, UnicodeDecodeError)
 # The casts keep the types right even in a damaged row.
@@ -185,15 +186,22 @@ class Store:
             return False
         return self._stash.write(self._transaction_id, list(self._bins.values()), self._state)
 
-    def transact(self, work: Callable[[sqlite3.Connection], object]) -> None:
-        """Run `work` in a transaction of its own."""
+    def transact(self, work: Callable[[sqlite3.Connection], T]) -> T | None:
+        """Run `work` in a transaction of its own. None if that fails."""
+        results: list[T] = []
 
         def transaction() -> None:
             if self._db is not None:
                 with self._db.atomic():
-                    work(self._db.conn)
+                    result = work(self._db.conn)
+                results.append(result)
 
         self._try(transaction)
+        return results[0] if results else None
+
+    def make_single_file(self) -> bool:
+        """For a copy: without a write-ahead log it can be read anywhere. Says whether all is in the file."""
+        return self.commit() and self._select("PRAGMA journal_mode = DELETE") == [("delete",)]
 
     def close(self) -> None:
         if self._db is not None:
@@ -295,14 +303,16 @@ class Store:
         return found
 
     def _select_bins(self, condition: str, *parameters: object) -> list[Bin]:
-        found = [rows.bin_of(row) for row in self._select(rows.SELECT_BINS + condition, *parameters)]
+        query = f"SELECT {rows.BIN_COLUMNS} {rows.FROM_BINS} {condition}"
+        found = [rows.bin_of(row) for row in self._select(query, *parameters)]
         if not all(found):
             self._problems.report("database", "some logged readings are damaged and were passed over", DAY)
         return [bin_ for bin_ in found if bin_]
 
     def _saved_bins(self, after: int, until: int) -> Iterator[Bin]:
-        page_end = "SELECT start FROM bin WHERE start > ?1 ORDER BY start LIMIT 1 OFFSET 500"
-        condition = f"WHERE start > ?1 AND start <= min(?2, coalesce(({page_end}), ?2)) ORDER BY start"
+        wanted = "WHERE start > ?1 AND forgotten ISNULL"
+        page_end = f"SELECT start FROM bin {wanted} ORDER BY start LIMIT 1 OFFSET 500"
+        condition = f"{wanted} AND start <= min(?2, coalesce(({page_end}), ?2)) ORDER BY start"
         # Only in a damaged file can a page hold rows from outside its range.
         while page := [b for b in self._select_bins(condition, after, until) if after < b.start <= until]:
             yield from page

@@ -9,7 +9,7 @@ import msgspec
 from edgecast.config import Config
 from edgecast.engine.durations import DAY
 from edgecast.engine.records import Round
-from edgecast.engine.settings import Settings
+from edgecast.engine.settings import FORECASTABLE, Settings
 from edgecast.formats.payloads import ForecastMessage, Step, as_time
 from edgecast.problems import Problems
 from edgecast.store.store import OutboxBatch, Store
@@ -54,14 +54,11 @@ class Outbox:
         state = self.state
         if round_.origin != state.origin:
             state.origin, state.superseded = int(round_.origin), state.last_id
-        state.last_id += 1
-        self._put(state.last_id, int(round_.origin), _messages_of(round_, self._site, self._settings))
-        self._save_state()
-        while self._bytes > self._max_bytes and self._drop_after(BEFORE_ALL, "the backlog is full"):
-            pass
-        while self._store.failing and self._store.unsaved_batch_bytes > MAX_UNSAVED_BYTES:
-            if not self._drop_after(self._store.first_unsaved_batch - 1, "the disk and the uplink are down"):
-                break
+        self._append(_messages_of(round_, self._site, self._settings))
+
+    def clear_retained(self, detector: str) -> None:
+        """An empty message makes the broker drop the one that it retains."""
+        self._append([OutboxMessage(detector, quantity, b"") for quantity in FORECASTABLE])
 
     def after(self, batch_id: int) -> OutboxBatch | None:
         """The next batch that is not in flight."""
@@ -104,6 +101,16 @@ class Outbox:
             self._save_state()
             if before > self.messages:
                 self.count_dropped(before - self.messages, "they were in the damaged database")
+
+    def _append(self, messages: Sequence[OutboxMessage]) -> None:
+        self.state.last_id += 1
+        self._put(self.state.last_id, self.state.origin or 0, messages)
+        self._save_state()
+        while self._bytes > self._max_bytes and self._drop_after(BEFORE_ALL, "the backlog is full"):
+            pass
+        while self._store.failing and self._store.unsaved_batch_bytes > MAX_UNSAVED_BYTES:
+            if not self._drop_after(self._store.first_unsaved_batch - 1, "the disk and the uplink are down"):
+                break
 
     def _put(self, batch_id: int, origin: int, messages: Sequence[OutboxMessage]) -> None:
         body = zlib.compress(msgspec.msgpack.encode(messages), 2)

@@ -166,7 +166,7 @@ class ForecastPublisher:
 
     def _publish(self, queue: _SendQueue) -> None:
         sent, message = queue.messages.popleft()
-        live = queue is self._live
+        live = queue is self._live or not message.payload  # a retained forecast is cleared, however late
         topic = self._topics.forecast(message.detector, message.quantity, "forecast" if live else "backlog")
         packet_id = self._link.publish(topic, message.payload, retain=live)
         if packet_id is None:

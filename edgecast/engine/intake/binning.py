@@ -68,6 +68,14 @@ def merged(old: Bin | None, reading: Reading, start: int, period: int, interval:
     return summed(reading.detector, parts, start, interval)
 
 
+def bin_of_readings(readings: Sequence[Reading], start: int, interval: int) -> Bin:
+    """Each has its period, and none repeats another."""
+    first = readings[0]
+    if len(readings) == 1:
+        return merged(None, first, start, first.period or interval, interval)
+    return summed(first.detector, readings, start, interval)
+
+
 def summed(detector: str, parts: Sequence[Reading], start: int, interval: int) -> Bin:
     """The bin of these readings, each with its period."""
     totals = [_total(parts, quantity) for quantity in range(len(QUANTITIES))]
@@ -115,6 +123,11 @@ def shares_of(bin_: Bin) -> Iterator[tuple[int, Values]]:
 def unlearned(bin_: Bin, reason: str) -> Bin:
     """The bin for the log alone."""
     return msgspec.structs.replace(bin_, qualities=(reason,) * len(QUANTITIES), fed=NO_VALUES)
+
+
+def renamed(bin_: Bin, detector: str) -> Bin:
+    parts = tuple(part._replace(detector=detector) for part in bin_.parts)
+    return msgspec.structs.replace(bin_, detector=detector, parts=parts)
 
 
 def reopened(bin_: Bin) -> Bin:

@@ -16,10 +16,10 @@ def flag_closed(closed: Interval, flags: Mapping[str, Flags], state: IntakeState
     for detector, bin_ in closed.bins.items():
         fault = None
         if detector in flags or bin_.qualities != ALL_OK:  # an earlier flag may no longer hold
-            flagged = closed.bins[detector] = _flagged(bin_, flags.get(detector, {}))
-            if flagged != bin_:
-                log.put(flagged)
-            given = zip(flagged.values, flagged.qualities, strict=True)
+            new = closed.bins[detector] = flagged(bin_, flags.get(detector, {}))
+            if new != bin_:
+                log.put(new)
+            given = zip(new.values, new.qualities, strict=True)
             fault = next((quality for value, quality in given if value is not None and quality != OK), None)
         if feed := state.feeds.get(detector):
             feed.note_flag(closed.start, fault)
@@ -33,12 +33,12 @@ def flag_late(
         for detector in detectors:
             own = flags.get((start, detector), {})
             if own and (bin_ := log.bin(detector, start)) is not None:
-                log.put(_flagged(bin_, own))
+                log.put(flagged(bin_, own))
             if feed := state.feeds.get(detector):
                 feed.note_flag(start, next(iter(own.values()), None))
 
 
-def _flagged(bin_: Bin, flags: Flags) -> Bin:
+def flagged(bin_: Bin, flags: Flags) -> Bin:
     given = zip(QUANTITIES, bin_.qualities, bin_.fed, strict=True)
     qualities = tuple(quality if fed is None else flags.get(name, OK) for name, quality, fed in given)
     return msgspec.structs.replace(bin_, qualities=qualities)

@@ -2,9 +2,10 @@
 
 import msgspec
 
+from edgecast.engine.intake.binning import renamed
 from edgecast.engine.intake.feeds import Feed
 from edgecast.engine.intake.timeline import BEFORE_ALL, Timeline
-from edgecast.engine.records import Bin, Values, ValuesByStart
+from edgecast.engine.records import NO_VALUES, Bin, Values, ValuesByStart
 
 SPANS_KEPT = 8
 
@@ -75,6 +76,29 @@ class IntakeState(msgspec.Struct, array_like=True):
             self.timeline.gap = None
         if self.left_at is not None and closed.start >= self.left_at:
             self.left_at = None
+
+    def rename(self, old: str, new: str | None) -> None:
+        """With None, let go of the detector. Its unsealed bins stay, since further readings may join them."""
+        feed = self.feeds.pop(old, None)
+        if feed and new is not None:
+            feed.jumped_stamps = []
+            self.feeds.setdefault(new, feed)
+        for interval in [*self.open.values(), *filter(None, [self.closed])]:
+            if old in interval.reported and new is not None:
+                interval.reported.add(new)
+            interval.reported.discard(old)
+            if (bin_ := interval.bins.pop(old, None)) and new is not None:
+                interval.bins.setdefault(new, renamed(bin_, new))
+            elif bin_:
+                interval.bins[old] = msgspec.structs.replace(bin_, fed=NO_VALUES)
+        for values in self.late.values():
+            if (own := values.pop(old, None)) and new is not None:
+                values.setdefault(new, own)
+        self.held = {
+            start: others
+            for start, bins in self.held.items()
+            if (others := {name: bin_ for name, bin_ in bins.items() if name != old})
+        }
 
     def shift_steady_clock(self, seconds: int) -> None:
         self.timeline.offset += seconds

@@ -1,0 +1,40 @@
+"""`edgecast rename`."""
+
+from pathlib import Path
+
+import click
+
+from edgecast.cli.unit_config import config_option, detector_name, unit_config
+from edgecast.errors import UsageError
+from edgecast.text import counted
+
+
+@click.command()
+@click.argument("old", callback=detector_name)
+@click.argument("new", callback=detector_name)
+@config_option
+def command(old: str, new: str, path: Path | None) -> None:
+    """Carry a detector's log and learning to a new name, whether or not the daemon is running.
+
+    If NEW has readings of its own, the two histories are joined. Where both have an interval, NEW's counts,
+    and a different value stays in the log under OLD.
+    """
+    from edgecast.daemon.control.protocol import Rename
+    from edgecast.history.access import edit_detector
+
+    config = unit_config(path)
+    if old == new:
+        raise UsageError("OLD and NEW are the same")
+    if new in config.aliases and new not in config.aliases.values():
+        raise UsageError(
+            f"[aliases] logs {new} as {config.aliases[new]}; to use the name {new}, remove that line and "
+            "reload the daemon first"
+        )
+    rows = edit_detector(config, Rename(old, new))
+    click.echo(f"Renamed {old} to {new}, with {counted(rows['taken'] + rows['same'], 'interval')}.")
+    if left := rows["other_value"] + rows["other_interval"]:
+        click.echo(f"For {left:,} more, {new} has other values. Those of {old} stay in the log, unused.")
+    if old in config.out_of_service or old in config.aliases.values():
+        click.echo(f"The config still names {old}: put {new} in its place, and reload the daemon.")
+    else:
+        click.echo(f'If the device goes on sending as {old}, add "{old}" = "{new}" under [aliases].')

@@ -1,0 +1,42 @@
+"""The --config option of the commands that work on this unit."""
+
+from __future__ import annotations
+
+import errno
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from edgecast.errors import UsageError
+
+if TYPE_CHECKING:
+    from edgecast.config import Config
+
+config_option = click.option(
+    "--config",
+    "path",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="The unit's config.  [default: /etc/edgecast/edgecast.toml]",
+)
+
+
+def unit_config(path: Path | None) -> Config:
+    from edgecast.config import DEFAULT_CONFIG, load_config
+
+    try:
+        return load_config(path or DEFAULT_CONFIG)
+    except UsageError as error:
+        if str(error).endswith(os.strerror(errno.EACCES)):
+            raise UsageError(f"{error}; use sudo, or join the group edgecast") from None
+        raise
+
+
+def detector_name(ctx: click.Context, param: click.Parameter, name: str | None) -> str | None:
+    from edgecast.formats.topics import id_fault
+
+    if name is not None and (fault := id_fault(name)):
+        raise click.BadParameter(f"the name {fault}")
+    return name

@@ -1,0 +1,27 @@
+"""[aliases]: the name under which an arriving id is logged and forecast."""
+
+from collections.abc import Mapping
+
+from edgecast.engine.durations import DAY
+from edgecast.engine.records import Reading
+from edgecast.problems import Problems
+
+
+class Aliases:
+    def __init__(self, names: Mapping[str, str], problems: Problems) -> None:
+        self._names, self._problems = names, problems
+        self._latest: dict[str, Reading | None] = dict.fromkeys(names.values())  # as it arrived, by name
+
+    def ids_of(self, name: str) -> list[str]:
+        return [id_ for id_ in {name, *self._names} if self._names.get(id_, id_) == name]
+
+    def applied(self, reading: Reading) -> Reading:
+        name = self._names.get(reading.detector, reading.detector)
+        if name not in self._latest:
+            return reading
+        latest, self._latest[name] = self._latest[name], reading
+        if latest and latest.start == reading.start and latest[0] != reading[0] and latest[1:] != reading[1:]:
+            first, second = sorted([latest.detector, reading.detector])
+            text = f"{first} and {second} are both logged as {name}, so each replaces the other's readings"
+            self._problems.report("alias_clash", text, DAY)
+        return reading._replace(detector=name)

@@ -1,0 +1,54 @@
+"""What an import took, what it left and why, and which ids it matched."""
+
+from collections.abc import Iterator
+
+from edgecast.config import Config
+from edgecast.engine.durations import DAY
+from edgecast.history.importer import Imported
+from edgecast.text import counted, listed, printable, utc_stamp
+
+NAMES_SHOWN = 20
+_WHY_LEFT = {
+    "same": "already in the log",
+    "other_value": "the unit logged another value itself, which stays",
+    "other_interval": "the log has that time in intervals of another length",
+    "future": "not over yet by this unit's clock; check the clock, and the zone of the stamps",
+    "damaged": "damaged in the file",
+}
+
+
+def summary_of(result: Imported, config: Config) -> Iterator[str]:
+    rows = result.intervals
+    taken = counted(rows["taken"] + rows["corrected"], "interval")
+    yield f"Took {taken}" + (f" and {counted(result.forecasts, 'forecast')}." if result.forecasts else ".")
+    if rows["corrected"]:
+        yield f"  {rows['corrected']:,} of them replace other values from an earlier import."
+    yield from (f"Left {rows[outcome]:,}: {why}." for outcome, why in _WHY_LEFT.items() if rows[outcome])
+    if result.first <= result.last:
+        yield f"The history runs from {utc_stamp(result.first)} to {utc_stamp(result.last)}."
+    yield from map(printable, _matches(result))
+    present = max(result.last, result.before.site_time or 0, result.before.wall * (config.clock == "system"))
+    if result.first < present - config.retention_days * DAY:
+        yield (
+            f"Warning: what is older than {config.retention_days} days will be deleted from the log; "
+            "raise `retention_days` to keep it."
+        )
+    if result.first <= result.last < present - (days := config.settings().days_kept) * DAY:
+        yield f"Warning: forecasts use the last {days} days, and all of this history is older."
+
+
+def _matches(result: Imported) -> Iterator[str]:
+    live = set(result.before.live)
+    if not live:
+        yield f"No detector has reported yet. They must report as: {_names(result.detectors)}."
+        return
+    yield f"Matched live detectors: {_names(result.detectors & live) or 'none'}."
+    if unmatched := result.detectors - live:
+        yield f"Warning: these ids match no live detector: {_names(unmatched)}."
+        yield "  If one is a live detector under another name, run `edgecast rename ID NAME`."
+    if without := live - result.detectors:
+        yield f"Live detectors that are not in these files: {_names(without)}."
+
+
+def _names(detectors: set[str]) -> str:
+    return listed(sorted(detectors), NAMES_SHOWN)
