@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
@@ -52,6 +53,16 @@ def install(bundle: Bundle, system: OfflineSystem, keys: dict[str, str]) -> None
         say(f"edgecast {bundle.version} is running. See how it does: sudo edgecast status")
     else:
         say(f"edgecast {bundle.version} is installed under {system.root}, and enabled")
+
+
+def import_history(system: OfflineSystem, files: list[Path]) -> None:
+    """After the switch, so that a file that cannot be read costs no install."""
+    command: list[str | Path] = [system.command, "import", "--config", system.config]
+    if not system.runs_services:
+        command += ["--state-dir", system.state]
+    say("Importing the history")
+    if subprocess.run([*command, "--", *files], check=False).returncode:
+        raise Failure("edgecast is installed, but without the history. Next: sudo edgecast import FILE...")
 
 
 def uninstall(system: OfflineSystem, purge: bool) -> None:

@@ -19,13 +19,14 @@ if TYPE_CHECKING:
 @click.option("--listen", is_flag=True, help="Show what each message becomes, until Ctrl-C.")
 @click.option("--seconds", type=click.FloatRange(0, min_open=True), help="Listen for this long, then sum up.")
 def command(path: Path, listen: bool, seconds: float | None) -> None:
-    """Validate a config and the files that it names.
+    """Validate a config and the files that it names, and say how much memory and history it implies.
 
     With --listen, connect to the detectors' broker and show the readings that each message becomes, or why
     it is filtered or rejected. Nothing is stored or published, and a running daemon is not disturbed.
     """
     from edgecast.config import load_config
     from edgecast.formats.model_file import load_model
+    from edgecast.monitor import sizing
 
     config = load_config(path)
     try:
@@ -34,8 +35,12 @@ def command(path: Path, listen: bool, seconds: float | None) -> None:
     except EdgecastError as error:
         raise UsageError(f"{path}: {error}") from None
     click.echo("The config is valid.")
-    for label, text in [*_site(config), ("model", model.name), *links, *_inputs(config)]:
+    sizes = sizing.sizes_of(config)
+    rows = [*_site(config), ("model", model.name), *links, *_inputs(config)]
+    for label, text in [*rows, *(("size", sizing.described(size)) for size in sizes)]:
         click.echo(f"  {label:<9} {text}")
+    for warning in sizing.warnings_of(sizes, config):
+        click.echo(f"Warning: {warning}.")
     if listen or seconds:
         from edgecast.monitor.explainer import explain_live
 
@@ -78,4 +83,6 @@ def _inputs(config: "Config") -> list[tuple[str, str]]:
         rows.append(("source", f"{mapping.name}: {source.kind} messages on {filters}"))
         if (source.kind == "event" or source.on_change) and not source.alive_topic:
             rows.append(("", "with no `alive_topic`, an interval without vehicles is missing, not zero"))
+    if config.aliases:
+        rows.append(("aliases", listed([f"{id_} as {name}" for id_, name in config.aliases.items()], 10)))
     return rows

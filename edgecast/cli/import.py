@@ -38,7 +38,8 @@ def command(
     databases = [file for file in files if is_unit_database(file, config)]
     recording = None
     if tables := [file for file in files if file not in databases]:
-        recording = read_with_progress(tables, replace(options_of(config, given), keep_coarser=True))
+        options = replace(options_of(config, given), detector=detector, keep_coarser=True)
+        recording = read_with_progress(tables, options)
     if detector and (databases or not recording or len(recording.detectors) > 1):
         found = "a database" if databases or not recording else listed(recording.detectors, 5)
         raise UsageError(f"--detector is for exports of one detector, not for {found}; use [aliases]")

@@ -21,6 +21,7 @@ class InputFile:
     layout: Layout | None = None
     day_first: bool | Unusable | None = None  # or the date that leaves it in doubt
     stamp: str | None = None  # start or end, where an option or the file itself says which
+    detector: str | None = None  # for a table that names none, in place of the file's name
     rows: int = 0  # read so far
     per_hour: bool = False  # the counts are hourly rates
     percent: bool = False  # occupancy runs to 100

@@ -22,6 +22,7 @@ class FileOptions:
     day_first: bool | None = None
     stamp: Literal["start", "end"] | None = None
     encoding: str = "utf-8-sig"
+    detector: str | None = None  # for files that name none
     # From a unit's config.
     quantities: tuple[str, ...] = DEFAULT_QUANTITIES
     out_of_service: frozenset[str] = frozenset()

@@ -106,7 +106,7 @@ def _open(path: Path, number: int, name: str, options: FileOptions) -> InputFile
     table = open_table(path, options, notes)
     layout = find_layout(table, options)
     stamp = layout.stamp if layout.stamp == "start" else options.stamp or layout.stamp
-    file = InputFile(path, number, notes, table, layout, options.day_first, stamp)
+    file = InputFile(path, number, notes, table, layout, options.day_first, stamp, options.detector)
     titles = {cell.quantity: names.plain(table.header[cell.column]) for cell in layout.cells}
     file.per_hour = bool(names.PER_HOUR.search(titles.get("count", "")))
     file.percent = bool(names.PERCENT.search(titles.get("occupancy", "")))

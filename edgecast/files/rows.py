@@ -135,7 +135,7 @@ class RowReader:
     def _identify(self, cells: str | tuple[str, ...], label: str = "") -> int:
         parts = list(map(as_typed, [cells] if isinstance(cells, str) else cells))
         if not parts and not label:
-            parts = [stem(self._notes.name)]
+            parts = [self._file.detector or stem(self._notes.name)]
         return self._detectors[" ".join(" ".join([*parts, label]).split())]
 
     def _numbers(self, quantity: str) -> NumberParser:

@@ -1,1 +1,1 @@
-"""What crosses the boundary: config, payloads, data files and the model file."""
+"""What crosses the boundary: payloads, topics, the status and the model file."""

@@ -8,6 +8,7 @@ from edgecast.history.importer import Imported
 from edgecast.text import counted, listed, printable, utc_stamp
 
 NAMES_SHOWN = 20
+_ADVICE = "  If a detector sends under another name, run `edgecast rename ID NAME`."
 _WHY_LEFT = {
     "same": "already in the log",
     "other_value": "the unit logged another value itself, which stays",
@@ -41,11 +42,12 @@ def _matches(result: Imported) -> Iterator[str]:
     live = set(result.before.live)
     if not live:
         yield f"No detector has reported yet. They must report as: {_names(result.detectors)}."
+        yield _ADVICE
         return
     yield f"Matched live detectors: {_names(result.detectors & live) or 'none'}."
     if unmatched := result.detectors - live:
         yield f"Warning: these ids match no live detector: {_names(unmatched)}."
-        yield "  If one is a live detector under another name, run `edgecast rename ID NAME`."
+        yield _ADVICE
     if without := live - result.detectors:
         yield f"Live detectors that are not in these files: {_names(without)}."
 

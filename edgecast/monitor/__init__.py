@@ -1,1 +1,1 @@
-"""What a person sees, with no NumPy: `status` and `check --listen` at the cabinet, `watch` at the centre."""
+"""What a person sees: `status` and `check` at the cabinet, `watch` at the centre."""

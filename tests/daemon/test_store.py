@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecast.engine.records import Bin, Output, Reading
+from edgecast.engine.records import ALL_OK, Bin, Output, Reading
 from edgecast.engine.settings import Settings
 from edgecast.errors import EdgecastError
 from edgecast.problems import Problems
@@ -128,17 +128,30 @@ def test_a_site_that_jumps_ahead_for_a_while_keeps_its_history(tmp_path):
     assert unit.query("SELECT min(start) FROM readings")[0][0] <= stamp(T0 + 3 * DAY)
 
 
-def test_the_cap_holds_and_takes_future_stamps_first(tmp_path):
+def test_at_the_cap_future_stamps_go_first_then_forecasts_and_only_then_readings(tmp_path):
     unit = OfflineUnit(tmp_path, max_database_mb=1, horizons=tuple(range(1, 17)), **HOURLY)
     detectors = [f"d{number}" for number in range(24)]
     days(unit, 0, 1, detectors)
     unit.play([reading("d0", T0 + 9000 * DAY, 5)])
     days(unit, 1, 6, detectors)
+    assert unit.query("SELECT min(start), max(start) FROM readings") == [
+        (stamp(T0), stamp(T0 + 6 * DAY - 3600))
+    ]
+    assert unit.query("SELECT min(origin) FROM forecast")[0][0] > T0 + 3 * DAY
+    older = [Bin("d0", T0 - n * 3600, 3600, (1,) * 4, ALL_OK, (1,) * 4) for n in range(1, 40_000)]
+    unit.store.add(Output(older, []))
+    for _ in range(3):
+        unit.play([])
+    assert unit.query("SELECT min(origin) FROM forecast")[0][0] >= T0 + 6 * DAY - 3 * 3600
+    assert stamp(older[-1].start) < unit.query("SELECT min(start) FROM readings")[0][0] < stamp(T0)
+    assert 0.5e6 < unit.query("SELECT sum(pgsize) FROM dbstat")[0][0] <= 1e6
+
+
+def test_the_file_stays_under_the_cap(tmp_path):
+    unit = OfflineUnit(tmp_path, max_database_mb=1, horizons=tuple(range(1, 17)), **HOURLY)
+    days(unit, 0, 4, [f"d{number}" for number in range(24)])
     unit.store.close()
     assert 0.5e6 < unit.store.file_bytes() <= 1e6
-    first, last = unit.query("SELECT min(start), max(start) FROM readings")[0]
-    assert first > stamp(T0)
-    assert last == stamp(T0 + 6 * DAY - 3600)
 
 
 def test_on_a_nearly_full_disk_a_week_is_kept_and_the_file_stops_growing(tmp_path, monkeypatch):

@@ -16,11 +16,13 @@ from deploy.build import pack
 from deploy.installer import Failure, bundle, machine
 from deploy.installer.bundle import PYTHON, Bundle
 from deploy.installer.machine import LiveSystem, OfflineSystem
-from deploy.installer.steps import install
+from deploy.installer.steps import import_history, install
 from edgecast.config import load_config
 from tests.support.broker import Broker, Client, program, wait_for
 from tests.support.command import ROOT
 from tests.support.daemon import SITE, T0, Daemon
+from tests.support.history import write_export
+from tests.support.roads import counts
 from tests.support.site import OfflineUnit, traffic
 
 KEYS = {"site": SITE, "timezone": "Europe/Berlin"}
@@ -168,6 +170,23 @@ def test_a_first_install_and_its_removal(system, put, monkeypatch):
     subprocess.run([*again, "--uninstall", "--purge"], check=True)
     assert not system.config.parent.exists()
     assert not system.state.exists()
+
+
+def test_the_installer_takes_a_history_file(tmp_path, system, put):
+    export, bad = write_export(tmp_path / "past.csv", counts(1, 300)), tmp_path / "bad.csv"
+    bad.write_text("no table\n")
+    system.configure()
+    put("1.0")
+    import_history(system, [export])
+    assert system.daemon.count("readings") == 2 * 288
+    with pytest.raises(Failure, match="installed, but without the history"):
+        import_history(system, [bad])
+    system.daemon.stop()
+    (system.root / "etc/passwd").write_text(f"edgecast:x:{os.getuid()}:{os.getgid()}::/:/bin/false\n")
+    again = [sys.executable, tmp_path / "1.0.pyz", "--root", system.root, "--history"]
+    assert subprocess.run([*again, tmp_path / "none.csv"], check=False).returncode == 2
+    subprocess.run([*again, write_export(export, counts(2, 300))], check=True)
+    assert system.daemon.count("readings") == 4 * 288
 
 
 def test_a_database_that_is_already_damaged_bars_no_upgrade(system, put, monkeypatch):

@@ -6,6 +6,7 @@ import pytest
 
 from edgecast.config import DEFAULT_CONFIG, DEFAULT_STATE_DIR, load_config
 from edgecast.errors import UsageError
+from edgecast.monitor.sizing import MEMORY_CAP_MB
 from tests.support.broker import program
 from tests.support.command import EDGECAST, ROOT
 
@@ -46,6 +47,7 @@ def test_the_unit_agrees_with_the_program():
         "0",
     )
     assert int(service["RestartPreventExitStatus"]) == UsageError.exit_status
+    assert service["MemoryMax"] == f"{MEMORY_CAP_MB}M"
     pages = [EXAMPLE, *(ROOT / "docs").glob("*.md")]
     named = {name for page in pages for name in re.findall(r"credential:([a-z-]+)", page.read_text())}
     assert set() < named <= set(re.findall(r"(?m)^LoadCredential=(.*)", UNIT))

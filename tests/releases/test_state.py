@@ -13,7 +13,8 @@ import pytest
 from edgecast.engine.model import TREE_INPUTS
 from edgecast.formats.model_file import FORMER_NAMES, load_model
 from tests.releases.make_state import HOUR, quarters
-from tests.support.daemon import T0, stamp
+from tests.support.command import invoke
+from tests.support.daemon import T0, Daemon, stamp
 from tests.support.site import OfflineUnit, traffic
 
 HERE = Path(__file__).parent
@@ -53,6 +54,16 @@ def test_an_upgrade_keeps_the_weeks_that_the_log_no_longer_holds(tmp_path, archi
     )
     assert np.isfinite(whole["profile.history"]).sum() >= 3 * 79  # the last hour may not be sealed
     np.testing.assert_array_equal(pruned["profile.history"], whole["profile.history"])
+
+
+@each_release
+def test_a_crashed_card_is_imported_whole(tmp_path, archive):
+    unpack(archive, tmp_path / "old")
+    new = Daemon(tmp_path / "new", "mqtt://127.0.0.1:1", interval=HOUR)
+    invoke("import", tmp_path / "old" / "edgecast.db", "--config", new.config)
+    upgraded = OfflineUnit(tmp_path / "old", interval=HOUR)
+    for view in ("readings", "forecasts"):
+        assert sorted(new.query(f"SELECT * FROM {view}")) == sorted(upgraded.query(f"SELECT * FROM {view}"))
 
 
 @each_release

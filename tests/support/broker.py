@@ -156,9 +156,11 @@ class Client:
             assert info.is_published()
 
     def received(self, pattern):
-        """The JSON of the messages so far whose topic matches."""
+        """The JSON of the messages so far whose topic matches. An empty one only clears a topic."""
         return [
-            json.loads(m.payload) for m in list(self.messages) if mqtt.topic_matches_sub(pattern, m.topic)
+            json.loads(m.payload)
+            for m in list(self.messages)
+            if m.payload and mqtt.topic_matches_sub(pattern, m.topic)
         ]
 
     def wait(self, pattern, where=lambda message: True):

@@ -1,0 +1,101 @@
+"""Rename, forget and a change of plan, with crashes at every step."""
+
+import shutil
+from itertools import count, islice
+
+import msgspec
+import pytest
+
+from edgecast.daemon.control.editor import Editor
+from edgecast.daemon.control.protocol import Finish, Forget, Rename
+from edgecast.store import edits
+from tests.support.daemon import T0, reading, stamp
+from tests.support.site import OfflineUnit, traffic
+
+HOUR = 3600
+SENT = list(traffic(60, interval=HOUR))
+
+
+def played(folder, sent=SENT[:100]):
+    unit = OfflineUnit(folder, interval=HOUR)
+    unit.play(sent)
+    unit.save_snapshot()
+    return unit
+
+
+def carry_out(unit, request, steps=None):
+    """Says whether it ended within the steps."""
+    job = Editor(unit, lambda: unit.now).run(request)
+    return len(list(islice(job, steps))) != steps
+
+
+def crashed(unit, copy):
+    return OfflineUnit(shutil.copytree(unit.config.state_path, copy), unit.now, interval=HOUR)
+
+
+def latest(unit):
+    query = "SELECT detector, value, quality FROM forecasts WHERE horizon = 1 AND start = '{}' ORDER BY 1"
+    return unit.query(query.format(stamp(T0 + 60 * HOUR)))
+
+
+def as_c(sent):
+    return [(topic.replace("readings/a", "readings/c"), payload) for topic, payload in sent]
+
+
+@pytest.mark.parametrize("request_", [Rename("a", "c"), Forget("a", False), Forget("a", True)], ids=str)
+def test_the_next_start_completes_an_edit_that_a_crash_cut_short(tmp_path, monkeypatch, request_):
+    monkeypatch.setattr(edits, "_ROWS_A_STEP", 50)
+    later = as_c(SENT[100:]) if isinstance(request_, Rename) else SENT[101::2]
+    whole = played(tmp_path / "whole")
+    carry_out(whole, request_)
+    whole.play(later)
+    for steps in count(1):
+        unit = played(tmp_path / f"{steps}")
+        ended = carry_out(unit, request_, steps)
+        unit = crashed(unit, tmp_path / f"{steps}-crashed")
+        carry_out(unit, Finish())
+        assert "a" not in unit.engine.detectors
+        unit.play(later)
+        assert unit.query("SELECT * FROM readings") == whole.query("SELECT * FROM readings")
+        assert [(d, pytest.approx(v, rel=0.05), q) for d, v, q in latest(unit)] == latest(whole)
+        if ended:
+            break
+    assert steps > 2
+    assert latest(unit) == latest(whole)
+
+
+def test_a_rename_changes_no_forecast(tmp_path):
+    same, renamed = played(tmp_path / "same"), played(tmp_path / "renamed")
+    carry_out(renamed, Rename("a", "aa"))
+    same.play(SENT[100:])
+    renamed.play([(topic.replace("readings/a", "readings/aa"), payload) for topic, payload in SENT[100:]])
+    assert [row[1:] for row in latest(renamed)] == [row[1:] for row in latest(same)]
+
+
+def test_where_both_names_have_an_interval_no_reading_is_lost(tmp_path):
+    unit = played(tmp_path)
+    before = unit.query("SELECT start, value FROM readings")
+    carry_out(unit, Rename("a", "b"))
+    assert set(unit.query("SELECT start, value FROM readings")) == set(before)
+    values = [value for (value,) in unit.query("SELECT value FROM readings WHERE detector = 'b'")]
+    assert (values, unit.engine.detectors) == ([payload["count"] for _, payload in SENT[1:100:2]], {"b"})
+
+
+def test_recovery_is_exact_across_changes_of_plan(tmp_path):
+    unit = played(tmp_path / "unit", SENT[:80])
+    for first, plan in (80, {"out_of_service": ("a",)}), (90, {"aliases": {"a": "b", "b": "a"}}), (100, {}):
+        unit.use_plan(msgspec.structs.replace(unit.config, **plan))
+        unit.play(SENT[first : first + 10])
+    recovered = crashed(unit, tmp_path / "crashed")
+    for one in (unit, recovered):
+        one.play(SENT[110:])
+    assert recovered.query("SELECT * FROM forecasts") == unit.query("SELECT * FROM forecasts")
+    assert not recovered.problems.current()
+
+
+def test_two_ids_under_one_name_are_reported_only_if_they_differ(tmp_path):
+    unit = OfflineUnit(tmp_path, aliases={"new": "old"})
+    unit.play([reading("old", T0, 5), reading("new", T0, 5), reading("new", T0 + 300, 6)])
+    assert (unit.query("SELECT DISTINCT detector FROM readings"), unit.problems.current()) == ([("old",)], {})
+    unit.play([reading("old", T0 + 300, 0)])
+    assert "new and old are both logged as old" in unit.problems.current()["alias_clash"]
