@@ -20,7 +20,7 @@ ROWS = {
     for measure in (
         *(models.fbkrls, models.trees, replay.replay, replay.scaling),
         *(daemon.memory, daemon.throughput, daemon.latency, daemon.idle, days.writes, days.uplink),
-        *(commands.status, commands.train, commands.compare, commands.report),
+        *(commands.status, commands.history, commands.train, commands.compare, commands.report),
     )
 }
 

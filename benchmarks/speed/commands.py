@@ -11,7 +11,7 @@ from benchmarks.speed.table import Line, duration, megabytes
 from edgecast.cli import COMMANDS
 from tests.support.broker import Client
 from tests.support.command import EDGECAST
-from tests.support.daemon import T0, stamp
+from tests.support.daemon import T0, Daemon, stamp
 from tests.support.site import traffic
 
 HALF_A_YEAR = 26 * 7, 12  # days and detectors
@@ -39,6 +39,23 @@ def status(folder):
     ours, base = map(median, zip(*turns, strict=True))
     what, peer = f"`status`, {size / 1e6:.0f} MB database", f"the base imports: {duration(base)}"
     yield Line(what, duration(ours), peer, ours / base, "under 2×", ours < 2 * base)
+
+
+def history(folder):
+    """With the daemon stopped, so that all the work is the command's."""
+    days, number = 6 * 7, 12
+    export, backup = counts_file(folder, days, number), folder / "backup.db"
+    replayed = cost_of(UNIT_EDGECAST, "replay", export).seconds
+    first, second = (Daemon(folder / name, "mqtt://127.0.0.1:1").config for name in ("first", "second"))
+    for what, *arguments in (
+        (f"`import`, {days // 7} weeks of {number} detectors", "import", export, "--config", first),
+        ("`backup` of that", "backup", "--out", backup, "--config", first),
+        ("`import` of the backup", "import", backup, "--config", second),
+        ("`rename`", "rename", detectors(1)[0], "other", "--config", second),
+    ):
+        cost = cost_of(UNIT_EDGECAST, *arguments)
+        measured = f"{duration(cost.seconds)}, {megabytes(cost.peak)}"
+        yield Line(what, measured, f"`replay` of it: {duration(replayed)}", cost.seconds / replayed)
 
 
 def train(folder):

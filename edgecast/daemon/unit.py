@@ -45,6 +45,7 @@ class Unit:
         self.topics = Topics(config.site)
         self.accepted = 0
         self.rounds = 0
+        self.released = 0  # detectors that were renamed or forgotten
         self.last_reading: float | None = None
         self.last_arrival: float | None = None  # of a reading, or of an event or counter that will be in one
         self.schedule = CommitSchedule()
@@ -160,6 +161,7 @@ class Unit:
     def release(self, detector: str, new_name: str | None) -> None:
         """Stop forecasting under this name. What was learned goes to the new one, or is dropped."""
         self.engine.rename(detector, new_name)
+        self.released += 1
         self.outbox.clear_retained(detector)
         for id_ in self._aliases.ids_of(detector):
             self.sources.forget_if_idle(id_)

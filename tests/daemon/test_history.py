@@ -187,9 +187,9 @@ def test_renumbering_a_loop_that_takes_its_new_id(experienced, client, broker, t
     if not running:
         unit.start()
     unit.wait(lambda: retained(broker) == {"north-2"})
+    unit.wait_status(lambda status: set(status["detectors"]) == {"loop-0017", "north-2"})
     values = hour_ahead(play(unit, client, renumbered(LATER)), {"loop-0017": "north-1"})
     assert error_of(values) == pytest.approx(replayed, rel=0.02)
-    assert set(unit.status["detectors"]) == {"loop-0017", "north-2"}
 
 
 def test_a_forgotten_detector_stays_forgotten_and_its_readings_stay(experienced, client, broker, tmp_path):

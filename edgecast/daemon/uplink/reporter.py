@@ -121,7 +121,7 @@ class StatusReporter:
             (now.steady - self._started) // HEARTBEAT,
         )
         return (
-            (*condition, backlog_size > 0, unit.last_arrival is None),
+            (*condition, backlog_size > 0, unit.last_arrival is None, unit.released),
             problems.rejected.total(),
             progress,
             unit.rounds,
