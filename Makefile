@@ -7,8 +7,10 @@ BIN := .venv/bin
 demo: .venv/with-demo
 	$(BIN)/edgecast demo
 
+# The tests start hundreds of processes, each of which would compile the source under PYTHONDONTWRITEBYTECODE.
 test: lint
 	-@sh tools/get_mosquitto.sh
+	$(BIN)/python -m compileall -q edgecast
 	$(BIN)/pytest -n 4 --dist worksteal
 
 lint: .venv/with-dev

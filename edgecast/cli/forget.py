@@ -15,7 +15,7 @@ from edgecast.text import counted
 def command(detector: str, path: Path | None, delete_readings: bool) -> None:
     """Drop what was learned of a detector and clear its retained topics.
 
-    Its readings stay in the log, but are never learned from again. If it reports again, it starts anew. The
+    Its readings stay in the log, but are no longer learned from. If it reports again, it starts anew. The
     daemon may be running or stopped.
     """
     from edgecast.daemon.control.protocol import Forget

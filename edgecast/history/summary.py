@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from edgecast.config import Config
 from edgecast.engine.durations import DAY
 from edgecast.history.importer import Imported
+from edgecast.monitor.sizing import size_of
 from edgecast.text import counted, listed, printable, utc_stamp
 
 NAMES_SHOWN = 20
@@ -29,11 +30,10 @@ def summary_of(result: Imported, config: Config) -> Iterator[str]:
         yield f"The history runs from {utc_stamp(result.first)} to {utc_stamp(result.last)}."
     yield from map(printable, _matches(result))
     present = max(result.last, result.before.site_time or 0, result.before.wall * (config.clock == "system"))
-    if result.first < present - config.retention_days * DAY:
-        yield (
-            f"Warning: what is older than {config.retention_days} days will be deleted from the log; "
-            "raise `retention_days` to keep it."
-        )
+    kept = size_of(config, len(result.detectors.union(result.before.live)) or 1).reading_days
+    if result.first < present - kept * DAY:
+        key = "retention_days" if kept == config.retention_days else "max_database_mb"
+        yield f"Warning: what is older than {kept:.0f} days will be deleted from the log; raise `{key}` to keep it."
     if result.first <= result.last < present - (days := config.settings().days_kept) * DAY:
         yield f"Warning: forecasts use the last {days} days, and all of this history is older."
 

@@ -141,6 +141,8 @@ def _combined(logged: list[MarkedBin], new: MarkedBin, correct: bool) -> tuple[O
     if old is None:
         return "other_interval", None
     back_in_service = old.imported and old.bin.qualities[0] == "out_of_service" != new.bin.qualities[0]
+    if old.forgotten and not new.forgotten and old.bin.values == new.bin.values:
+        return "taken", old._replace(forgotten=False)
     pairs = list(zip(old.bin.values, new.bin.values, strict=True))
     taken = [value is not None and (value != was or back_in_service) for was, value in pairs]
     if not any(taken):

@@ -99,6 +99,24 @@ def test_files_that_name_no_detector_take_the_name_given(tmp_path):
     assert unit.query("SELECT detector, total(value) FROM readings GROUP BY 1") == [("north", 18)]
 
 
+def test_a_forget_lasts_through_a_backup_and_is_undone_by_importing_the_export(tmp_path):
+    old, new = (unit_in(tmp_path / name, interval=900) for name in ("old", "new"))
+    take(old, export := write_export(tmp_path / "past.csv", counts(1)))
+    invoke("forget", "d1", "--config", old.config)
+    invoke("backup", "--config", old.config, "--out", tmp_path / "copy.db")
+    for file, taken, learned in (tmp_path / "copy.db", 192, {"d0"}), (export, 96, {"d0", "d1"}):
+        assert f"Took {taken} intervals" in take(new, file)
+        assert OfflineUnit(new.state, interval=900, timezone="UTC").engine.detectors == learned
+
+
+@pytest.mark.parametrize(("key", "value"), [("retention_days", 1), ("max_database_mb", 1)])
+def test_history_that_will_not_be_kept_is_warned_of(tmp_path, key, value):
+    sparse = counts(0.1, 300) + counts(0.1, 300, first=MONDAY + 60 * DAY)
+    assert f"raise `{key}`" in take(
+        unit_in(tmp_path, **{key: value}), write_export(tmp_path / "x.csv", sparse)
+    )
+
+
 def test_what_cannot_be_imported_changes_nothing(tmp_path):
     unit, export = unit_in(tmp_path, max_detectors=1), write_export(tmp_path / "past.csv", counts(1))
     assert "`max_detectors` is 1" in take(unit, export, status=1)
