@@ -161,7 +161,7 @@ def _explain(complaint: str) -> str:
     else:
         what = what.replace(" | null", "").replace("`object`", "`table`").replace("Expected", "expected")
         if place.startswith("aliases"):
-            what += '; each line is like "K1.2" = "north-1", and other keys go above the first [table]'
+            what += '; put ids in quotes, as in "K1.2" = "north-1", and other keys above the first [table]'
         elif _key(place) in ("interval", "grace", "keepalive", "period"):
             what += "; give seconds as a bare number, such as 900 for 15 minutes"
         elif re.fullmatch("expected `(int|float|bool)`, got `str`", what):

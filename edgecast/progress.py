@@ -39,7 +39,8 @@ class Progress:
 
     def __exit__(self, kind: object, *details: object) -> None:
         if kind is None:
-            self._show(f"{self.done:,} {self._unit} in {time.monotonic() - self._began:.1f} s")
+            unit = self._unit.removesuffix("s") if self.done == 1 else self._unit
+            self._show(f"{self.done:,} {unit} in {time.monotonic() - self._began:.1f} s")
         self._bar.__exit__(kind, *details)
 
     def advance(self, steps: int = 1) -> None:

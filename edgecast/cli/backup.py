@@ -24,5 +24,5 @@ def command(path: Path | None, out: Path) -> None:
     intervals = back_up(config, out)
     click.echo(
         f"Wrote {out}: {counted(sum(intervals.values()), 'interval')} of "
-        f"{counted(len(intervals), 'detector')}, {out.stat().st_size / 1e6:.1f} MB."
+        f"{counted(len(intervals), 'detector')}, {out.stat().st_size / 1e6:.2f} MB."
     )

@@ -13,11 +13,12 @@ from edgecast.text import counted
 @click.argument("old", callback=detector_name)
 @click.argument("new", callback=detector_name)
 @config_option
-def command(old: str, new: str, path: Path | None) -> None:
+@click.option("--force", is_flag=True, help="Join two histories even if they differ in many intervals.")
+def command(old: str, new: str, path: Path | None, force: bool) -> None:
     """Carry a detector's log and learning to a new name, whether or not the daemon is running.
 
-    If NEW has readings of its own, the two histories are joined. Where both have an interval, NEW's counts,
-    and a different value stays in the log under OLD.
+    If NEW has readings of its own, the two histories are joined. Where both have an interval, one value
+    counts, and the other stays in the log under OLD.
     """
     from edgecast.daemon.control.protocol import Rename
     from edgecast.history.access import edit_detector
@@ -30,11 +31,11 @@ def command(old: str, new: str, path: Path | None) -> None:
             f"[aliases] logs {new} as {config.aliases[new]}; to use the name {new}, remove that line and "
             "reload the daemon first"
         )
-    rows = edit_detector(config, Rename(old, new))
+    rows = edit_detector(config, Rename(old, new, force))
     click.echo(f"Renamed {old} to {new}, with {counted(rows['taken'] + rows['same'], 'interval')}.")
     if left := rows["other_value"] + rows["other_interval"]:
-        click.echo(f"For {left:,} more, {new} has other values. Those of {old} stay in the log, unused.")
+        click.echo(f"For {left:,} more, both names had a value. The unused one stays in the log under {old}.")
     if old in config.out_of_service or old in config.aliases.values():
         click.echo(f"The config still names {old}: put {new} in its place, and reload the daemon.")
-    else:
+    elif config.aliases.get(old) != new:
         click.echo(f'If the device goes on sending as {old}, add "{old}" = "{new}" under [aliases].')

@@ -34,7 +34,7 @@ def unit_config(path: Path | None) -> Config:
         raise
 
 
-def detector_name(ctx: click.Context, param: click.Parameter, name: str | None) -> str | None:
+def detector_name(ctx: click.Context | None, param: click.Parameter | None, name: str | None) -> str | None:
     from edgecast.formats.topics import id_fault
 
     if name is not None and (fault := id_fault(name)):

@@ -158,13 +158,13 @@ class Unit:
         self.store.delete_journal(self.engine.serial)
         return True
 
-    def release(self, detector: str, new_name: str | None) -> None:
+    def release(self, detector: str, new_name: str | None, goes_on: bool) -> None:
         """Stop forecasting under this name. What was learned goes to the new one, or is dropped."""
         self.engine.rename(detector, new_name)
         self.released += 1
         self.outbox.clear_retained(detector)
-        for id_ in self._aliases.ids_of(detector):
-            self.sources.forget_if_idle(id_)
+        for id_ in () if goes_on else self._aliases.ids_of(detector):
+            self.sources.release(id_)
 
     def use_plan(self, config: Config) -> None:
         """For the readings that come from now on."""

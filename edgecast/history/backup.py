@@ -12,6 +12,7 @@ from edgecast.errors import EdgecastError, UsageError
 from edgecast.problems import Problems
 from edgecast.store.folder import DATABASE_FILE, STASH_FILE, sync_folder
 from edgecast.store.history import HistoryReader
+from edgecast.store.reader import is_database
 from edgecast.store.store import Store
 
 
@@ -24,8 +25,8 @@ def back_up(config: Config, out: Path) -> dict[str, int]:
         raise EdgecastError(f"there is no {state / DATABASE_FILE} yet")
     if out.parent.samefile(state):
         raise UsageError(f"{out} is in the unit's own folder; write the backup elsewhere")
-    if out.exists() and not out.is_file():
-        raise UsageError(f"{out} is not a plain file; write the backup to one, and copy that")
+    if out.exists() and not (out.is_file() and (is_database(out) or not out.stat().st_size)):
+        raise UsageError(f"{out} exists and is no earlier backup; write to another file")
     if Path(f"{out}-wal").exists():
         raise UsageError(f"{out} is a database that is in use, or has crashed; write to another file")
     with tempfile.TemporaryDirectory(prefix=".edgecast-backup-", dir=out.parent) as name:

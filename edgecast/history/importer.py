@@ -1,12 +1,11 @@
 """Files into a unit's log, a page at a time. Another unit's database is taken row for row."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import islice
-from math import inf
+from math import inf, lcm
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,6 +14,7 @@ from edgecast.daemon.control.protocol import AddBins, AddForecasts, Finish, Repl
 from edgecast.engine.intake.binning import renamed
 from edgecast.engine.intake.regrid import is_learnable
 from edgecast.engine.recovery import flagged_bins
+from edgecast.engine.settings import MIN_INTERVAL
 from edgecast.errors import EdgecastError, UsageError
 from edgecast.files import Recording
 from edgecast.formats.topics import logged_name
@@ -54,14 +54,18 @@ def import_history(
     config: Config, databases: Sequence[Path], recording: Recording | None, name: str | None
 ) -> Imported:
     """`name` is for the recording's only detector."""
-    logged = partial(logged_name, aliases=config.aliases)
     with ExitStack() as stack:
         readers = [stack.enter_context(HistoryReader.open(path)) for path in databases]
         sizes = [reader.sizes() for reader in readers]
-        detectors = {logged(detector) for bins, _ in sizes for detector in bins}
+        names = [_logged_names(bins, config) for bins, _ in sizes]
+        detectors = {detector for logged in names for detector in logged.values()}
         detectors |= {name or detector for detector in (recording.detectors if recording else ())}
         unit = stack.enter_context(UnitAccess(config))
         result = Imported(detectors, unit.ask(Finish()))
+        if result.before.interval != config.interval:
+            raise EdgecastError(
+                "the config has another `interval` than the running daemon; restart that first"
+            )
         if len(together := detectors.union(result.before.live)) > config.max_detectors:
             raise EdgecastError(
                 f"the unit would have {len(together):,} detectors, and `max_detectors` is "
@@ -69,12 +73,15 @@ def import_history(
             )
         try:
             # A unit's own readings come first, so that an export cannot take their place.
-            for reader, (bins, forecasts) in zip(readers, sizes, strict=True):
+            for reader, (bins, forecasts), logged in zip(readers, sizes, names, strict=True):
                 own = (one for one in reader.bins() if one.bin.detector in bins)
-                own = (one._replace(bin=renamed(one.bin, logged(one.bin.detector))) for one in own)
+                own = (one._replace(bin=renamed(one.bin, logged[one.bin.detector])) for one in own)
                 _add_bins(unit, config, own, sum(bins.values()), result)
                 result.intervals["damaged"] += reader.damaged_bins
-                rows = (row._replace(detector=logged(row.detector)) for row in reader.forecast_rows())
+                rows = (
+                    row._replace(detector=logged.get(row.detector, row.detector))
+                    for row in reader.forecast_rows()
+                )
                 for page in _pages(rows, forecasts, "forecasts"):
                     result.forecasts += unit.ask(AddForecasts(page)).rows["taken"]
             if recording:
@@ -88,15 +95,23 @@ def import_history(
     return result
 
 
+def _logged_names(names: Collection[str], config: Config) -> dict[str, str]:
+    """A database that has both an id and its name keeps them apart, so that a restore is exact."""
+    aliased = {name: logged_name(name, config.aliases) for name in names}
+    return {name: name if alias in names else alias for name, alias in aliased.items()}
+
+
 def _bins_of(recording: Recording, config: Config, name: str | None) -> Iterator[MarkedBin]:
-    """On the unit's grid if the rows fit it. Otherwise on their own, as after a change of `interval`."""
-    settings, own = config.settings(), recording.settings
-    if own.interval != settings.interval or any(
-        (settings.phase - own.phase) % p for p in recording.periods()
-    ):
-        settings = replace(settings, interval=own.interval, phase=own.phase)
-    readings = (reading._replace(detector=name) for reading in recording) if name else recording
-    return (MarkedBin(bin_, imported=True, forgotten=False) for bin_ in flagged_bins(readings, settings))
+    """Rows that fit the unit's grid go onto it. Others keep their own, as after a change of `interval`."""
+    unit, own, periods = config.settings(), recording.settings, recording.periods()
+    fitting = {
+        period for period in periods if not (unit.interval % period or (unit.phase - own.phase) % period)
+    }
+    other = replace(unit, interval=lcm(MIN_INTERVAL, *periods - fitting), phase=own.phase)
+    for settings, wanted in (unit, fitting), (other, periods - fitting):
+        readings = (reading for reading in (recording if wanted else ()) if reading.period in wanted)
+        named = (reading._replace(detector=name) for reading in readings) if name else readings
+        yield from (MarkedBin(bin_, imported=True, forgotten=False) for bin_ in flagged_bins(named, settings))
 
 
 def _add_bins(

@@ -54,7 +54,7 @@ PROBLEMS: dict[str, tuple[Level, str]] = {
 }
 _UNTIL_REPAIRED = "Until it is mended, list it under `out_of_service`."
 FAULTS = {
-    "silent": "Check its power and cable. If it is gone for good, list it under `out_of_service`.",
+    "silent": "Check its power and cable. Or use `out_of_service`, `edgecast rename` or `edgecast forget`.",
     "stuck_at_zero": f"Check the loop, or whether the lane is closed. {_UNTIL_REPAIRED}",
     "stuck": f"Reset the detector. {_UNTIL_REPAIRED}",
     "impossible": f"Check its sensitivity, and the unit of what it sends. {_UNTIL_REPAIRED}",

@@ -50,6 +50,7 @@ class Aggregator(msgspec.Struct, array_like=True):
     messages: int = 0  # counted up to 2
     idle: float = 0  # seconds of running since the last sample
     on_arrival: bool = False
+    released: bool = False  # by `rename` or `forget`, and silent since
 
     @classmethod
     def started(cls, sample: Sample, uptime: Uptime, now: Moment, settings: Settings) -> "Aggregator":
@@ -86,7 +87,7 @@ class Aggregator(msgspec.Struct, array_like=True):
             return "a counter sample already seen", None
         if sample.on_arrival and self.counts.start_of(sample.time) in self.counts.finished:
             return "", clock_went_back(sample.detector)
-        self.idle, self.on_arrival = 0, sample.on_arrival
+        self.idle, self.on_arrival, self.released = 0, sample.on_arrival, False
         self.alive_topic = sample.alive_topic
         self.polled = sample.counter is not None and not sample.counter.on_change
         skew = sample.time - self.clock.time

@@ -55,9 +55,12 @@ class Availability:
         self.draining_until = min(steady + PAUSE, self._linked_since + LONGEST_DRAIN)
         return True
 
-    def note_device(self, topic: str, alive: bool, steady: float, lasts: float | None) -> None:
-        """A device says that it is alive, for `lasts` seconds or until further notice, or that it is not."""
-        old = self._devices.pop(topic, Uptime(heard_since=-inf))
+    def note_device(self, topic: str, alive: bool, steady: float, lasts: float | None, just_on: bool) -> None:
+        """A device says that it is alive, for `lasts` seconds or until further notice, or that it is not.
+
+        With `just_on`, an unknown device is taken to have been off until now.
+        """
+        old = self._devices.pop(topic, Uptime() if just_on else Uptime(heard_since=-inf))
         if alive:
             since = min(old.alive_since, steady) if steady <= old.alive_until else steady
             self._devices[topic] = Uptime(min(old.heard_since, steady), since, steady + (lasts or inf))

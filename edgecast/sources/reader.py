@@ -13,7 +13,7 @@ from edgecast.engine.records import Moment, Reading
 from edgecast.engine.settings import Settings
 from edgecast.errors import Rejected
 from edgecast.formats.payloads import MAX_VALUE, decode_json
-from edgecast.sources.aggregator import Aggregator, Sample
+from edgecast.sources.aggregator import SHORT_GAP, Aggregator, Sample
 from edgecast.sources.availability import NEVER, Availability
 from edgecast.sources.block import Source
 from edgecast.sources.counters import CounterSpec
@@ -95,9 +95,11 @@ class SourceReader:
         for detector, aggregator in list(state.aggregators.items()):
             # Those that are nearly due go along, so that a site's intervals cost one commit.
             if finished := aggregator.finish(detector, half):
-                readings += finished
+                readings += [] if aggregator.released else finished
                 state.changed.update([AGGREGATOR + detector, FINISHED + detector])
-            if aggregator.idle > FORGET_AFTER:
+            if aggregator.idle > (
+                SHORT_GAP * self._settings.interval if aggregator.released else FORGET_AFTER
+            ):
                 state.forget(detector)
             else:
                 self._due = min(self._due, now.steady + aggregator.wait(half) + half)
@@ -109,10 +111,11 @@ class SourceReader:
             return None  # while the link is down, the broker may be holding vehicles
         return max(max(self._due, self._availability.draining_until) - now.steady, 0)
 
-    def forget_if_idle(self, detector: str) -> None:
-        """So that a live device's silence gives no more zeros for it. Vehicles being counted are kept."""
-        if (aggregator := self._state.aggregators.get(detector)) and self._is_idle(aggregator):
-            self._state.forget(detector)
+    def release(self, detector: str) -> None:
+        """No more readings for it, such as a live device's zeros, unless it sends again."""
+        if aggregator := self._state.aggregators.get(detector):
+            aggregator.released = True
+            self._state.changed.add(AGGREGATOR + detector)
 
     @property
     def dirty(self) -> bool:
@@ -207,16 +210,13 @@ class SourceReader:
         spare = [
             name
             for name, one in aggregators.items()
-            if one.messages < 2 and self._is_idle(one)
+            if one.messages < 2 and one.idle > self._settings.interval and not one.counts.open
             if name not in detectors
         ]
         if len(spare) < excess:
             raise Rejected("too_many_detectors", f"a new detector is past the limit of {limit} detectors")
         for name in spare[:excess]:
             self._state.forget(name)
-
-    def _is_idle(self, aggregator: Aggregator) -> bool:
-        return aggregator.idle > self._settings.interval and not aggregator.counts.open
 
     def _add(self, sample: Sample, now: Moment) -> tuple[str, Rejected | None]:
         state, settings, detector = self._state, self._settings, sample.detector
@@ -250,7 +250,8 @@ class SourceReader:
         self._tick(own, now)
         if not alive and self._availability.uptime(topic).heard_since != NEVER:
             self._retract(own, LAST_WILL_DELAY, now)
-        self._availability.note_device(topic, alive, now.steady, lasts)
+        just_on = not (lasts or message.retained or message.queued)
+        self._availability.note_device(topic, alive, now.steady, lasts, just_on)
         note = "alive, so silence counts as zero" if alive else "not alive, so silence is missing data"
         return SourceOutcome(mapping.name, [], note, fault)
 

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import Literal, TypeVar
 
-from edgecast.engine.intake.binning import end_of, parts_of, reading_of, renamed, values_of
-from edgecast.engine.records import NO_VALUES, Bin
+from edgecast.engine.intake.binning import bin_of_readings, end_of, parts_of, reading_of, renamed, values_of
+from edgecast.engine.records import NO_VALUES, OK, Bin
 from edgecast.engine.settings import MAX_INTERVAL
 from edgecast.store import rows
 from edgecast.store.rows import ForecastRow, MarkedBin, NameIds
@@ -37,7 +37,9 @@ def add_bins(
         overlapping = [old for old in near if old.bin.start < end and _end(old.bin) > start]
         outcome, result = _combined(overlapping, new, correct)
         if result is not None:
-            connection.execute(rows.INSERT_MARKED_BIN, (*rows.bin_row(result.bin, names), *result[1:]))
+            _put(connection, result, names)
+            same_hour = logged[detector, start // MAX_INTERVAL]
+            same_hour[:] = [*(old for old in same_hour if old.bin.start != start), result]
         outcomes.append(outcome)
     return outcomes
 
@@ -63,9 +65,16 @@ def edit_before(
 
 
 def rename_bins(connection: sqlite3.Connection, span: Span, old: str, new: str) -> Counter[str]:
-    """One that the new name has no room for stays under the old, and is no longer learned from."""
-    where = _where("bin")
+    """Where both names have a value, one stays under the old name, and is no longer learned from."""
+    where, names = _where("bin"), NameIds(connection)
     own = _marked_bins(connection, where, (*span, old))
+    others = {marked.bin.start: marked for marked in _marked_bins(connection, where, (*span, new))}
+    for index, marked in enumerate(own):
+        other = others.get(marked.bin.start)
+        if other and other.bin.interval == marked.bin.interval and _has_traffic(marked) > _has_traffic(other):
+            own[index] = other._replace(bin=renamed(other.bin, old))
+            _put(connection, own[index], names)
+            _put(connection, marked._replace(bin=renamed(marked.bin, new)), names)
     moved = [marked._replace(bin=renamed(marked.bin, new)) for marked in own]
     outcomes = add_bins(connection, moved, correct=False) if own else []
     for marked, outcome in zip(own, outcomes, strict=True):
@@ -75,6 +84,17 @@ def rename_bins(connection: sqlite3.Connection, span: Span, old: str, new: str) 
             )
     forget_bins(connection, span, old)
     return Counter(outcomes)
+
+
+def count_conflicts(connection: sqlite3.Connection, one: str, other: str) -> int:
+    """Intervals in which two detectors both saw traffic, and differ."""
+    value = "coalesce({0}.count, {0}.travel_time, {0}.speed)".format
+    query = f"""SELECT count(*) FROM bin AS a CROSS JOIN bin AS b
+        WHERE a.detector = (SELECT id FROM name WHERE text = ?) AND b.start = a.start
+            AND b.detector = (SELECT id FROM name WHERE text = ?)
+            AND coalesce(a.count_quality, b.count_quality, a.forgotten, b.forgotten) ISNULL
+            AND min({value("a")}, {value("b")}) > 0 AND {value("a")} != {value("b")}"""
+    return int(connection.execute(query, (one, other)).fetchone()[0])
 
 
 def rename_forecasts(connection: sqlite3.Connection, span: Span, old: str, new: str) -> Counter[str]:
@@ -94,9 +114,27 @@ def delete_rows(connection: sqlite3.Connection, span: Span, detector: str, table
     return Counter(deleted=deleted if table == "bin" else 0)
 
 
+def delete_imported(connection: sqlite3.Connection, span: Span, detector: str) -> Counter[str]:
+    delete = f"DELETE FROM bin WHERE imported AND {_where('bin')}"
+    return Counter(deleted=connection.execute(delete, (*span, detector)).rowcount)
+
+
 def has_bins(connection: sqlite3.Connection, detector: str) -> bool:
     query = f"SELECT 1 FROM bin WHERE {_where('bin')} ORDER BY start DESC LIMIT 1"
     return bool(connection.execute(query, (-END_OF_TIME, END_OF_TIME, detector)).fetchall())
+
+
+def _put(connection: sqlite3.Connection, marked: MarkedBin, names: NameIds) -> None:
+    connection.execute(rows.INSERT_MARKED_BIN, (*rows.bin_row(marked.bin, names), *marked[1:]))
+
+
+def _has_traffic(marked: MarkedBin) -> bool:
+    """An id that is not wired, or no longer, often sends zeros."""
+    value, quality = next(
+        (pair for pair in zip(marked.bin.values, marked.bin.qualities, strict=True) if pair[0] is not None),
+        (0, OK),
+    )
+    return bool(value) and quality == OK and not marked.forgotten
 
 
 def _where(table: str) -> str:
@@ -140,6 +178,11 @@ def _combined(logged: list[MarkedBin], new: MarkedBin, correct: bool) -> tuple[O
     )
     if old is None:
         return "other_interval", None
+    if old.imported and new.bin.qualities[0] == "partial":  # the rest may have been in an earlier file
+        if {part.period for part in old.bin.parts} != {part.period for part in new.bin.parts}:
+            return "other_interval", None
+        parts = {part.start: part for part in (*old.bin.parts, *new.bin.parts)}
+        new = new._replace(bin=bin_of_readings([*parts.values()], new.bin.start, new.bin.interval))
     back_in_service = old.imported and old.bin.qualities[0] == "out_of_service" != new.bin.qualities[0]
     if old.forgotten and not new.forgotten and old.bin.values == new.bin.values:
         return "taken", old._replace(forgotten=False)

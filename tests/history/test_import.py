@@ -74,6 +74,63 @@ def test_no_vehicle_is_counted_twice_by_a_coarser_export(tmp_path):
     assert "Took 23 intervals.\nLeft 1: the log has that time in intervals of another length" in said
 
 
+@pytest.mark.parametrize("minutes", [0, 10])
+def test_a_late_reading_is_not_added_to_a_coarser_row_that_has_its_vehicles(tmp_path, minutes):
+    unit, past = unit_in(tmp_path), counts(1, 900, [900])
+    take(unit, write_export(tmp_path / "past.csv", past))
+    log_itself(unit, [reading("d0", past[-1].start + 60 * minutes, 3), reading("d0", MONDAY + DAY, 4)])
+    assert unit.query("SELECT total(value), max(quality) FROM readings") == [
+        (sum(r.count for r in past) + 4, "ok")
+    ]
+
+
+def test_an_interval_that_two_exports_share_is_joined(tmp_path):
+    unit, past = unit_in(tmp_path, interval=900), counts(0.5, 300, [900])
+    first, second = write_export(tmp_path / "1.csv", past[:53]), write_export(tmp_path / "2.csv", past[53:])
+    for file in (first, second, second, first):
+        said = take(unit, file)
+    assert "Took 0" in said
+    assert unit.query("SELECT total(value), max(quality) FROM readings") == [
+        (sum(r.count for r in past), "ok")
+    ]
+
+
+def test_fine_rows_stay_fine_beside_coarse_ones(tmp_path):
+    unit = unit_in(tmp_path)
+    coarse = write_export(tmp_path / "1.csv", counts(1, 900, [900]))
+    take(unit, coarse, write_export(tmp_path / "2.csv", counts(1, 300, [900], MONDAY + DAY)))
+    assert unit.query("SELECT interval, count(*) FROM bin GROUP BY 1") == [(300, 288), (900, 96)]
+
+
+def test_a_wrong_import_is_undone_without_the_units_own_readings(tmp_path):
+    unit, clean = (unit_in(tmp_path / name, interval=900) for name in ("unit", "clean"))
+    wrong = [r._replace(start=r.start + 6 * 3600) for r in counts(2)]
+    for one in (unit, clean):
+        log_itself(one, messages(counts(0.3, first=MONDAY + 3 * DAY)), interval=900)
+    take(unit, write_export(tmp_path / "wrong.csv", wrong))
+    assert (
+        "192 imported intervals of d1"
+        in invoke("forget", "d0", "d1", "--imported", "--config", unit.config).output
+    )
+    assert unit.query("SELECT * FROM readings") == clean.query("SELECT * FROM readings")
+    later = counts(0.05, first=MONDAY + 3 * DAY + 8 * 3600)
+    for one in (unit, clean):
+        log_itself(one, messages(later), interval=900)
+    query = "SELECT value FROM forecasts ORDER BY start DESC, detector LIMIT 2"
+    assert unit.query(query) == [(pytest.approx(value, rel=0.05),) for (value,) in clean.query(query)]
+
+
+def test_a_restore_is_exact_under_an_alias_and_two_ids_never_replace_each_other_unseen(tmp_path):
+    old = unit_in(tmp_path / "old")
+    log_itself(old, traffic(20, ["a", "b"]))
+    restored = unit_in(tmp_path / "restored", aliases={"b": "a"})
+    take(restored, old.database)
+    assert sorted(restored.query("SELECT * FROM readings")) == sorted(old.query("SELECT * FROM readings"))
+    said = take(unit_in(tmp_path / "joined", aliases={"a": "c", "b": "c"}), old.database)
+    assert "Took 20 intervals" in said
+    assert "logged another value" in said
+
+
 def test_faults_in_an_export_are_flagged_and_the_plan_is_honoured(tmp_path):
     unit = unit_in(tmp_path, interval=900, out_of_service=["d1"], aliases={"d0": "north"})
     past = [r._replace(count=65535) if r.start == MONDAY + DAY + 36_000 else r for r in counts(2)]
@@ -147,7 +204,12 @@ def test_a_backup_overwrites_nothing_of_the_unit_and_a_failed_one_keeps_the_last
     unit, out = unit_in(tmp_path / "unit"), tmp_path / "copy.db"
     assert "there is no" in invoke("backup", "--config", unit.config, "--out", out, status=1).output
     log_itself(unit, traffic(50))
-    for target in (unit.database, unit.config, unit.state / "stash.bin", "/dev/null"):
+    for target in (
+        unit.database,
+        unit.config,
+        unit.state / "stash.bin",
+        write_export(tmp_path / "x.csv", []),
+    ):
         invoke("backup", "--config", unit.config, "--out", target, status=2)
     invoke("backup", "--config", unit.config, "--out", out)
     good, whole = out.read_bytes(), unit.database.read_bytes()

@@ -24,6 +24,7 @@ from edgecast.store.rows import MarkedBin
 from edgecast.text import listed
 
 T = TypeVar("T")
+MOST_CONFLICTS = 12  # intervals in which an old and a new id may both count during a changeover
 Steps = Generator[None, None, T]
 
 
@@ -58,7 +59,7 @@ class Editor:
         except EdgecastError as error:
             return Reply(error=str(error))
         engine = self._unit.engine
-        return Reply(None, rows, [*engine.health()], sorted(engine.detectors), engine.time, clocks().wall)
+        return Reply(None, rows, [*engine.health()], engine.settings.interval, engine.time, clocks().wall)
 
     def _add_bins(self, bins: list[MarkedBin]) -> Counter[str]:
         if learnable := [one.bin for one in bins if is_learnable(one.bin) and not one.forgotten]:
@@ -73,7 +74,16 @@ class Editor:
         if not self._knows(edit.old):
             known = listed(sorted(self._unit.engine.detectors), 10) or "none"
             raise EdgecastError(f"this unit has no detector {edit.old!r}; it has {known}")
-        self._must_relearn |= isinstance(edit, Rename) and self._knows(edit.new)
+        if isinstance(edit, Forget):
+            self._must_relearn |= edit.delete == "imported"
+        elif self._knows(edit.new):
+            conflicts = self._write(lambda db: edits.count_conflicts(db, edit.old, edit.new))
+            if conflicts > MOST_CONFLICTS and not edit.force:
+                raise EdgecastError(
+                    f"{edit.old} and {edit.new} differ in {conflicts:,} intervals, so they seem to be two "
+                    "detectors; nothing was changed. To join them all the same, add --force"
+                )
+            self._must_relearn = True
         self._unfinished.edit = edit
 
     def _knows(self, detector: str) -> bool:
@@ -102,14 +112,18 @@ class Editor:
             log.info("renaming detector %r to %r", old, edit.new)
             row_edits["bin"] = partial(edits.rename_bins, old=old, new=edit.new)
             row_edits["forecast"] = partial(edits.rename_forecasts, old=old, new=edit.new)
-        elif edit.delete:
+        elif edit.delete == "imported":
+            log.info("deleting what was imported of detector %r", old)
+            row_edits["bin"] = partial(edits.delete_imported, detector=old)
+        elif edit.delete == "all":
             log.info("deleting detector %r", old)
             row_edits = {t: partial(edits.delete_rows, detector=old, table=t) for t in ("bin", "forecast")}
         else:
             log.info("forgetting detector %r", old)
             row_edits["bin"] = partial(edits.forget_bins, detector=old)
         self._commit()
-        self._unit.release(old, edit.new if isinstance(edit, Rename) else None)
+        goes_on = isinstance(edit, Forget) and edit.delete == "imported"
+        self._unit.release(old, edit.new if isinstance(edit, Rename) else None, goes_on)
         # The newest rows go first and at once, so that none that comes meanwhile is touched.
         rows, ends = Counter[str](), dict.fromkeys(row_edits, edits.END_OF_TIME)
         while ends := {table: end for table, end in ends.items() if end > -edits.END_OF_TIME}:

@@ -4,6 +4,7 @@ import os
 import socket
 import struct
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -23,11 +24,12 @@ class AddForecasts(msgspec.Struct, tag=True):
 class Rename(msgspec.Struct, tag=True):
     old: str
     new: str
+    force: bool = False
 
 
 class Forget(msgspec.Struct, tag=True):
     old: str
-    delete: bool
+    delete: Literal["nothing", "imported", "all"] = "nothing"
 
 
 class Finish(msgspec.Struct, tag=True):
@@ -42,7 +44,7 @@ class Reply(msgspec.Struct):
     rows: dict[str, int] = {}  # by what became of them
     # The rest answers `Finish`.
     live: list[str] = []  # detectors that have reported to this unit
-    known: list[str] = []  # those, and all of which it has learned something
+    interval: int = 0
     site_time: int | None = None
     wall: float = 0
 

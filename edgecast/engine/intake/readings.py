@@ -214,6 +214,8 @@ class Intake:
         old = self._log.bin(detector, start)
         if old is not None and _keeps(old, reading, period, retained):
             return
+        if old is not None and not old.parts and period < old.interval:
+            return  # one coarser reading has its vehicles already
         self._log.put(merged(old, reading, start, period, grid.interval if old is None else old.interval))
         start = interval_of(start, grid.interval, settings.interval, settings.phase)
         around = self._log.bins(start - MAX_INTERVAL, start + settings.interval)
