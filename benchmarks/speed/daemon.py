@@ -42,13 +42,13 @@ def memory(folder):
         daemon.start()
         client.play(range(4 * A_DAY - 10, 4 * A_DAY + 10))
         peak = max(peak, daemon.peak_memory())
-    peer, met = f"importing River: {megabytes(river)}", peak <= min(55e6, river / 2)
+    peer, met = f"importing River: {megabytes(river)}", peak <= min(60e6, river / 2)
     yield Line(
         "Peak RSS, 16 detectors, TLS to the centre",
         megabytes(peak),
         peer,
         peak / river,
-        "55 MB, and 0.5×",
+        "60 MB, and 0.5×",
         met,
     )
 

@@ -35,10 +35,11 @@ def restore(
     """
     restored = snapshot is not None and "serial" in snapshot and models.restore(snapshot)
     serial = int(snapshot["serial"]) if snapshot and restored else 0
-    entries = list(islice(entries_after(serial, journal), None if until is None else max(until - serial, 0)))
-    exact = serial + len(entries) == until
+    most = None if until is None else max(until - serial, 0)
+    # They are decoded twice, since a day's entries at once would set the daemon's peak memory.
+    exact = serial + sum(1 for _ in islice(entries_after(serial, journal), most)) == until
     # Without a snapshot, a journal that is not whole may be from another interval.
-    for entry in entries if exact or restored else ():
+    for entry in islice(entries_after(serial, journal), most if exact or restored else 0):
         progress()
         if isinstance(entry, Sealed):
             models.learn(models.observe(entry.origin, entry.values))

@@ -47,7 +47,7 @@ def summary_of(result: Imported, config: Config) -> Iterator[str]:
 def _matches(result: Imported) -> Iterator[str]:
     live = set(result.before.live)
     if not live:
-        yield f"No detector has reported yet. For this history they must report as: {_names(result.detectors)}."
+        yield f"No detector has reported yet. These files need the names: {_names(result.detectors)}."
         yield _ADVICE
         return
     yield f"Matched live detectors: {_names(result.detectors & live) or 'none'}."

@@ -112,7 +112,7 @@ def test_commissioning(unit, client, tmp_path, replayed, state):
     (line,) = blocks("Commission a unit from exports")
     said = follow(line, unit, tmp_path)
     assert f"Took {len(PAST) - len(own):,} intervals" in said
-    assert ("Matched live detectors: north-1, north-2" if own else "must report as: north-1, north-2") in said
+    assert ("Matched live detectors: north-1, north-2" if own else "need the names: north-1, north-2") in said
     logged = unit.query("SELECT * FROM readings")
     assert "Took 0 intervals.\nLeft 2,880: already in the log" in follow(line, unit, tmp_path)
     assert (unit.query("SELECT * FROM readings"), len(logged)) == (logged, len(PAST))
