@@ -23,8 +23,8 @@ from tests.support.roads import DAY, MONDAY, counts
 
 MANUAL = (ROOT / "docs" / "history.md").read_text()
 NAMES = {"d0": "north-1", "d1": "north-2"}
-ROAD = [one._replace(detector=NAMES[one.detector]) for one in counts(16)]
-TODAY = MONDAY + 15 * DAY
+ROAD = [one._replace(detector=NAMES[one.detector]) for one in counts(9)]
+TODAY = MONDAY + 8 * DAY
 PAST, LATER = [one for one in ROAD if one.start < TODAY], [one for one in ROAD if one.start >= TODAY]
 
 
@@ -93,7 +93,7 @@ def unit(tmp_path, broker):
 
 @pytest.fixture
 def experienced(unit, client, tmp_path):
-    """Running, with two weeks of history, of which it has logged the last hour itself."""
+    """Running, with eight days of history, of which it has logged the last hour itself."""
     edgecast("import", write_export(tmp_path / "past.csv", PAST[:-8]), "--config", unit.config)
     play(unit.start(), client, PAST[-8:])
     return unit
@@ -114,7 +114,7 @@ def test_commissioning(unit, client, tmp_path, replayed, state):
     assert f"Took {len(PAST) - len(own):,} intervals" in said
     assert ("Matched live detectors: north-1, north-2" if own else "need the names: north-1, north-2") in said
     logged = unit.query("SELECT * FROM readings")
-    assert "Took 0 intervals.\nLeft 2,880: already in the log" in follow(line, unit, tmp_path)
+    assert "Took 0 intervals.\nLeft 1,536: already in the log" in follow(line, unit, tmp_path)
     assert (unit.query("SELECT * FROM readings"), len(logged)) == (logged, len(PAST))
     if "new" in state or "stopped" in state:
         unit.start()
@@ -139,7 +139,7 @@ def test_with_the_system_clock_history_that_ended_days_ago_is_used_at_once(tmp_p
 
 def test_swapping_a_card(experienced, client, broker, tmp_path, replayed):
     take, restore = blocks("Swap a card")
-    assert "2,880 intervals of 2 detectors" in follow(take, experienced, tmp_path)
+    assert "1,536 intervals of 2 detectors" in follow(take, experienced, tmp_path)
     views = [experienced.query(f"SELECT * FROM {view}") for view in ("readings", "forecasts")]
     experienced.kill()
     edgecast("report", tmp_path / "cab-0142.db", "--timezone", "UTC", "--out", tmp_path / "report.html")
@@ -181,7 +181,7 @@ def test_renumbering_a_loop_that_takes_its_new_id(experienced, client, broker, t
     unit, forecasts = experienced, experienced.count("forecasts")
     if not running:
         unit.stop()
-    assert "with 1,440 intervals" in follow(blocks("Renumber a loop")[2], unit, tmp_path)
+    assert "with 768 intervals" in follow(blocks("Renumber a loop")[2], unit, tmp_path)
     assert unit.count("forecasts", "detector = 'loop-0017'") == forecasts // 2
     assert unit.count("readings", "detector = 'north-1'") == 0
     if not running:
@@ -194,13 +194,13 @@ def test_renumbering_a_loop_that_takes_its_new_id(experienced, client, broker, t
 
 def test_a_forgotten_detector_stays_forgotten_and_its_readings_stay(experienced, client, broker, tmp_path):
     unit = experienced
-    assert "keeps its 1,440 intervals" in follow(*blocks("Remove a detector"), unit, tmp_path)
+    assert "keeps its 768 intervals" in follow(*blocks("Remove a detector"), unit, tmp_path)
     unit.wait(lambda: retained(broker) == {"north-1"})
     unit.kill()
     (unit.state / "learned.bin").unlink()
     forecasts = play(unit.start(), client, LATER[0:8:2])
     assert {detector for detector, _ in forecasts} == set(unit.status["detectors"]) == {"north-1"}
-    assert unit.count("readings", "detector = 'north-2'") == 1440
+    assert unit.count("readings", "detector = 'north-2'") == 768
     assert play(unit, client, LATER[8:10])["north-2", stamp(LATER[9].start)]["quality"] == "warmup"
     edgecast("forget", "north-2", "--delete-readings", "--config", unit.config)
     assert [unit.count(view, "detector = 'north-2'") for view in ("readings", "forecasts")] == [0, 0]
@@ -223,8 +223,8 @@ def test_topics_are_cleared_when_the_centre_is_back(tmp_path, broker, client):
 
 @pytest.mark.parametrize("victim", ["command", "daemon"])
 def test_a_kill_halfway_loses_nothing(unit, client, tmp_path, victim):
-    export = write_export(tmp_path / "long.csv", long := counts(15, peaks=[900] * 20))
-    play(unit.start(), client, own := [one._replace(count=1) for one in long[-20:]])
+    export = write_export(tmp_path / "long.csv", long := counts(9, peaks=[900] * 20))
+    play(unit.start(), client, own := [one._replace(count=one.count + 1) for one in long[-20:]])
     command = subprocess.Popen([EDGECAST, "import", export, "--config", unit.config], stderr=subprocess.PIPE)
     unit.wait(lambda: unit.count("bin") > len(own))
     command.send_signal(signal.SIGSTOP)

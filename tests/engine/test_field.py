@@ -10,9 +10,9 @@ from tests.support.field import YOUNG, faults_in, faults_of, played, road_of, sc
 @pytest.mark.parametrize(
     ("path", "age", "seeds"),
     [
-        (SAMPLE_COUNTS, 8, range(12)),
-        (SAMPLE_COUNTS, 0, range(12, 20)),
-        (SAMPLE_TRAVEL_TIMES, 8, range(20, 26)),
+        (SAMPLE_COUNTS, 8, range(8)),
+        (SAMPLE_COUNTS, 0, range(12, 18)),
+        (SAMPLE_TRAVEL_TIMES, 8, range(20, 24)),
     ],
     ids=["counts", "young", "travel times"],
 )

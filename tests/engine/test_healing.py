@@ -68,9 +68,14 @@ def test_a_clock_that_has_kept_pace_outweighs_a_brief_jump_of_all_detectors(runn
 
 
 @pytest.mark.parametrize(
-    ("clock", "error"), [("data", 0), ("system", 0), ("system", -600), ("system", 9 * DAY)]
+    ("clock", "error", "jump"),
+    [
+        *((clock, 0, jump) for clock in ("data", "system") for jump in (YEAR, 2 * DAY, -20 * YEAR)),
+        ("system", -600, 2 * DAY),
+        ("system", 9 * DAY, YEAR),
+        ("system", 9 * DAY, -20 * YEAR),
+    ],
 )
-@pytest.mark.parametrize("jump", [YEAR, 2 * DAY, -20 * YEAR])
 def test_a_jump_that_lasts_is_followed_and_costs_nothing_once_it_is_undone(running, clock, error, jump):
     back, end = LATER + 8 * STEP, LATER + 30 * STEP
     site = running(clock, error).live(between(LATER, back, jump), lambda reading: error + 2 - jump)

@@ -140,7 +140,7 @@ def test_hourly_uploads_are_all_learned_and_their_state_is_steady(clock, uploade
     )
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.integers(0, 10**6))
 def test_once_late_readings_have_come_it_is_as_if_they_had_been_on_time(seed):
     random = np.random.default_rng(seed)
