@@ -16,7 +16,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 from joblib import Memory, Parallel, delayed
-from variations import Table, variations
+from variations import ReadingGrid, variations
 
 from edgecast.engine.model import PRIOR_HORIZONS, Model
 from edgecast.engine.site import Engine
@@ -36,7 +36,7 @@ IGNORED = ("hour", "minutes_ahead")
 def examples_of(path: Path) -> Examples:
     recording = read_files([path], FileOptions())
     random = np.random.default_rng(zlib.crc32(path.name.encode()))
-    real = Table.of(recording)
+    real = ReadingGrid.of(recording)
     parts = []
     for table in [real, *variations(real, random)]:
         horizons = tuple(horizon for horizon in PRIOR_HORIZONS if horizon * table.interval <= 4 * 3600)

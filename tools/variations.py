@@ -34,9 +34,6 @@ class ReadingGrid:
             yield Reading(f"d{column:03}", self.first + row * self.interval, *values, self.interval)
 
 
-Table = ReadingGrid  # the old name that train_shipped_model.py imports
-
-
 def variations(grid: ReadingGrid, random: np.random.Generator) -> Iterator[ReadingGrid]:
     """Each starts cold at a random date, and is at most 5,000 intervals long."""
     shapes = [grid]

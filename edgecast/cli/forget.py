@@ -9,7 +9,7 @@ from edgecast.text import counted
 
 
 @click.command()
-@click.argument("detectors", nargs=-1, required=True, metavar="DETECTOR...")
+@click.argument("detectors", nargs=-1, required=True, type=detector_name, metavar="DETECTOR...")
 @config_option
 @click.option("--delete-readings", is_flag=True, help="Delete its readings and forecasts from the log too.")
 @click.option("--imported", is_flag=True, help="Undo an import: delete only what came from exports.")
@@ -23,7 +23,7 @@ def command(detectors: tuple[str, ...], path: Path | None, delete_readings: bool
     from edgecast.history.access import edit_detector
 
     config = unit_config(path)
-    for name in [detector_name(None, None, detector) or "" for detector in detectors]:
+    for name in detectors:
         rows = edit_detector(
             config, Forget(name, "imported" if imported else "all" if delete_readings else "nothing")
         )

@@ -17,7 +17,7 @@ from edgecast.text import listed
 @FILES
 @config_option
 @click.option(
-    "--detector", callback=detector_name, metavar="NAME", help="For files of one detector: its name here."
+    "--detector", type=detector_name, metavar="NAME", help="For files of one detector: its name here."
 )
 @click.option("--state-dir", type=click.Path(path_type=Path), help="In place of the config's `state_dir`.")
 @table_options

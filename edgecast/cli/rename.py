@@ -10,8 +10,8 @@ from edgecast.text import counted
 
 
 @click.command()
-@click.argument("old", callback=detector_name)
-@click.argument("new", callback=detector_name)
+@click.argument("old", type=detector_name)
+@click.argument("new", type=detector_name)
 @config_option
 @click.option("--force", is_flag=True, help="Join two histories even if they differ in many intervals.")
 def command(old: str, new: str, path: Path | None, force: bool) -> None:
@@ -21,12 +21,13 @@ def command(old: str, new: str, path: Path | None, force: bool) -> None:
     counts, and the other stays in the log under OLD.
     """
     from edgecast.daemon.control.protocol import Rename
+    from edgecast.formats.topics import logged_name
     from edgecast.history.access import edit_detector
 
     config = unit_config(path)
     if old == new:
         raise UsageError("OLD and NEW are the same")
-    if new in config.aliases and new not in config.aliases.values():
+    if logged_name(new, config.aliases) != new:
         raise UsageError(
             f"[aliases] logs {new} as {config.aliases[new]}; to use the name {new}, remove that line and "
             "reload the daemon first"

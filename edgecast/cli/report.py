@@ -43,9 +43,9 @@ def command(
     """
     from edgecast.config import DEFAULT_CONFIG, load_config
     from edgecast.engine.settings import offsets_of
-    from edgecast.files.database import is_database
     from edgecast.formats.calendar import zone_named
     from edgecast.store.folder import DATABASE_FILE
+    from edgecast.store.reader import is_database
     from edgecast.store.snapshot import SNAPSHOT_FILE, load_snapshot
 
     if not (config or database or DEFAULT_CONFIG.exists()):

@@ -34,9 +34,10 @@ def unit_config(path: Path | None) -> Config:
         raise
 
 
-def detector_name(ctx: click.Context | None, param: click.Parameter | None, name: str | None) -> str | None:
+def detector_name(name: str) -> str:
+    """A click type."""
     from edgecast.formats.topics import id_fault
 
-    if name is not None and (fault := id_fault(name)):
+    if fault := id_fault(name):
         raise click.BadParameter(f"the name {fault}")
     return name

@@ -12,7 +12,6 @@ from edgecast.files.notes import Unusable
 from edgecast.formats.payloads import MAX_VALUE
 from edgecast.formats.topics import logged_name
 from edgecast.store.reader import DatabaseReader
-from edgecast.store.reader import is_database as is_database
 
 # Part of an interval, or several, would pass for one, a wrong stamp for a right one, and only the operator
 # knew of the last. Late readings are true, and the engine judges stuck and impossible ones anew.

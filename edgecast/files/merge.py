@@ -9,6 +9,7 @@ from edgecast.errors import UsageError
 from edgecast.files.disk_rows import DETECTOR, FILE, LINE, PERIOD, STAMP, TIME, VALUES, DiskRows
 from edgecast.files.input_file import InputFile
 from edgecast.files.notes import Unusable
+from edgecast.text import counted
 
 REPLACED = Unusable("a later row has another value for the same detector and time")
 CROWDED = Unusable("another row is nearer to the start of the same interval")
@@ -87,4 +88,4 @@ class _Merger:
                     UsageError,
                 )
             if repeats:
-                file.notes.say(f"counted {repeats:,} repeated reading{'s' * (repeats > 1)} once")
+                file.notes.say(f"counted {counted(repeats, 'repeated reading')} once")

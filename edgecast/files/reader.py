@@ -14,7 +14,7 @@ from edgecast.engine.settings import FORECASTABLE, Settings, default_horizons, o
 from edgecast.errors import EdgecastError, UsageError
 from edgecast.files import names
 from edgecast.files.align import align
-from edgecast.files.database import database_rows, is_database
+from edgecast.files.database import database_rows
 from edgecast.files.disk_rows import DETECTOR, TIME, VALUES, DiskRows, Row
 from edgecast.files.input_file import Detectors, InputFile
 from edgecast.files.layout import describe, find_layout
@@ -27,6 +27,7 @@ from edgecast.files.rows import RowReader
 from edgecast.files.stamps import has_day_and_month, proven_day_first
 from edgecast.files.table import open_table
 from edgecast.formats.calendar import holidays_of, zone_named
+from edgecast.store.reader import is_database
 from edgecast.text import listed
 
 STDIN = Path("-")

@@ -1,5 +1,5 @@
 """A unit's state folder, with the database's schema and every query on it.
 
-The daemon, which is the only writer, goes through `store.Store`. Everything else goes through
-`reader.DatabaseReader`, or `columns.ColumnReader` for arrays.
+Whoever holds the folder's lock writes through `store.Store`. Everything else reads through
+`reader.DatabaseReader`, `columns.ColumnReader` for arrays, or `history.HistoryReader` for whole rows.
 """

@@ -109,14 +109,12 @@ def forget_bins(connection: sqlite3.Connection, span: Span, detector: str) -> Co
     return Counter(kept=connection.execute(update, (*span, detector)).rowcount)
 
 
-def delete_rows(connection: sqlite3.Connection, span: Span, detector: str, table: str) -> Counter[str]:
-    deleted = connection.execute(f"DELETE FROM {table} WHERE {_where(table)}", (*span, detector)).rowcount
+def delete_rows(
+    connection: sqlite3.Connection, span: Span, detector: str, table: str, only_imported: bool = False
+) -> Counter[str]:
+    delete = f"DELETE FROM {table} WHERE {_where(table)}" + " AND imported" * only_imported
+    deleted = connection.execute(delete, (*span, detector)).rowcount
     return Counter(deleted=deleted if table == "bin" else 0)
-
-
-def delete_imported(connection: sqlite3.Connection, span: Span, detector: str) -> Counter[str]:
-    delete = f"DELETE FROM bin WHERE imported AND {_where('bin')}"
-    return Counter(deleted=connection.execute(delete, (*span, detector)).rowcount)
 
 
 def has_bins(connection: sqlite3.Connection, detector: str) -> bool:

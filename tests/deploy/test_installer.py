@@ -18,7 +18,7 @@ from deploy.installer.bundle import PYTHON, Bundle
 from deploy.installer.machine import LiveSystem, OfflineSystem
 from deploy.installer.steps import import_history, install
 from edgecast.config import load_config
-from tests.support.broker import Broker, Client, program, wait_for
+from tests.support.broker import Client, program, wait_for
 from tests.support.command import ROOT
 from tests.support.daemon import SITE, T0, Daemon
 from tests.support.history import write_export
@@ -80,12 +80,6 @@ class Scratch(LiveSystem):
     @property
     def releases(self):
         return sorted(path.name.split("-")[0] for path in (self.home / "releases").iterdir())
-
-
-@pytest.fixture
-def broker(tmp_path):
-    with Broker(tmp_path) as broker:
-        yield broker
 
 
 @pytest.fixture

@@ -114,7 +114,7 @@ class Editor:
             row_edits["forecast"] = partial(edits.rename_forecasts, old=old, new=edit.new)
         elif edit.delete == "imported":
             log.info("deleting what was imported of detector %r", old)
-            row_edits["bin"] = partial(edits.delete_imported, detector=old)
+            row_edits["bin"] = partial(edits.delete_rows, detector=old, table="bin", only_imported=True)
         elif edit.delete == "all":
             log.info("deleting detector %r", old)
             row_edits = {t: partial(edits.delete_rows, detector=old, table=t) for t in ("bin", "forecast")}

@@ -12,8 +12,9 @@ from typing import Any
 from distributed import Client, KilledWorker, wait
 
 from edgecast.errors import EdgecastError, UsageError
-from edgecast.files.database import is_database, whole_database
+from edgecast.files.database import whole_database
 from edgecast.lab.fleet.jobs import SiteJob, SiteResult, error_text, run_job
+from edgecast.store.reader import is_database
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
