@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from datetime import date, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,6 +28,11 @@ if TYPE_CHECKING:
     metavar="FORECASTS.csv",
     help="Write every forecast to this file.",
 )
+@click.option(
+    "--score-from",
+    metavar="DAY",
+    help="Learn from all, but score only from this local day, such as 2026-03-17.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the scorecard as JSON.")
 @click.option("--report", type=NEW_FILE, metavar="REPORT.html", help="Also write one HTML page (extra: lab).")
 @click.option("--fleet", is_flag=True, help="Treat each file as a site of its own, and score them all.")
@@ -38,6 +44,7 @@ def command(
     files: tuple[Path, ...],
     options: FileOptions,
     out: Path | None,
+    score_from: str | None,
     as_json: bool,
     report: Path | None,
     fleet: bool,
@@ -53,19 +60,44 @@ def command(
     edgecast replay counts.csv --timezone Europe/Berlin --out forecasts.csv
     edgecast replay --fleet cabinets/*/edgecast.db
     """
+    day = None if score_from is None else _day(score_from, options.day_first)
     if fleet or scheduler:
         if out or report:
             option = "--out" if out else "--report"
             raise UsageError(f"{option} is for one site; replay that site's file without --fleet")
-        _replay_fleet(files, options, as_json, jobs, scheduler)
+        _replay_fleet(files, options, day, as_json, jobs, scheduler)
     elif jobs:
         raise UsageError("--jobs goes with --fleet")
     else:
-        _replay_site(files, options, as_json, out, report)
+        _replay_site(files, options, day, as_json, out, report)
+
+
+def _day(text: str, day_first: bool | None) -> date:
+    """In any spelling that a file may have."""
+    from edgecast.engine.durations import DAY
+    from edgecast.files.notes import Unusable, quoted
+    from edgecast.files.stamps import EPOCH, DateTimeParser
+
+    orders = [day_first] if day_first is not None else [True] if "." in text else [True, False]
+    stamps = set()
+    for order in orders:
+        with suppress(Unusable):
+            stamps.add(DateTimeParser(order).read(text))
+    if len(stamps) > 1:
+        raise UsageError(f"--score-from: {quoted(text)} could be two days; write it as YYYY-MM-DD")
+    for stamp in stamps:
+        if stamp.wall % DAY == 0 and stamp.offset is None:
+            return EPOCH.date() + timedelta(seconds=stamp.wall)
+    raise UsageError(f"--score-from: {quoted(text)} is not a day; give one such as 2026-03-17")
 
 
 def _replay_site(
-    files: tuple[Path, ...], options: FileOptions, as_json: bool, out: Path | None, report: Path | None
+    files: tuple[Path, ...],
+    options: FileOptions,
+    score_from: date | None,
+    as_json: bool,
+    out: Path | None,
+    report: Path | None,
 ) -> None:
     from edgecast.formats.forecasts_csv import ForecastWriter
     from edgecast.formats.model_file import load_model
@@ -81,8 +113,8 @@ def _replay_site(
             raise UsageError("--out and --report name the same file")
     model = load_model(options.model)
     recording = read_with_progress(files, options)
-    backtest = Backtest(recording, model)
-    recorder = ReplayRecorder(recording, backtest.engine) if report else None
+    backtest = Backtest(recording, model, score_from)
+    recorder = ReplayRecorder(recording, backtest.engine, backtest.since) if report else None
     with ExitStack() as stack:
         file = out and stack.enter_context(click.open_file(out, "w", encoding="utf-8"))
         writer = file and ForecastWriter(file, recording.interval, recording.settings.horizons)
@@ -101,7 +133,12 @@ def _replay_site(
 
 
 def _replay_fleet(
-    files: tuple[Path, ...], options: FileOptions, as_json: bool, processes: int | None, scheduler: str | None
+    files: tuple[Path, ...],
+    options: FileOptions,
+    score_from: date | None,
+    as_json: bool,
+    processes: int | None,
+    scheduler: str | None,
 ) -> None:
     from edgecast.formats.calendar import holidays_of, zone_named
     from edgecast.formats.model_file import load_model
@@ -115,7 +152,7 @@ def _replay_fleet(
     load_model(options.model)
     holidays_of(options.holidays)
     zone_named(options.timezone or "UTC")
-    jobs = jobs_for(files, options)
+    jobs = jobs_for(files, options, score_from)
     if scheduler:
         from edgecast.lab.fleet.cluster import run_on_cluster
 
@@ -127,6 +164,6 @@ def _replay_fleet(
     for site in result.sites:
         for note in site.scorecard.notes if site.scorecard else ():
             click.echo(note, err=True)
-    click.echo(scorecard.as_json(result) if as_json else as_text(result))
+    click.echo(scorecard.as_json(result) if as_json else as_text(result, score_from))
     if failed := [site.error for site in result.sites if site.error]:
         raise EdgecastError(f"{len(failed)} of {len(jobs)} sites failed, the first being {failed[0]}")

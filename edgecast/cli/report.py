@@ -19,6 +19,9 @@ from edgecast.errors import EdgecastError, UsageError
 @click.option("--out", required=True, type=NEW_FILE, metavar="REPORT.html", help="The page to write.")
 @click.option("--timezone", metavar="ZONE", help="The road's zone. Default: the config's, or UTC.")
 @click.option(
+    "--holidays", metavar="REGION", help="Public holidays, which have no peak. Default: the config's."
+)
+@click.option(
     "--days", type=click.IntRange(1), metavar="N", help="Cover only the last N days of the log. Default: all."
 )
 @click.option(
@@ -29,6 +32,7 @@ def command(
     config: Path | None,
     out: Path,
     timezone: str | None,
+    holidays: str | None,
     days: int | None,
     detectors: tuple[str, ...],
 ) -> None:
@@ -43,7 +47,7 @@ def command(
     """
     from edgecast.config import DEFAULT_CONFIG, load_config
     from edgecast.engine.settings import offsets_of
-    from edgecast.formats.calendar import zone_named
+    from edgecast.formats.calendar import holidays_of, zone_named
     from edgecast.store.folder import DATABASE_FILE
     from edgecast.store.reader import is_database
     from edgecast.store.snapshot import SNAPSHOT_FILE, load_snapshot
@@ -59,12 +63,13 @@ def command(
     if not is_database(database):
         raise EdgecastError(f"{database} is no edgecast.db; for CSV files, use `edgecast replay --report`")
     zone = zone_named(timezone or (unit.timezone if unit else "UTC"))
+    days_off = holidays_of(holidays or (unit.holidays if unit else None))
     check_page(out, config, database, Path(f"{database}-wal"), database.with_name(SNAPSHOT_FILE))
 
     from edgecast.lab.report.from_log import read_log
     from edgecast.lab.report.page import ReportSource, page
 
-    data = read_log(database, offsets_of(zone), days, detectors)
+    data = read_log(database, offsets_of(zone), days, detectors, days_off)
     if not (timezone or unit):
         data.notes.append("Times are in UTC. For local time, give --timezone or --config.")
     # Under another name, it may share a folder with what another unit learned.

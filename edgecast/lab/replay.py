@@ -1,14 +1,21 @@
 """Drive an engine over recorded readings."""
 
+from calendar import timegm
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from datetime import date
+from itertools import count, islice
 
+from edgecast.engine.durations import DAY
+from edgecast.engine.grid import edge_before
 from edgecast.engine.metrics import pooled
 from edgecast.engine.model import Model
-from edgecast.engine.records import Output, Reading
+from edgecast.engine.records import Output, Reading, Series
 from edgecast.engine.site import Engine
+from edgecast.errors import UsageError
 from edgecast.files import Recording
-from edgecast.lab.scorecard import FaultCounter, Scorecard
+from edgecast.lab.conditions import CONDITIONS, OVERALL, conditions_of
+from edgecast.lab.scorecard import ConditionScores, FaultCounter, Scorecard
+from edgecast.lab.scorer import Scorer
 from edgecast.text import utc_stamp
 
 BATCH = 2048  # readings between two drains
@@ -36,21 +43,26 @@ def replay(
 class Backtest:
     """A replay from a cold start. Go through `outputs` once; then `scorecard` is complete."""
 
-    def __init__(self, recording: Recording, model: Model) -> None:
+    def __init__(self, recording: Recording, model: Model, score_from: date | None = None) -> None:
+        self.since = _first_start(recording, score_from) if score_from else None
         self.engine = Engine(recording.settings, model)
-        self._recording, self._model = recording, model
+        self._recording, self._model, self._score_from = recording, model, score_from
+        self._scorer = Scorer(recording.detectors, recording.settings, self.since)
         self._faults = FaultCounter()
 
     def outputs(self, advance: Callable[[int], None] = lambda readings: None) -> Iterator[Output]:
         for output in replay(self.engine, self._recording, advance):
             self._faults.add(output.bins)
+            self._scorer.add(output, self.engine.learned_until or 0)
             yield output
 
     def scorecard(self) -> Scorecard:
         recording = self._recording
-        scores = sorted(
-            self.engine.scores(), key=lambda score: (score.detector, score.quantity, score.horizon)
-        )
+        series = sorted({Series(score.detector, score.quantity) for score in self.engine.scores()})
+        scores, conditions = self._scorer.scores(series, OVERALL), {}
+        for name, definition in conditions_of(*recording.quantities).items():
+            own = self._scorer.scores([s for s in series if s.quantity in CONDITIONS[name].quantities], name)
+            conditions[name] = ConditionScores(definition, pooled(own), own)
         return Scorecard(
             interval=recording.interval,
             horizons=recording.settings.horizons,
@@ -64,4 +76,17 @@ class Backtest:
             scores=scores,
             not_learned=self._faults.by_detector(),
             notes=recording.notes,
+            score_from=self._score_from,
+            conditions=conditions,
         )
+
+
+def _first_start(recording: Recording, day: date) -> int:
+    """Of the intervals of a local day. It is searched for, since a change of the clocks may skip midnight."""
+    settings, midnight = recording.settings, timegm(day.timetuple())
+    starts = count(edge_before(midnight - DAY, settings.interval, settings.phase), settings.interval)
+    first = next(start for start in starts if start + settings.utc_offset(start) >= midnight)
+    if first > recording.last:
+        last_day = utc_stamp(recording.last + settings.utc_offset(recording.last)).partition("T")[0]
+        raise UsageError(f"--score-from {day} is after the last reading, which is of {last_day}")
+    return first

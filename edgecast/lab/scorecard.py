@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from datetime import date
 from typing import Any
 
 import msgspec
 
 from edgecast.engine.records import OK, Bin, Score
+from edgecast.lab.conditions import OVERALL, conditions_of
 from edgecast.text import UNITS, counted, duration, horizon_label, number
 from edgecast.text.table import table
 
@@ -29,6 +31,18 @@ average at that time of week. in band: should be near 80%. MAPE leaves out true 
 GEH is taken on each interval, scaled to an hourly flow."""
 
 
+# Scores, each with the name of its row and its interval.
+Rows = Sequence[tuple[str, Score, int]]
+
+
+class ConditionScores(msgspec.Struct, frozen=True):
+    """The scorecard's rows, over the intervals in which one condition held."""
+
+    definition: str
+    overall: list[Score]
+    scores: list[Score]
+
+
 class Scorecard(msgspec.Struct, frozen=True):
     """Encoded, it is what `replay --json` prints."""
 
@@ -43,7 +57,9 @@ class Scorecard(msgspec.Struct, frozen=True):
     overall: list[Score]  # per quantity and horizon
     scores: list[Score]  # per series and horizon
     not_learned: dict[str, dict[str, int]]  # intervals, by detector and reason
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...]
+    score_from: date | None
+    conditions: dict[str, ConditionScores]
 
 
 class FaultCounter:
@@ -84,30 +100,40 @@ def as_json(card: Any) -> str:
 
 def layout(
     headline: str,
+    score_from: date | None,
     heading: str,
-    groups: Sequence[Sequence[tuple[Score, int]]],
+    groups: Sequence[Rows],
+    by_condition: Sequence[Rows],
     notes: dict[str, dict[str, str]],
 ) -> str:
-    """A table per quantity, from groups of scores and their intervals. Then the notes, by title and name."""
-    lines, headings = [headline, ""], [heading, "horizon", *(title for title, _ in COLUMNS.values())]
-    for quantity, unit in UNITS.items():
-        blocks = [[_cells(*row) for row in group if row[0].quantity == quantity] for group in groups]
-        if any(blocks):
-            per = " per interval" if quantity == "count" else ""
-            lines += [f"{quantity} ({unit}{per})", *table(headings, *filter(None, blocks)), ""]
+    """Per quantity, a table of the groups and one by condition. Then the notes, by title and name."""
+    lines = [headline, f"Only forecasts for {score_from} and later are scored."] if score_from else [headline]
+    lines.append("")
+    quantities = {score.quantity for group in groups for _, score, _ in group}
+    for quantity in filter(quantities.__contains__, UNITS):
+        per = " per interval" if quantity == "count" else ""
+        lines.append(f"{quantity} ({UNITS[quantity]}{per})")
+        lines += [*_table(heading, groups, quantity), "", *_table("intervals", by_condition, quantity), ""]
     for title, texts in notes.items():
         if texts:
             lines += [title, *(f"{name}: {text}" for name, text in texts.items()), ""]
-    return "\n".join([*lines, LEGEND])
+    definitions = (f"{name}: {text}" for name, text in conditions_of(*quantities).items())
+    return "\n".join([*lines, LEGEND, *definitions])
 
 
-def _cells(score: Score, interval: int) -> list[str]:
+def _table(heading: str, groups: Sequence[Rows], quantity: str) -> list[str]:
+    blocks = [[_cells(*row) for row in group if row[1].quantity == quantity] for group in groups]
+    return table([heading, "horizon", *(title for title, _ in COLUMNS.values())], *filter(None, blocks))
+
+
+def _cells(name: str, score: Score, interval: int) -> list[str]:
     figures = (number(getattr(score, field), spec, missing="-") for field, (_, spec) in COLUMNS.items())
-    return [score.detector, horizon_label(score.horizon, interval), *figures]
+    return [name, horizon_label(score.horizon, interval), *figures]
 
 
 def as_text(card: Scorecard) -> str:
     groups = [card.scores, card.overall] if card.detectors > 1 else [card.scores]
+    by_condition = {OVERALL: card.overall} | {name: one.overall for name, one in card.conditions.items()}
     faults = {
         detector: ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
         for detector, counts in card.not_learned.items()
@@ -115,7 +141,9 @@ def as_text(card: Scorecard) -> str:
     return layout(
         f"{card.readings:,} readings of {counted(card.detectors, 'detector')}, "
         f"in intervals of {duration(card.interval)}, from {card.first} to {card.last}",
+        card.score_from,
         "detector",
-        [[(score, card.interval) for score in group] for group in groups],
+        [[(score.detector, score, card.interval) for score in group] for group in groups],
+        [[(name, score, card.interval) for score in group] for name, group in by_condition.items()],
         {"Intervals that looked faulty, and were not learned from": faults},
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
 import msgspec
@@ -26,12 +27,13 @@ class SiteJob:
     site: str
     path: Path
     options: FileOptions
+    score_from: date | None
 
     def failed(self, why: str) -> SiteResult:
         return SiteResult(self.site, str(self.path), error=why)
 
 
-def jobs_for(files: Sequence[Path], options: FileOptions) -> list[SiteJob]:
+def jobs_for(files: Sequence[Path], options: FileOptions, score_from: date | None = None) -> list[SiteJob]:
     """A site is named after its file, or after its folder where files share a name, as edgecast.db does."""
     if Path("-") in files:
         raise UsageError("--fleet needs files, not standard input")
@@ -40,13 +42,13 @@ def jobs_for(files: Sequence[Path], options: FileOptions) -> list[SiteJob]:
         names = [name_of(path) for path in paths]
         if len(set(names)) == len(names):
             break
-    return [SiteJob(name, path, options) for name, path in zip(names, paths, strict=True)]
+    return [SiteJob(name, path, options, score_from) for name, path in zip(names, paths, strict=True)]
 
 
 def run_job(job: SiteJob, copy: Path | None = None, model_copy: Path | None = None) -> SiteResult:
     try:
         recording = read_files([copy or job.path], job.options, shown_as=[str(job.path)])
-        backtest = Backtest(recording, load_model(model_copy or job.options.model))
+        backtest = Backtest(recording, load_model(model_copy or job.options.model), job.score_from)
         for _ in backtest.outputs():
             pass
         return SiteResult(job.site, str(job.path), backtest.scorecard())
@@ -56,7 +58,7 @@ def run_job(job: SiteJob, copy: Path | None = None, model_copy: Path | None = No
 
 def error_text(error: BaseException, path: Path) -> str:
     if isinstance(error, EdgecastError):
-        return str(error)
+        return str(error) if str(path) in str(error) else f"{path}: {error}"
     if isinstance(error, FileNotFoundError):
         return f"{path}: no such file"
     return f"{path}: {error.strerror if isinstance(error, OSError) and error.strerror else repr(error)}"

@@ -1,13 +1,15 @@
 """How well a fleet's sites were forecast, as data and as a table."""
 
 from collections.abc import Iterator, Sequence
+from datetime import date
 
 import msgspec
 
 from edgecast.engine.metrics import pooled
 from edgecast.engine.records import Score
+from edgecast.lab.conditions import CONDITIONS, OVERALL
 from edgecast.lab.fleet.jobs import SiteJob, SiteResult
-from edgecast.lab.scorecard import layout
+from edgecast.lab.scorecard import Rows, layout
 from edgecast.text import counted, duration
 
 
@@ -16,35 +18,44 @@ class FleetScorecard(msgspec.Struct, frozen=True):
 
     overall: dict[int, list[Score]]  # by interval, as errors of different intervals do not add up
     sites: list[SiteResult]
+    conditions: dict[str, dict[int, list[Score]]]  # each as `overall`
 
 
 def fleet_scorecard(jobs: Sequence[SiteJob], results: Iterator[SiteResult]) -> FleetScorecard:
     by_name = {site.site: site for site in results}
     sites = [by_name[job.site] for job in jobs]
     cards = [site.scorecard for site in sites if site.scorecard]
-    overall = {
-        interval: pooled(score for card in cards if card.interval == interval for score in card.scores)
-        for interval in sorted({card.interval for card in cards})
+    conditions = {
+        name: _by_interval([(one.interval, one.conditions[name].scores) for one in having])
+        for name in CONDITIONS
+        if (having := [card for card in cards if name in card.conditions])
     }
-    return FleetScorecard(overall, sites)
+    return FleetScorecard(_by_interval([(card.interval, card.scores) for card in cards]), sites, conditions)
 
 
-def as_text(fleet: FleetScorecard) -> str:
-    cards = {site.site: site.scorecard for site in fleet.sites if site.scorecard}
-    each = [
-        (msgspec.structs.replace(score, detector=name), card.interval)
-        for name, card in cards.items()
-        for score in card.overall
-    ]
-    together = [
-        (msgspec.structs.replace(score, detector=f"all at {duration(interval)}"), interval)
-        for interval, scores in fleet.overall.items()
+def _by_interval(sites: Sequence[tuple[int, list[Score]]]) -> dict[int, list[Score]]:
+    return {
+        interval: pooled(score for own, scores in sites if own == interval for score in scores)
+        for interval in sorted({interval for interval, _ in sites})
+    }
+
+
+def _rows(name: str, by_interval: dict[int, list[Score]]) -> Rows:
+    return [
+        (f"{name} at {duration(interval)}", score, interval)
+        for interval, scores in by_interval.items()
         for score in scores
     ]
+
+
+def as_text(fleet: FleetScorecard, score_from: date | None) -> str:
+    cards = {site.site: site.scorecard for site in fleet.sites if site.scorecard}
+    each = [(name, score, card.interval) for name, card in cards.items() for score in card.overall]
+    by_condition = [_rows(*one) for one in ({OVERALL: fleet.overall} | fleet.conditions).items()]
     readings = sum(card.readings for card in cards.values())
     detectors = counted(sum(card.detectors for card in cards.values()), "detector")
     faulty = {name: ", ".join(card.not_learned) for name, card in cards.items() if card.not_learned}
     failed = {site.site: site.error for site in fleet.sites if site.error}
     headline = f"{len(cards)} of {len(fleet.sites)} sites: {readings:,} readings of {detectors}"
     notes = {"Detectors with intervals that looked faulty": faulty, "Failed": failed}
-    return layout(headline, "site", [each, together], notes)
+    return layout(headline, score_from, "site", [each, _rows("all", fleet.overall)], by_condition, notes)

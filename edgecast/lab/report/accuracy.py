@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from edgecast.arrays import Floats, Ints
+from edgecast.arrays import Bools, Floats, Ints
 from edgecast.engine.durations import DAY, HOUR, WEEK
 from edgecast.engine.metrics import ErrorSums, error_terms, ratio
+from edgecast.lab.conditions import CONDITIONS, conditions_of
 from edgecast.lab.report.scope import Chunk, ReportScope
 
 MAX_PERIODS = 120
@@ -69,17 +70,21 @@ class ErrorBreakdown:
         self.first_period = scope.first - (first - self._zero)
         shape = len(scope.horizons), len(ReportSums._fields)
         self.by_series = np.zeros((len(scope.series), *shape))
+        self._by_condition = np.zeros((len(CONDITIONS), *self.by_series.shape))
         self.by_hour = np.zeros((24, len(scope.quantities), *shape))
         self.by_period = np.zeros(
             (max(last - self._zero, 0) // self.period + 1, len(scope.quantities), *shape)
         )
 
-    def add(self, observed: Floats, local: Ints, due: Floats, weekly: Floats) -> None:
-        """`observed` is NaN where there was no good reading."""
+    def add(self, observed: Floats, local: Ints, due: Floats, weekly: Floats, conditions: Bools) -> None:
+        """`observed` is NaN where there was no good reading. `conditions` is from the `Classifier`."""
         value, low, high, last = np.moveaxis(due, 3, 0)
         truth = np.where(np.isnan(value + last), np.nan, observed[:, :, None])
         terms = error_terms(value, low, high, last, weekly[:, :, None], truth, self._scope.interval)
         self.by_series += np.moveaxis(terms.sum(1), 0, -1)
+        # For each series and sum, (condition, interval) times (interval, horizon).
+        held = conditions.transpose(2, 0, 1).astype(float) @ terms.swapaxes(1, 2)
+        self._by_condition += held.transpose(2, 1, 3, 0)
         pooled = np.moveaxis(self._in_quantity @ terms, 0, -1)
         np.add.at(self.by_hour, local % DAY // HOUR, pooled)
         periods = np.clip((local - self._zero) // self.period, 0, len(self.by_period) - 1)
@@ -88,6 +93,12 @@ class ErrorBreakdown:
     def of_series(self, rows: int | Ints) -> list[ReportSums]:
         """One per horizon."""
         return [ReportSums.of(self.by_series[rows, column]) for column in range(len(self._scope.horizons))]
+
+    def by_condition(self, quantity: str) -> dict[str, list[ReportSums]]:
+        """Of the conditions that apply to the quantity, one per horizon."""
+        totals = self._by_condition[:, self._scope.rows_of(quantity)].sum(1)
+        sums = {name: list(map(ReportSums.of, own)) for name, own in zip(CONDITIONS, totals, strict=True)}
+        return {name: sums[name] for name in conditions_of(quantity)}
 
     def by_quantity(self) -> dict[str, list[ReportSums]]:
         """Of the quantities that have been scored."""

@@ -6,6 +6,7 @@ from edgecast.engine.durations import DAY
 from edgecast.engine.observe.baselines import Baselines
 from edgecast.engine.observe.profile import EPOCH_WEEKDAY
 from edgecast.engine.settings import Settings
+from edgecast.lab.conditions import Classifier, measured
 from edgecast.lab.report.accuracy import ErrorBreakdown, ForecastAligner
 from edgecast.lab.report.blend import Blend
 from edgecast.lab.report.faults import FaultHistory
@@ -24,18 +25,20 @@ class ReportData:
         self.latest_days = LatestDays(scope)
         self.blend = Blend(scope)
         self.notes: list[str] = []
+        self._classifier = Classifier(scope.series, scope.interval, scope.holidays)
         self._aligner = ForecastAligner(scope)
 
     def add(self, chunk: Chunk) -> None:
         """In order of time. Chunks from before the scope prepare the baselines and date the faults."""
         local = self.scope.local(chunk.starts)
-        observed = good_values(chunk.states, chunk.values)
+        observed = measured(good_values(chunk.states, chunk.values), self.scope.series)
         slots = (local + EPOCH_WEEKDAY * DAY) // self.scope.interval
         last, weekly = self.baselines.learn_run(slots, observed)
         due = self._aligner.due(chunk, last)
+        conditions = self._classifier.classify(local, observed, weekly)
         self.faults.add(chunk)
         if chunk.starts[0] >= self.scope.first:
-            self.accuracy.add(observed, local, due, weekly)
+            self.accuracy.add(observed, local, due, weekly, conditions)
             self.latest_days.add(chunk, due)
 
     def note_strays(self, intervals: int) -> None:

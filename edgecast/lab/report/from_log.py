@@ -1,6 +1,7 @@
 """A report's data from a unit's database: the forecasts that it issued and the readings that it logged."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
+from datetime import date
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -16,18 +17,27 @@ from edgecast.text import duration
 
 
 def read_log(
-    path: Path, utc_offset: Callable[[int], int], days: int | None = None, detectors: Sequence[str] = ()
+    path: Path,
+    utc_offset: Callable[[int], int],
+    days: int | None = None,
+    detectors: Sequence[str] = (),
+    holidays: Container[date] = frozenset(),
 ) -> ReportData:
     """Of the last `days` of the log, and of these detectors. By default all."""
     try:
         with ColumnReader.open(path) as db:
-            return _report_data(db, path, utc_offset, days, detectors)
+            return _report_data(db, path, utc_offset, days, detectors, holidays)
     except (ValueError, TypeError) as error:
         raise unreadable(path, error) from error
 
 
 def _report_data(
-    db: ColumnReader, path: Path, utc_offset: Callable[[int], int], days: int | None, wanted: Sequence[str]
+    db: ColumnReader,
+    path: Path,
+    utc_offset: Callable[[int], int],
+    days: int | None,
+    wanted: Sequence[str],
+    holidays: Container[date],
 ) -> ReportData:
     latest = db.latest_horizons()
     if latest is None:
@@ -40,7 +50,7 @@ def _report_data(
     first, last = int(origins[0]), int(origins[-1])
     series = _chosen(db.series(first, last, interval), wanted, path)
     since = max(first, last + interval - days * DAY) if days else first
-    data = ReportData(ReportScope(series, interval, horizons, since, last, utc_offset))
+    data = ReportData(ReportScope(series, interval, horizons, since, last, utc_offset, holidays))
     data.note_strays(len(on_grid) - len(origins))
     if others := len(logged) - len(on_grid):
         data.notes.append(
@@ -68,7 +78,7 @@ def _add_history(db: ColumnReader, data: ReportData, start: int) -> None:
     lead = scope.horizons[-1] * scope.interval
     with Progress("Reading", (scope.end - start) // scope.interval, "intervals") as progress:
         while start < scope.end:
-            chunk = scope.blank(start, scope.first if start < scope.first else scope.end)
+            chunk = scope.blank(start)
             end = int(chunk.starts[-1]) + scope.interval
             _fill_readings(db, scope, chunk)
             if end + lead > scope.first:

@@ -6,25 +6,37 @@ import numpy as np
 
 from edgecast.engine.records import QUANTITIES, Bin, Output, Round, Series
 from edgecast.engine.site import Engine
+from edgecast.errors import UsageError
 from edgecast.files import Recording
 from edgecast.lab.report.data import ReportData
+from edgecast.lab.report.labels import local_time
 from edgecast.lab.report.scope import Chunk, ReportScope, state_code, without_strays
 
 
 class ReplayRecorder:
     """Pass the replay's outputs through `record`; then `data` is complete."""
 
-    def __init__(self, recording: Recording, engine: Engine) -> None:
+    def __init__(self, recording: Recording, engine: Engine, since: int | None = None) -> None:
+        """The report covers the intervals from `since` on."""
         settings, interval = recording.settings, recording.interval
         stamps = recording.starts()
         starts = np.unique(stamps - (stamps - settings.phase) % interval)
         self._starts = kept = without_strays(starts)
         series = tuple(Series(name, q) for name in recording.detectors for q in sorted(recording.quantities))
+        self._first, last = int(kept[0]), int(kept[-1])
+        first = max(self._first, since or self._first)
+        if first > last:
+            raise UsageError("from --score-from on there are only stray readings, which a report leaves out")
         scope = ReportScope(
-            series, interval, settings.horizons, int(kept[0]), int(kept[-1]), settings.utc_offset
+            series, interval, settings.horizons, first, last, settings.utc_offset, settings.holidays
         )
         self.data = ReportData(scope)
         self.data.note_strays(len(starts) - len(kept))
+        if first > self._first:
+            began = local_time(scope, self._first, "%-d %b %Y")
+            self.data.notes.append(
+                f"The replay began on {began}. What came before this period is not scored."
+            )
         self._scope, self._engine = scope, engine
         self._rows = {one: row for row, one in enumerate(series)}
         self._places = {
@@ -33,16 +45,16 @@ class ReplayRecorder:
         }
         self._bins: dict[int, dict[str, Bin]] = {}
         self._rounds: dict[int, list[Round]] = {}
-        self._chunk: Chunk | None = scope.blank(scope.first, scope.end)
+        self._chunk: Chunk | None = scope.blank(self._first)
 
     def record(self, outputs: Iterable[Output]) -> Iterator[Output]:
         for output in outputs:
             for logged in output.bins:
                 self._bins.setdefault(logged.start, {})[logged.detector] = logged
-            rounds = [one for one in output.rounds if self._scope.first <= one.origin <= self._scope.last]
+            rounds = [one for one in output.rounds if self._first <= one.origin <= self._scope.last]
             for one in rounds:
                 self._rounds.setdefault(one.origin, []).append(one)
-            self.data.blend.follow(rounds)
+            self.data.blend.follow([one for one in rounds if one.origin >= self._scope.first])
             # Until an interval is learned, the engine may still change its quality.
             self._flush(self._engine.learned_until or 0)
             yield output
@@ -53,7 +65,7 @@ class ReplayRecorder:
             self._fill(chunk)
             self.data.add(chunk)
             following = self._starts[np.searchsorted(self._starts, chunk.starts[-1], "right") :]
-            self._chunk = self._scope.blank(following[0], self._scope.end) if len(following) else None
+            self._chunk = self._scope.blank(following[0]) if len(following) else None
 
     def _fill(self, chunk: Chunk) -> None:
         for at, start in enumerate(chunk.starts.tolist()):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from edgecast.engine.forecast.members import MEMBERS
+from edgecast.lab.conditions import OVERALL, conditions_of
 from edgecast.lab.pages import render
 from edgecast.lab.report import charts, labels, summary
 from edgecast.lab.report.data import ReportData
@@ -52,6 +53,8 @@ def page(data: ReportData, source: ReportSource) -> str:
         members=[member.title for member in MEMBERS.values()],
         charts=charts,
         labels=labels,
+        conditions_of=conditions_of,
+        OVERALL=OVERALL,
         SITE=SITE,
         UNITS=UNITS,
     )

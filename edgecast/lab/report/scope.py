@@ -1,7 +1,8 @@
 """What a report covers, and the form in which a log or a replay hands over its data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from typing import NamedTuple
 
@@ -58,6 +59,7 @@ class ReportScope:
     first: int  # starts of the first and the last interval covered
     last: int
     utc_offset: Callable[[int], int]
+    holidays: Container[date] = frozenset()
 
     @property
     def end(self) -> int:
@@ -78,8 +80,9 @@ class ReportScope:
         """What the site's clocks showed, as epoch seconds."""
         return np.array([instant + self.utc_offset(instant) for instant in instants.tolist()], int)
 
-    def blank(self, start: int, end: int) -> Chunk:
-        """An empty chunk from `start`, as long as may be without passing `end`."""
+    def blank(self, start: int) -> Chunk:
+        """An empty chunk from `start`, as long as may be without crossing either end of the scope."""
+        end = self.first if start < self.first else self.end
         size, horizons = len(self.series), len(self.horizons)
         length = np.clip(CELLS_PER_CHUNK // (size * horizons), 1, DAY // self.interval)
         starts = np.arange(start, min(start + length * self.interval, end), self.interval)

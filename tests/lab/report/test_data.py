@@ -149,7 +149,7 @@ def test_every_gap_and_fault_is_found_whole(rows, data):
 
 def test_no_travel_time_is_owed_while_no_vehicle_passes():
     scope = ReportScope((Series("a", "count"), Series("a", "travel_time")), 300, (1,), T0, T0 + 600, OFFSETS)
-    chunk, faults = scope.blank(scope.first, scope.end), FaultHistory(scope)
+    chunk, faults = scope.blank(scope.first), FaultHistory(scope)
     chunk.values[:] = [[4, 50], [0, np.nan], [4, np.nan]]
     chunk.states[~np.isnan(chunk.values)] = GOOD
     faults.add(chunk)
