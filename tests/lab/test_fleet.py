@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -42,6 +43,19 @@ def test_each_file_is_a_site_and_bad_ones_fail_alone(folder, local):
     alone = json.loads(edgecast("replay", "--json", FILES[0], cwd=folder).stdout)
     assert local["sites"][0]["scorecard"] == alone
     assert local["overall"]["900"] == alone["overall"]
+    assert local["conditions"]["peak"]["900"] == alone["conditions"]["peak"]["overall"]
+    assert [score["points"] for score in local["conditions"]["peak"]["900"]] == [2 * 16] * 3
+
+
+def test_a_site_that_ends_before_the_first_scored_day_fails_alone(folder):
+    # In Karachi's time, north goes on to 02:15 of the next day and south does not.
+    for name, rows in {"north": long_form(40), "south": long_form(8)}.items():
+        (folder / f"{name}.csv").write_text(table(rows, form="{0:%FT%T}Z,{1},{2}"))
+    options = "--timezone", "Asia/Karachi", "--score-from", "2026-03-18", "--jobs", 1
+    shown = edgecast("replay", "--fleet", "north.csv", "south.csv", *options, cwd=folder, status=1).stdout
+    assert re.search(r"^overall at 15 min +1 \(15 min\) +20 ", shown, re.MULTILINE)
+    assert re.search(r"^peak at 15 min +1 \(15 min\) +0 +- ", shown, re.MULTILINE)
+    assert "south: south.csv: --score-from 2026-03-18 is after the last reading" in shown
 
 
 def test_a_process_that_dies_takes_only_its_own_site(folder):

@@ -125,6 +125,13 @@ def test_ids_cannot_run_as_formulas(tmp_path):
         ("--model small.csv", 1, "small.csv"),
         ("--fleet --out x.csv", 2, "one site"),
         ("--jobs 2", 2, "--fleet"),
+        ("--score-from soon", 2, "'soon' is not a day"),
+        ("--score-from=", 2, "'' is not a day"),
+        ("--score-from 2026-02-30", 2, "is not a day"),
+        ("--score-from 2026-03", 2, "is not a day"),
+        ("--score-from 2026-03-17T12:00", 2, "is not a day"),
+        ("--score-from 03/04/2026", 2, "could be two days"),
+        ("--score-from 2026-03-18", 2, "after the last reading, which is of 2026-03-17"),
     ],
 )
 def test_bad_usage_names_the_cause(small, monkeypatch, arguments, status, words):
@@ -132,6 +139,15 @@ def test_bad_usage_names_the_cause(small, monkeypatch, arguments, status, words)
     before = small.read_text()
     assert words in run(small, *arguments.split(), status=status).stderr
     assert small.read_text() == before
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ["2026-3-4", "20260304", "4.3.2026", "'4 March 2026'", "04/03/2026 --day-first", "3/4/26 --month-first"],
+)
+def test_the_first_scored_day_as_users_type_it(small, typed):
+    card = json.loads(run(small, "--json", "--score-from", *shlex.split(typed)).stdout)
+    assert (card["score_from"], card["overall"][0]["points"]) == ("2026-03-04", 2 * 23)
 
 
 def blocks(page, language):

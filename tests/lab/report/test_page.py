@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
@@ -62,6 +63,12 @@ def test_a_replay_in_a_browser(tmp_path):
     first_horizon = seen.tables[0][1]
     assert [first_horizon[index] for index in (0, 1, 4, 5)] == ["15 min", points, last, weekly]
     assert float(first_horizon[2]) == pytest.approx(float(mae), abs=0.056)
+    for condition in ("overall", "peak", "unusual"):
+        *_, points, _, _, _, _, _, band, last, _ = re.search(f"^{condition} .*", done.stdout, re.M)[0].split()
+        row = next(row for row in seen.tables[1] if row[0] == condition.capitalize())
+        assert [row[index] for index in (1, 2, 5, 7)] == ["15 min", points, last, band]
+    assert "Peak: 06:00-10:00 and 15:00-19:00 on workdays" in seen.text
+    assert "Congested" not in seen.text
 
 
 def test_a_running_unit_and_a_copy_of_its_database(tmp_path):
@@ -104,6 +111,16 @@ def test_a_running_unit_and_a_copy_of_its_database(tmp_path):
 def test_the_summary_follows_the_errors(tmp_path, days, factor, headline):
     counts, means = waves(int(days * 24), 4, HOUR)
     assert summary.of_forecasts(data_of(tmp_path, counts, factor * means)).headline == headline
+
+
+def test_a_units_peak_leaves_out_its_holidays(tmp_path):
+    good_friday = int(datetime(2026, 4, 3, tzinfo=UTC).timestamp())
+    counts, means = waves(48, 1, HOUR, good_friday - 24 * HOUR)
+    log = write_log(tmp_path / "db", counts, means, interval=HOUR, start=good_friday - 24 * HOUR)
+    invoke("report", log, "--timezone", "Europe/Berlin", "--holidays", "DE", "--out", tmp_path / "out")
+    errors = abs(counts - means)[[4, 5, 6, 7, 13, 14, 15, 16]]  # Thursday's, in UTC
+    row = rf"Peak</td><td>1 h</td>\s*<td>8</td><td>{errors.mean():.1f}<"
+    assert re.search(row, (tmp_path / "out").read_text())
 
 
 def test_a_handful_of_forecasts_is_not_judged(tmp_path):
