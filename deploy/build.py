@@ -11,7 +11,11 @@ from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[1]
 MACHINE = "aarch64"
-GLIBC_OF_PYTHON = {"3.11": 36, "3.13": 41}  # bookworm and trixie
+GLIBC_OF_PYTHON = {
+    "3.11": 36,
+    "3.13": 41,
+    "3.15": 36,
+}  # bookworm's own, trixie's own, and the latest on either
 _MAIN = "from installer.command import main\n\nmain()\n"
 
 

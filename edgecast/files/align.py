@@ -47,7 +47,7 @@ def align(
         rows = np.column_stack([chunk, period, stamp])
         rows[:, TIME] = nearest_edge(stamp, period, origin)
         lengths, which = np.unique(period, return_inverse=True)
-        tolerance = np.array([edge_tolerance(length) for length in lengths])[which]
+        tolerance = np.array([edge_tolerance(length) for length in lengths.tolist()])[which]
         moved += np.bincount(file[abs(rows[:, TIME] - stamp) > tolerance], minlength=len(files))
         rows[:, COUNT] *= np.where(per_hour[file], period / 3600, 1)
         rows[:, OCCUPANCY] /= np.where(percent[file], 100, 1)

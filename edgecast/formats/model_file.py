@@ -111,9 +111,9 @@ def _model_of(body: _Body, name: str) -> Model:
         msgspec.structs.replace(tree, features=[columns.get(feature, -1) for feature in tree.features])
         for tree in body.trees
     ]
-    linear = _rearranged(linear, body.features[: linear.shape[-1]], SIGNED)
+    weights = _rearranged(linear, body.features[: linear.shape[-1]], SIGNED)
     return Model(
-        name, linear, Forest(trees, len(TREE_INPUTS)), _rearranged(band, body.band_inputs, BAND_INPUTS)
+        name, weights, Forest(trees, len(TREE_INPUTS)), _rearranged(band, body.band_inputs, BAND_INPUTS)
     )
 
 

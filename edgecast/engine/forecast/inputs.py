@@ -8,11 +8,11 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from edgecast.arrays import Floats
+from edgecast.arrays import Bools, Floats
 from edgecast.engine.forecast.terms import LEAST_HEIGHT, Terms
 from edgecast.engine.observe.residuals import DAILY, LONG, MEDIUM
 
-Definitions = Mapping[str, Callable[[Terms], Floats | float]]
+Definitions = Mapping[str, Callable[[Terms], Floats | Bools | float]]
 
 # Departures from the profile, in noise units. All members use these.
 SIGNED: Definitions = {

@@ -105,7 +105,7 @@ class Checkpoints(Bank):
         The series concerned are run apart, so that the work does not grow with the size of the site.
         """
         (rows,) = np.logical_or.reduce([changed for _, changed in late.values()]).nonzero()
-        apart = Observer([self._series[row] for row in rows], self._settings)
+        apart = Observer([self._series[row] for row in rows.tolist()], self._settings)
         apart.carry_over(observer, len(self._series), rows.tolist())
         apart.profile.discard_block()
         flags, block = {}, None
