@@ -1,6 +1,6 @@
 """Train the model that ships in the package. docs/accuracy.md lists the data.
 
-    python tools/train_shipped_model.py m67=m67_counts.csv m67=m67_times.csv a40=a40.csv --out MODEL
+    python -m tools.train_shipped_model m67=m67_counts.csv m67=m67_times.csv a40=a40.csv --out MODEL
 
 Each file is forecast in the first quantity that it holds. With --leave-out FOLDER, a model is also
 trained without each road, which is the only kind that may be scored on that road.
@@ -16,7 +16,6 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 from joblib import Memory, Parallel, delayed
-from variations import ReadingGrid, variations
 
 from edgecast.engine.model import PRIOR_HORIZONS, Model
 from edgecast.engine.site import Engine
@@ -25,6 +24,7 @@ from edgecast.formats.model_file import save_model
 from edgecast.lab.replay import replay
 from edgecast.lab.train.examples import Collector, Examples, joined
 from edgecast.lab.train.fitting import Boosting, fit_band, fit_linear, fit_trees
+from tools.variations import ReadingGrid, variations
 
 REAL, VARIED = 50_000, 16_000  # examples per file and per variation, so that no road outweighs the rest
 # With 16 leaves a tree's mask is two bytes, which halves the evaluator's time and memory.
@@ -39,9 +39,13 @@ def examples_of(path: Path) -> Examples:
     real = ReadingGrid.of(recording)
     parts = []
     for table in [real, *variations(real, random)]:
-        horizons = tuple(horizon for horizon in PRIOR_HORIZONS if horizon * table.interval <= 4 * 3600)
+        interval = table.interval * table.summed
         settings = replace(
-            recording.settings, interval=table.interval, horizons=horizons, quantities=(table.quantity,)
+            recording.settings,
+            interval=interval,
+            horizons=tuple(horizon for horizon in PRIOR_HORIZONS if horizon * interval <= 4 * 3600),
+            quantities=(table.quantity,),
+            events=table.events,
         )
         collector = Collector(REAL if table is real else VARIED)
         for _ in replay(Engine(settings, Model.blank(), on_due=collector), table.readings()):

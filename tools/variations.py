@@ -1,4 +1,4 @@
-"""Real series as other roads might give them: coarser, finer, quieter, with incidents, shifts and gaps."""
+"""Real series as other roads might give them: coarser, finer, quieter, at a signal, and disturbed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -6,10 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edgecast.engine.durations import DAY
+from edgecast.engine.events import Event
 from edgecast.engine.records import Reading
 from edgecast.files import Recording
+from tests.support.signals import CONTROLS, stop_line_counts
 
 COUNT, TRAVEL_TIME, SPEED = range(3)
+LONGEST = 5000  # intervals of a variation
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,9 @@ class ReadingGrid:
     interval: int
     quantity: str
     values: np.ndarray  # (interval, detector, quantity); NaN where missing
+    summed: int = 1  # rows that make one of the engine's intervals
+    events: tuple[Event, ...] = ()
+    at_signal: bool = False
 
     @classmethod
     def of(cls, recording: Recording) -> "ReadingGrid":
@@ -35,18 +41,26 @@ class ReadingGrid:
 
 
 def variations(grid: ReadingGrid, random: np.random.Generator) -> Iterator[ReadingGrid]:
-    """Each starts cold at a random date, and is at most 5,000 intervals long."""
+    """Each starts cold at a random date."""
     shapes = [grid]
-    shapes += [_coarser(grid, interval) for interval in (600, 900, 1800, 3600) if _fits(grid, interval)]
+    coarser = [interval for interval in (600, 900, 1800, 3600) if _fits(grid, interval)]
+    shapes += [_coarser(grid, interval) for interval in coarser]
+    shapes += [replace(grid, summed=interval // grid.interval) for interval in coarser[:2]]
     if grid.quantity == "count":
+        if grid.interval == 900:
+            shapes += [_at_signal(grid, int(random.choice(some)), random) for some in ([60, 120, 180], [300])]
         if grid.interval > 300:
             shapes += [_finer(grid, 4 if grid.interval == 3600 else 3, random)] * 2
         if not np.isnan(grid.values[:, :, SPEED]).all() and np.isnan(grid.values[:, :, TRAVEL_TIME]).all():
             shapes += [_as_travel_time(grid)] * 2
     for shape in shapes:
-        start = int(random.integers(max(len(shape.values) - 5000, 0) + 1))
-        cut = replace(shape, first=shape.first + start * shape.interval, values=shape.values[start:][:5000])
-        yield _disturbed(cut, random)
+        cut = _cut(shape, LONGEST * shape.summed, random)
+        yield _disturbed(_with_events(cut, random) if random.random() < 0.3 else cut, random)
+
+
+def _cut(grid: ReadingGrid, rows: int, random: np.random.Generator) -> ReadingGrid:
+    start = int(random.integers(max(len(grid.values) - rows, 0) + 1))
+    return replace(grid, first=grid.first + start * grid.interval, values=grid.values[start:][:rows])
 
 
 def _fits(grid: ReadingGrid, interval: int) -> bool:
@@ -76,6 +90,36 @@ def _finer(grid: ReadingGrid, factor: int, random: np.random.Generator) -> Readi
     return ReadingGrid(grid.first, grid.interval // factor, "count", values)
 
 
+def _at_signal(grid: ReadingGrid, interval: int, random: np.random.Generator) -> ReadingGrid:
+    """A loop for each kind of control, twice over, with the shape of this road's demand."""
+    grid = _cut(grid, LONGEST * interval // grid.interval, random)
+    columns = []
+    for control in CONTROLS * 2:
+        counts = grid.values[:, random.choice(np.flatnonzero(np.nansum(grid.values[:, :, COUNT], 0))), COUNT]
+        (known,) = np.isfinite(counts).nonzero()
+        demand = np.convolve(np.interp(range(len(counts)), known, counts[known]), [0.25, 0.5, 0.25], "same")
+        demand *= random.uniform(400, 2000) * grid.interval / 3600 / np.quantile(demand, 0.995)
+        columns.append(stop_line_counts(demand, grid.interval, interval, control, random))
+    values = np.full((len(columns[0]), len(columns), 4), np.nan)
+    values[:, :, COUNT] = np.transpose(columns)
+    return ReadingGrid(grid.first, interval, "count", values, at_signal=True)
+
+
+def _with_events(grid: ReadingGrid, random: np.random.Generator) -> ReadingGrid:
+    """A crowd leaves every few days, at about the scheduled end."""
+    values, column = grid.values.copy(), COUNT if grid.quantity == "count" else TRAVEL_TIME
+    times = grid.first + grid.interval * (np.arange(len(values)) + 0.5)
+    width, jitter, hours = random.uniform(600, 2400), random.uniform(0, 1500), random.uniform(10, 23, 3)
+    sizes = np.nanmean(values[:, :, column]) * random.exponential(0.8, values.shape[1])
+    days = [day for day in range(grid.first // DAY, int(times[-1] // DAY)) if random.random() < 0.4]
+    ends = [int(day * DAY + random.choice(hours) * 3600) for day in days]
+    for end in ends:
+        shape = np.exp(-0.5 * np.square((times - random.normal(end + width, jitter)) / width))
+        extra = shape[:, None] * sizes * random.lognormal(0, 0.35) * (random.random() > 0.05)
+        values[:, :, column] += random.poisson(extra) if column == COUNT else extra
+    return replace(grid, values=values, events=tuple(Event("crowd", end - 7200, end) for end in ends))
+
+
 def _as_travel_time(grid: ReadingGrid) -> ReadingGrid:
     values = grid.values.copy()
     values[:, :, TRAVEL_TIME], values[:, :, SPEED] = 3600 / np.maximum(values[:, :, SPEED], 1), np.nan
@@ -99,7 +143,7 @@ def _disturbed(grid: ReadingGrid, random: np.random.Generator) -> ReadingGrid:
     if is_count:
         # Thinning keeps the noise that real counts of a quieter road would have.
         busy = np.nanmean(values[:, :, COUNT])
-        factors *= np.exp(random.uniform(np.log(min(15 / busy, 1)), 0))
+        factors *= 1 if grid.at_signal else np.exp(random.uniform(np.log(min(15 / busy, 1)), 0))
         counts = np.nan_to_num(values[:, :, COUNT]).astype(int)
         values[:, :, COUNT] = (
             factors // 1 * counts + random.binomial(counts, factors % 1) + 0 * values[:, :, COUNT]

@@ -34,6 +34,15 @@ class Reading(NamedTuple):
     period: int | None = None  # seconds covered; None leaves it to the spacing of the stamps
     partial: bool = False  # only part of the period was counted, so the count is a lower bound
     on_arrival: bool = False  # stamped by the unit, whose clock may have gone back; it replaces nothing
+    trend: float | None = None  # of the count, from the times of its vehicles; see `trend_of`
+
+
+def trend_of(lateness: float, period: int) -> float:
+    """The share by which a rate rises from the middle of a period to its end, by a fitted line.
+
+    `lateness` is the seconds by which the mean time of its vehicles lies after the middle.
+    """
+    return 6 * lateness / period
 
 
 class Moment(NamedTuple):

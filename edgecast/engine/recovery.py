@@ -6,7 +6,7 @@ from itertools import groupby, islice
 
 from edgecast.engine.durations import DAY
 from edgecast.engine.grid import edge_before
-from edgecast.engine.intake.binning import bin_of_readings, unlearned
+from edgecast.engine.intake.binning import bin_of_readings, unlearned, with_trends
 from edgecast.engine.intake.flags import flagged
 from edgecast.engine.intake.log import Log
 from edgecast.engine.intake.regrid import late_values, regridded
@@ -64,7 +64,7 @@ def learn_from_log(models: SeriesModels, log: Log, settings: Settings, until: in
             if bin_.qualities[0] == "wrong_period":
                 for covered, values in late_values(bin_):
                     shares.setdefault(min(covered, until), {})[bin_.detector] = values
-        observation = models.observe(start, {bin_.detector: bin_.fed for bin_ in bins})
+        observation = models.observe(start, {bin_.detector: with_trends(bin_) for bin_ in bins})
         models.learn(observation, forecast=start > until - REPLAYED * interval)
         yield
     models.learn_late(shares)

@@ -77,7 +77,10 @@ class SeriesModels:
 
     def issue(self, observation: Observation, chosen: Bools) -> None:
         # A series whose every reading was faulty has nothing to forecast from.
-        (rows,) = np.logical_and(chosen, observation.residuals.updates["count"]).nonzero()
+        known = observation.residuals.updates["count"] > 0
+        if closure := observation.closure:
+            known |= (closure.flow < 1).all(1)
+        (rows,) = (chosen & known).nonzero()
         if not len(rows):
             return
         quality = [
@@ -194,7 +197,12 @@ class SeriesModels:
         ]
 
     def _measured(self, values: Mapping[str, Values]) -> Floats:
-        return np.array([values.get(detector, NO_VALUES) for detector, _ in self.series], float)
+        rows = [values.get(detector, NO_VALUES) for detector, _ in self.series]
+        size = len(QUANTITIES)
+        own = (size + QUANTITIES.index(quantity) for _, quantity in self.series)
+        return np.array(
+            [(*row[:size], row[at] if row[size:] else None) for row, at in zip(rows, own, strict=True)], float
+        )
 
     def _drop_departed(self) -> None:
         """A series with a day of history keeps it for as long as the profile does, in case it returns."""

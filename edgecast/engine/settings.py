@@ -6,12 +6,14 @@ from datetime import date, datetime, tzinfo
 from typing import Literal
 
 from edgecast.engine.durations import DAY
+from edgecast.engine.events import Event
 from edgecast.engine.tuning import Tuning
 
 MIN_INTERVAL, MAX_INTERVAL = 60, 3600
 MAX_HORIZON = 96
 MAX_HORIZONS = 16
 BATCH = 12  # intervals that the models learn from together
+WEEKEND = (5, 6)  # from Monday as 0
 FORECASTABLE = ("count", "travel_time", "speed")
 DEFAULT_QUANTITIES = ("count", "travel_time")
 
@@ -44,6 +46,8 @@ class Settings:
     quantities: tuple[str, ...] = DEFAULT_QUANTITIES  # those forecast; the others are inputs only
     utc_offset: Callable[[int], int] = _utc
     holidays: Container[date] = frozenset()
+    weekend: tuple[int, ...] = WEEKEND
+    events: tuple[Event, ...] = ()
     phase: int = 0  # intervals start where (instant - phase) % interval == 0; 1800 for hours in India
     clock: Literal["system", "data"] = "data"
     grace: float = 60  # seconds to wait for a live detector that has not reported

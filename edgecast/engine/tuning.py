@@ -62,6 +62,19 @@ class Tuning:
     analog_sharpness: float = 8  # how quickly a day's weight falls with its distance
     analog_shrink: float = 0.3  # weight of the plain profile, beside 1 for the closest day
 
+    # The beat of a signal (forecast/beat.py)
+    beat_half_life: float = 14  # intervals over which swings are compared
+    beat_sharpness: float = 10  # how quickly a lag's weight grows with its match
+    beat_largest_swing: float = 4  # noise units
+
+    # Known events (observe/event_effects.py, observe/closures.py)
+    event_smoothing: float = 480  # seconds; applied on learning and again on looking up
+    event_shrink: float = 0.4  # weight of no effect, beside 1 for each event
+    event_memory: float = 15  # events, or days of a long one
+    closure_half_life: float = 300  # seconds
+    closure_open_share: float = 0.5  # of its usual traffic shows that a road is open after all,
+    closure_margin: float = 4  # with the usual raised by this many, so that a works vehicle does not
+
     # Faults (observe/faults.py). Thresholds are negative log probabilities.
     zero_threshold: float = 12
     repeat_threshold: float = 16
@@ -103,6 +116,9 @@ class Tuning:
     band_hourly_days: float = 30
     band_recent_share: float = 0.2  # of the latest errors
     band_recent_rate: float = 0.13
+    band_lasting: float = 0.4  # share of the way from the forecast to the last reading,
+    band_growing: float = 0.2  # of the last step away from the profile,
+    band_clearing: float = 0.12  # and of the way back to the profile, times the horizon's logarithm
     stale_half_life: float = 3600  # seconds in which the last reading loses half its worth
 
     # Learning (forecast/forecaster.py): a departure from a single earlier day is not learned from past

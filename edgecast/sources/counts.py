@@ -6,7 +6,7 @@ from math import inf
 import msgspec
 
 from edgecast.engine.grid import edge_before
-from edgecast.engine.records import Reading
+from edgecast.engine.records import Reading, trend_of
 
 MIN_COVERAGE = 0.95  # the share of an interval that must be heard for its count to be learned from
 FINISHED_KEPT = 24  # finished intervals that a late vehicle can still correct
@@ -21,6 +21,7 @@ class VehicleSums(msgspec.Struct, array_like=True, omit_defaults=True):
     count: float = 0
     travel_time: tuple[float, float] = (0, 0)  # the sum over vehicles, and how many had one
     speed: tuple[float, float] = (0, 0)
+    lateness: float = 0  # the sum over vehicles of their seconds after the interval's middle
 
 
 class IntervalCounts(msgspec.Struct, array_like=True):
@@ -50,6 +51,7 @@ class IntervalCounts(msgspec.Struct, array_like=True):
         sums = self.open.get(start) or msgspec.structs.replace(self.finished.get(start) or VehicleSums())
         self.open[start] = sums
         sums.count += count
+        sums.lateness += count * (time - start - self.interval / 2)
         if travel_time is not None:
             sums.travel_time = sums.travel_time[0] + count * travel_time, sums.travel_time[1] + count
         if speed is not None:
@@ -60,9 +62,9 @@ class IntervalCounts(msgspec.Struct, array_like=True):
         start, given = self.start_of(first), 0.0
         while (end := start + self.interval) < last:
             due = min(round(count * (end - first) / (last - first)), count)
-            self.add(start, due - given)
+            self.add((max(start, first) + end) / 2, due - given)
             start, given = end, due
-        self.add(start, count - given)
+        self.add((max(start, first) + last) / 2, count - given)
 
     def mark_heard(self, start: float, end: float, alive: bool = False) -> None:
         self.heard = _joined(self.heard, start, end)
@@ -111,7 +113,10 @@ class IntervalCounts(msgspec.Struct, array_like=True):
         means = [total / vehicles if vehicles else None for total, vehicles in (sums.travel_time, sums.speed)]
         heard = sum(last - first for first, last in _clipped(self.heard, start, start + self.interval))
         partial = heard < MIN_COVERAGE * self.interval
-        return Reading(detector, start, sums.count, means[0], means[1], period=self.interval, partial=partial)
+        trend = trend_of(sums.lateness / sums.count, self.interval) if sums.lateness else None
+        return Reading(
+            detector, start, sums.count, means[0], means[1], None, self.interval, partial, trend=trend
+        )
 
 
 def _joined(spans: Spans, start: float, end: float) -> Spans:

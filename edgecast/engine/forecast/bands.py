@@ -12,7 +12,9 @@ import numpy as np
 from edgecast.arrays import Bools, Floats, Ints
 from edgecast.engine.durations import HOUR
 from edgecast.engine.forecast.inputs import COLUMN, INPUTS
+from edgecast.engine.forecast.terms import SLOPE_FACTOR
 from edgecast.engine.settings import Settings
+from edgecast.engine.tuning import Tuning
 from edgecast.models.bank import Bank
 
 TAIL = 0.1
@@ -56,6 +58,8 @@ BAND_INPUTS: Mapping[str, tuple[Callable[[Lookup], Floats], Transform, float]] =
     "persistence_1": (lambda x: x("persistence_1"), np.asarray, 0.4),
     "persistence_medium": (lambda x: x("persistence_medium"), np.asarray, 0.4),
     "youth": (lambda x: 1 / (x("support") + 1), np.asarray, 0),
+    "beat_match": (lambda x: x("beat_match"), np.asarray, 0),
+    "event_share": (lambda x: x("event_share"), np.asarray, 0),
     "day_sine": (lambda x: np.pi / 12 * x("hour"), np.sin, 0),
     "day_cosine": (lambda x: np.pi / 12 * x("hour") + np.pi / 2, np.sin, 0),
     "half_day_sine": (lambda x: np.pi / 6 * x("hour"), np.sin, 0),
@@ -79,6 +83,26 @@ def band_inputs(inputs: Floats, forecast: Floats) -> Floats:
 
     parts = [transform(np.array([value(lookup) for value in values])) for transform, values in _BY_TRANSFORM]
     return (np.concatenate(parts, dtype=np.float32) - _CENTRES).T.reshape(*forecast.shape, -1)
+
+
+def jam_room(inputs: Floats, forecast: Floats, tuning: Tuning) -> Floats:
+    """(..., side): added to the widths of travel times and speeds, over the scale.
+
+    The forecast of a jam is a middle course. The jam may as well last, grow as it just has, or clear.
+    """
+
+    def column(name: str) -> Floats:
+        return inputs[..., COLUMN[name], None]
+
+    forecast = forecast[..., None]
+    lasting = column("residual") - column("slope") / SLOPE_FACTOR - forecast
+    growing = column("residual") - column("residual_1")
+    room: Floats = (
+        tuning.band_lasting * np.maximum(lasting * SIDES, 0)
+        + tuning.band_growing * np.maximum(growing * SIDES, 0) * (column("residual") * SIDES > 0)
+        + tuning.band_clearing * np.maximum(-forecast * SIDES, 0) * np.log(column("horizon"))
+    )
+    return room * (1 - column("is_count"))
 
 
 def _excess(error: Floats) -> Floats:

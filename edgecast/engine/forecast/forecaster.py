@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from edgecast.arrays import Floats, Ints
 from edgecast.engine.forecast.analogs import AnalogForecast, Analogs
-from edgecast.engine.forecast.bands import BAND_INPUTS, SIDES, Bands, band_inputs
+from edgecast.engine.forecast.bands import BAND_INPUTS, SIDES, Bands, band_inputs, jam_room
+from edgecast.engine.forecast.beat import Beat, BeatForecast
 from edgecast.engine.forecast.ensemble import OUTPUTS, Ensemble
 from edgecast.engine.forecast.inputs import COLUMN, INPUTS, inputs_of
 from edgecast.engine.forecast.pending import PendingForecasts
@@ -70,6 +71,7 @@ class Prediction(NamedTuple):
     # For `Forecaster.learn`:
     rows: Floats
     analogs: AnalogForecast
+    beat: BeatForecast
     shift_gains: Floats
     recent_excess: Floats
 
@@ -84,9 +86,11 @@ class Forecaster(Bank):
         groups = groups_of(is_count)
         self._ceiling = ceilings(settings.interval)[quantities][:, None, None, None]
         self._is_count = is_count[:, None, None]
+        self._has_jams = not is_count.all()
         self._margins = BOUND_MARGINS * self._is_count[..., None]
         self._rounding = np.where(is_count, 10.0, 100.0)[:, None, None, None]
         self.analogs = Analogs(size, settings)
+        self.beat = Beat(size, settings)
         self.ensemble = Ensemble(groups, settings, model)
         self.shift = ShiftGuard(size, settings.tuning)
         self.bands = Bands(groups, model.band, settings)
@@ -103,7 +107,7 @@ class Forecaster(Bank):
 
     def predict(self, run: Sequence[Observation]) -> Prediction:
         """Forecast from each of these consecutive intervals. Changes nothing."""
-        terms = Terms(run, self._is_count[:, 0, 0], self.analogs, self._settings)
+        terms = Terms(run, self._is_count[:, 0, 0], self.analogs, self.beat, self._settings)
         scaling = terms.scaling()
         rows = np.zeros((*scaling.anchor.shape, _WIDTH), np.float32)
         made = _named(rows)
@@ -111,6 +115,8 @@ class Forecaster(Bank):
         inputs = made["inputs"]
         made["outputs"], weights = self.ensemble.predict(inputs)
         made["anchor"], made["scale"], made["weight"] = scaling.anchor, scaling.scale, scaling.weight
+        if (flow := _flow(run)) is not None:
+            made["weight"] *= flow == 1
         made["typical"] = scaling.typical
 
         # The shift guard and the band follow the errors at the first horizon without waiting for a batch.
@@ -121,16 +127,19 @@ class Forecaster(Bank):
         forecast = self.shift.forecast(gains, inputs, made["outputs"][..., _BLEND]) * scaling.known
         made["forecast"], made["band_inputs"] = forecast, band_inputs(inputs, forecast)
         widths = self.bands.widths(inputs, made["band_inputs"], excess)
-        made["band"] = band = self._band(scaling, forecast, widths)
+        if self._has_jams:
+            widths += jam_room(inputs, forecast, self._settings.tuning)
+        made["band"] = band = self._band(scaling, forecast, widths, flow)
         made["last"] = _by_interval([one.last for one in run])
         made["weekly"] = np.array([one.weekly for one in run]).transpose(1, 2, 0)
-        return Prediction(run, band, weights, rows, terms.analogs, gains, excess)
+        return Prediction(run, band, weights, rows, terms.analogs, terms.beat, gains, excess)
 
     def learn(self, prediction: Prediction, on_due: OnDue | None) -> None:
         run, filled = prediction.run, int(self.filled)
         self.batch[:, :, filled : filled + len(run)] = due = self._due(run, prediction.rows)
         self.pending.store(run[0].origin // self._interval, prediction.rows)
         self.analogs.distances = prediction.analogs.distances
+        self.beat.adopt(prediction.beat.updates)
         self.shift.gain[...] = prediction.shift_gains[:, -1]
         self.bands.recent_excess[...] = prediction.recent_excess[:, -1]
         if on_due is not None:
@@ -166,7 +175,7 @@ class Forecaster(Bank):
         due["weight"] *= scored
         return rows
 
-    def _band(self, scaling: Scaling, forecast: Floats, widths: Floats) -> Floats:
+    def _band(self, scaling: Scaling, forecast: Floats, widths: Floats, flow: Floats | None) -> Floats:
         """Value, low and high in the quantity's unit, rounded as they are to be written."""
         lowest = to_units(scaling.lowest * ~self._is_count)[..., None] / BOUND_FACTORS
         highest = np.minimum(
@@ -180,6 +189,8 @@ class Forecaster(Bank):
         edges = value[..., None].repeat(3, axis=3)
         edges[..., 1:] += np.maximum(self._widen(scaling, widths), least[..., None]) * SIDES
         band = np.minimum(np.maximum(to_units(edges), lowest), highest)
+        if flow is not None:
+            band = _thinned(band, flow[..., None])
         rounded: Floats = abs(np.rint(band * self._rounding)) / self._rounding  # never -0.0
         return rounded
 
@@ -198,6 +209,22 @@ class Forecaster(Bank):
         steps = self._horizons + stale * (2 * half_life / self._interval)
         unprofiled = WIDTH_PER_ERROR * steps**0.75 * scaling.scale
         return np.where(scaling.known[..., None], widths, unprofiled[..., None])
+
+
+def _flow(run: Sequence[Observation]) -> Floats | None:
+    """The share of the usual count that closures leave; None if none is scheduled."""
+    if not any(one.closure for one in run):
+        return None
+    ones = np.ones(run[0].weekly.shape)
+    return np.stack([one.closure.flow if one.closure else ones for one in run], axis=-1)
+
+
+def _thinned(band: Floats, flow: Floats) -> Floats:
+    """The band of a share of the vehicles, which has the noise of their count on top."""
+    value, distances = band[..., :1] * flow, (band[..., 1:] - band[..., :1]) * flow
+    distances = np.sqrt(distances * distances + WIDTH_PER_ERROR * value * (1 - flow)) * SIDES
+    thinned: Floats = np.concatenate([value, np.maximum(value + distances, 0)], axis=-1)
+    return np.where(flow < 1, thinned, band)
 
 
 def _for_scores(records: Records) -> Floats:

@@ -67,6 +67,16 @@ SIGNED: Definitions = {
     "neighbours_weekday": lambda t: t.neighbours_weekday,
     "anomaly_slope": lambda t: t.anomaly * t.slope,
     "anomaly_analog": lambda t: t.anomaly * (t.site_analog[1:] - t.site_analog[0]),
+    # The beat of a signal
+    "beat": lambda t: t.beat.swings[1:],
+    "beat_now": lambda t: t.beat.swings[0],
+    # The order within the interval
+    "trend": lambda t: t.trend,
+    "neighbours_trend": lambda t: t.neighbours_trend,
+    # The effect of known events, which is part of the profile
+    "event": lambda t: t.event[1:],
+    "event_now": lambda t: t.event[0],
+    "event_mean": lambda t: t.event_share * t.mean_short,
     # These fade as the profile gains history
     "young_broad": lambda t: t.youth * t.ahead.broad,
     "young_weekday": lambda t: t.youth * t.ahead.weekday,
@@ -91,6 +101,9 @@ CONTEXT: Definitions = {
     "minutes_ahead": lambda t: t.horizon * t.settings.interval / 60,
     "hour": lambda t: t.hour,
     "rest_day": lambda t: t.rest_day,
+    "beat_match": lambda t: t.beat.match,
+    "event_share": lambda t: t.event_share,
+    "hours_from_event_end": lambda t: t.hours_from_end,
 }
 
 INPUTS: Definitions = {**SIGNED, **CONTEXT}

@@ -7,9 +7,10 @@ import numpy as np
 
 from edgecast.arrays import Bools, Floats
 from edgecast.engine.forecast.analogs import Analogs
+from edgecast.engine.forecast.beat import Beat
 from edgecast.engine.observe.observer import Observation
 from edgecast.engine.observe.profile import SlotStats
-from edgecast.engine.observe.residuals import DAILY, SHORT, ResidualStats, Signals
+from edgecast.engine.observe.residuals import DAILY, MEDIUM, SHORT, ResidualStats, Signals, soften
 from edgecast.engine.scale import LOWEST
 from edgecast.engine.settings import Settings
 
@@ -18,6 +19,8 @@ LEAST_HEIGHT, LEAST_SPREAD = 0.3, 0.3
 ANOMALY = 3  # noise units at which a departure is half an anomaly
 SURGE = 0.5  # a surplus of this share of the height is as likely extra vehicles as a busier day
 CONFIRMED = 3  # up to this many times the daily mean surplus is a new level, not a surge
+SLOPE_FACTOR = 0.3  # brings the profile's rise to the size of the other inputs
+LONG_BEFORE = 6  # hours before an event's end; as good as no event
 SEVERAL_DAYS = 1.5  # of support; the shape of a single day may be that of a fault
 
 
@@ -42,9 +45,16 @@ class Terms:
     Terms about the target have a horizon axis before it. Differences are in noise units.
     """
 
-    def __init__(self, run: Sequence[Observation], is_count: Bools, analogs: Analogs, settings: Settings):
-        parts = [(o.profile, o.days, o.scaled, o.covariates, o.neighbours_weekday) for o in run]
-        profile, days, values, covariates, weekday = map(np.concatenate, zip(*parts, strict=True))
+    def __init__(
+        self, run: Sequence[Observation], is_count: Bools, analogs: Analogs, beat: Beat, settings: Settings
+    ) -> None:
+        parts = [
+            (o.profile, o.days, o.scaled, o.covariates, o.neighbours_ahead, o.trend, *o.events[:2])
+            for o in run
+        ]
+        profile, days, values, covariates, ahead, trend, effect, hours = map(
+            np.concatenate, zip(*parts, strict=True)
+        )
         stats = ResidualStats(*map(np.concatenate, zip(*[one.residuals.stats for one in run], strict=True)))
         self.settings, self.intervals, self._stats, self._missing = (
             settings,
@@ -52,12 +62,13 @@ class Terms:
             stats,
             values != values,
         )
-        self.covariates, self.neighbours, self.neighbours_weekday = (
-            covariates.T,
-            stats.neighbours.T,
-            weekday.T,
-        )
+        self.covariates, self.neighbours = covariates.T, stats.neighbours.T
+        self.neighbours_weekday, self.neighbours_trend = ahead[:, :-1].T, ahead[:, -1]
         self.noise = noise = stats.noise
+        self.trend, self.event = trend / noise, effect.T / noise
+        self.hours_from_end = np.fmax(hours.T[1:], -LONG_BEFORE)
+        sizes = np.square(self.event)
+        self.event_share = 1 - 1 / (1 + 0.25 * (sizes[0] + sizes[1:]))
 
         self.is_count = np.concatenate([is_count] * len(run), dtype=np.float32)
         self.horizon = np.array(settings.horizons)[:, None]
@@ -71,7 +82,7 @@ class Terms:
         heights = np.maximum(self._profile.usual, LOWEST)
         self.height, self.support = heights[1:], self._profile.support[1:]
         self.youth = 2 / np.sqrt(self.support + 0.5)
-        self.slope = (self.ahead.usual - self.now.usual) * 0.3
+        self.slope = (self.ahead.usual - self.now.usual) * SLOPE_FACTOR
         self.spread_now, self.spread = self.now.spread + LEAST_SPREAD, self.ahead.spread + LEAST_SPREAD
         self.spread_change = self.spread / self.spread_now
 
@@ -90,9 +101,14 @@ class Terms:
         self.analogs = analogs.compare(days, self.latest.residual, self.spread_now * noise, stats.count > 0)
         self.site_analog = self.analogs.site / noise
 
+        swings = (
+            soften(self.residual - self.mean[MEDIUM], settings.tuning.beat_largest_swing) * ~self._missing
+        )
+        self.beat = beat.compare(run[0].origin // settings.interval, swings.reshape(len(run), -1))
+
         self._proportional, self._carried = _surge(self.latest, means, heights, self._profile.support[0])
         self.rise, self.spread_rise = self.growth(self.height / heights[0]), self.growth(self.spread_change)
-        self._usual_variance = 0.3 * self.spread * self.spread + 0.5
+        self._usual_variance = 0.3 * self.spread * self.spread + 0.5 + 0.1 * np.square(self.event[1:])
         self._extra_variance = 0.1 * (self.residual * self.residual + square) + 0.2 * self.volatility**2
         self.expected_error = np.sqrt(self._usual_variance + self._extra_variance)
 

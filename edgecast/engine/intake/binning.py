@@ -6,7 +6,7 @@ import msgspec
 
 from edgecast.engine.grid import edge_before
 from edgecast.engine.intake.periods import JITTER
-from edgecast.engine.records import ALL_OK, NO_VALUES, QUANTITIES, Bin, Reading, Values
+from edgecast.engine.records import ALL_OK, NO_VALUES, QUANTITIES, Bin, Reading, Values, trend_of
 
 RESTAMPED = 25  # seconds at most between the stamps of one reading that is sent twice
 
@@ -92,6 +92,28 @@ def summed(detector: str, parts: Sequence[Reading], start: int, interval: int) -
         qualities, fed = ("wrong_period",) * len(QUANTITIES), NO_VALUES
     single = not cut and [(part.start, part.period) for part in parts] == [(start, interval)]
     return Bin(detector, start, interval, values, qualities, fed, () if single else tuple(parts))
+
+
+def with_trends(bin_: Bin, trend: float | None = None) -> Values:
+    """What the models are given: `fed`, and then each quantity's trend if any is known.
+
+    Trends come from finer readings, or else that of the count is the one reading's own.
+    """
+    if len(bin_.parts) < 2:
+        return bin_.fed if trend is None else (*bin_.fed, trend, *NO_VALUES[1:])
+    trends: list[float | None] = []
+    for name, fed in zip(QUANTITIES, bin_.fed, strict=True):
+        parts = [part for part in bin_.parts if getattr(part, name) is not None] if fed else []
+        if len(parts) < 2 or len({part.period for part in parts}) > 1:
+            trends.append(None)
+            continue
+        middle, values = (
+            sum(part.start for part in parts) / len(parts),
+            [getattr(part, name) for part in parts],
+        )
+        moment = sum((part.start - middle) * value for part, value in zip(parts, values, strict=True))
+        trends.append(trend_of(moment / (sum(values) or 1), bin_.interval))
+    return (*bin_.fed, *trends)
 
 
 def covers(bin_: Bin, quantity: int) -> bool:

@@ -69,6 +69,8 @@ class Intake:
             feed.heard(bin_, reading, state.closes)
         feed.note_interval(last)
         interval = intervals.file(bin_, feed, now)
+        if interval and reading.trend is not None:
+            interval.trends[detector] = reading.trend
         if last > bin_.start and detector in intervals.live():  # so all detectors have such a period
             for covered in range(bin_.start, last + 1, self._settings.interval):
                 if (interval := intervals.interval_at(covered)) is not None:

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from edgecast.engine.intake.binning import renamed
+from edgecast.engine.intake.binning import renamed, with_trends
 from edgecast.engine.intake.feeds import Feed
 from edgecast.engine.intake.timeline import BEFORE_ALL, Timeline
 from edgecast.engine.records import NO_VALUES, Bin, Values, ValuesByStart
@@ -17,9 +17,10 @@ class Interval(msgspec.Struct, array_like=True):
     voters: int = 0  # detectors that have begun it, of those that set the site's time
     over: bool = False  # for a detector that is not usually early
     joined_at: float = 0  # steady clock, when a detector last began or completed it
+    trends: dict[str, float] = {}  # as in `Reading`; the log does not keep them
 
     def fed(self) -> dict[str, Values]:
-        return {detector: bin_.fed for detector, bin_ in self.bins.items()}
+        return {name: with_trends(bin_, self.trends.get(name)) for name, bin_ in self.bins.items()}
 
 
 class EarlierGrid(msgspec.Struct, array_like=True):

@@ -18,7 +18,7 @@ from edgecast.models.bank import Bank
 
 CHECKPOINTS_A_BLOCK = 3  # one falls where a block begins, so that most runs need no new estimate
 
-# By origin: the detectors' QUANTITIES for each series, and the series for which that is new.
+# By origin: what was measured, as `Observer.observe` takes it, and the series for which that is new.
 LateReadings = Mapping[int, tuple[Floats, Bools]]
 
 
@@ -31,7 +31,7 @@ class Checkpoints(Bank):
         self._spacing = -(-block_length // CHECKPOINTS_A_BLOCK)
         self.older, self.newer = RunningState(series, settings), RunningState(series, settings)
         self.part = np.array(-1)  # of a block; the last interval was in it
-        self.measured = np.full((len(series), 2 * self._spacing, len(QUANTITIES)), np.nan)
+        self.measured = np.full((len(series), 2 * self._spacing, len(QUANTITIES) + 1), np.nan)
 
     def learn(self, observer: Observer, observation: Observation) -> None:
         """Give the observer a new interval."""
@@ -120,6 +120,7 @@ class Checkpoints(Bank):
         observer.profile.history[rows] = apart.profile.history
         observer.baselines.weekly[rows] = apart.baselines.weekly
         observer.baselines.weeks[rows] = apart.baselines.weeks
+        observer.effects.put(apart.effects.tables, rows)
         first = observer.profile.first.item()
         for whole, part in zip(
             observer.profile.block(first)[1:], apart.profile.block(first)[1:], strict=True

@@ -11,8 +11,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from edgecast.arrays import Bools, Floats
+from edgecast.engine.durations import DAY
+from edgecast.engine.events import Schedule
 from edgecast.engine.observe.baselines import Baselines
+from edgecast.engine.observe.closures import Closure, Closures
 from edgecast.engine.observe.covariates import Covariates
+from edgecast.engine.observe.event_effects import EventEffects, Lookup
 from edgecast.engine.observe.faults import FaultDetector, QualityCheck, ceilings
 from edgecast.engine.observe.profile import Profile, ProfileBlock, SlotStats
 from edgecast.engine.observe.residuals import Residuals, ResidualUpdate, soften
@@ -21,8 +25,20 @@ from edgecast.engine.scale import to_model_scale, to_units
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank
 
-_WEEKDAY, _SUPPORT = map(SlotStats._fields.index, ("weekday", "support"))
+_USUAL, _WEEKDAY, _SUPPORT, _ORDINARY = map(
+    SlotStats._fields.index, ("usual", "weekday", "support", "ordinary")
+)
+MANY = 10  # vehicles that a new travel time or speed stands for, at least
 _PER_VEHICLE = np.isin(QUANTITIES, ("travel_time", "speed"))
+
+
+class KnownEvents(NamedTuple):
+    """The first axis of each array is the series, and the second the step."""
+
+    effect: Floats  # on the model scale; it is part of the profile's `usual`
+    hours_from_end: Floats  # of the most particular event; NaN where none applies
+    closed: Bools  # by the schedule
+    lookups: Sequence[Lookup] = ()
 
 
 class Observation(NamedTuple):
@@ -36,15 +52,20 @@ class Observation(NamedTuple):
     rest_day: bool
     raw: Floats  # as reported, even if faulty
     values: Floats  # NaN where missing or faulty
-    scaled: Floats  # `values` on the model scale
+    scaled: Floats  # `values` on the model scale; NaN also on a closed road
+    trend: Floats  # how far the interval's end lay above its mean, beyond the usual; 0 if unknown
     warm: Bools  # enough history stands behind the forecast
     profile: Floats  # (series, step, SlotStats)
     days: Floats  # (series, step, day), as in `ProfileBlock`
     residuals: ResidualUpdate
     covariates: Floats  # (series, quantity)
-    neighbours_weekday: Floats  # (series, horizon), in noise units
+    neighbours_ahead: (
+        Floats  # in noise units: the neighbours' `weekday` at each horizon, and then their trend
+    )
     last: Floats  # the two baselines
     weekly: Floats
+    events: KnownEvents
+    closure: Closure | None  # only if one is scheduled
     check: QualityCheck
     block: ProfileBlock
     covariate_updates: dict[str, Floats]
@@ -71,6 +92,7 @@ class RunningState(Bank):
         self.faults = FaultDetector(quantities, settings)
         self.residuals = Residuals(quantities == 0, settings)
         self.covariates = Covariates(size)
+        self.closures = Closures(quantities == 0, settings)
 
     def step(self, observation: Observation) -> None:
         missing = np.isnan(observation.raw)
@@ -79,6 +101,7 @@ class RunningState(Bank):
         self.faults.adopt(observation.check.updates)
         self.residuals.learn(observation.residuals)
         self.covariates.adopt(observation.covariate_updates)
+        self.closures.sums[...] = observation.closure.sums if observation.closure else 0
         self.origin[...] = observation.origin
 
     def restore_running(self, checkpoint: "RunningState") -> None:
@@ -100,15 +123,28 @@ class Observer(RunningState):
         self._own = np.arange(size) * len(QUANTITIES) + quantities  # in a flat (series, quantity) array
         self._is_count = quantities == 0
         self._ceilings = ceilings(settings.interval)
-        self.profile = Profile(size, settings)
+        self._schedule = Schedule(settings.events, [one.detector for one in series])
+        zeros = np.zeros((size, len(self._steps)), np.float32)
+        self._no_events = KnownEvents(zeros, zeros + np.nan, zeros > 0)
+        self.profile = Profile(size, settings, self._schedule)
         self.baselines = Baselines(size, settings)
+        self.effects = EventEffects(size, settings)
+
+    def carry_over(self, old: Self, old_size: int, old_rows: Sequence[int]) -> None:
+        super().carry_over(old, old_size, old_rows)
+        self.effects.merge(old.effects.tables, old_rows)
 
     def observe(self, origin: int, measured: Floats, cached: ProfileBlock | None = None) -> Observation:
-        """`measured` has a row per series, with all of its detector's QUANTITIES; NaN where missing."""
+        """`measured` has a row per series: its detector's QUANTITIES, then its own trend; NaN if missing."""
         slot, given = self.profile.slot_of(origin), measured
+        measured, trend = given[:, :-1], given[:, -1]
         block = self.profile.block(slot, cached)
         places = self._steps + (slot - block.first)
         profile = block.stats.take(places, 1)
+        events = self._events(origin, slot, profile)
+        rise = block.stats[:, slot - block.first + 1] - profile[:, 0]
+        if events.lookups:
+            profile[:, :, _USUAL] += events.effect
         now = SlotStats(*profile[:, 0].T)
         raw = measured.take(self._own)
         vehicles = measured[:, 0]
@@ -117,21 +153,26 @@ class Observer(RunningState):
             measured = np.where(unmeasured & ~(vehicles > 0)[:, None], np.nan, measured)
         steps = (origin - self.origin.item()) // self._interval
         skipped = steps - 1 if steps > 0 else 10**6
-        check = self.faults.check(
-            measured.take(self._own), vehicles, skipped, lambda: self._low_count(raw, now)
-        )
+        checked, closure = measured.take(self._own), None
+        if np.count_nonzero(events.closed):
+            closure = self._closure(events.closed, checked, vehicles, now)
+            checked = np.where(closure.closed, np.nan, checked)
+        check = self.faults.check(checked, vehicles, skipped, lambda: self._low_count(raw, now))
         # The other quantities of a faulty detector are not to be believed either.
         faulty = (measured > self._ceilings) | check.faulty[:, None]
         if np.count_nonzero(faulty):
             measured = np.where(faulty, np.nan, measured)
         values = measured.take(self._own)
         others = to_model_scale(measured)
+        if closure:
+            others[closure.closed] = np.nan
         scaled = others.take(self._own)
         others.put(self._own, np.nan)
 
         update = self.residuals.update_for(scaled, now, skipped, block)
         covariates, covariate_updates = self.covariates.compare(others, update.slow_rate)
-        weekday = soften(profile[:, 1:, _WEEKDAY] / update.stats.noise[:, None], 6)
+        trend = self._trend(trend, scaled, now, rise)
+        ahead = soften(np.hstack([profile[:, 1:, _WEEKDAY], trend[:, None]]) / update.stats.noise[:, None], 6)
         return Observation(
             origin,
             slot,
@@ -139,13 +180,16 @@ class Observer(RunningState):
             raw,
             values,
             scaled,
+            trend,
             self._warm(profile, block, check),
             profile,
             block.days.take(places, 1),
             update,
             covariates,
-            self.residuals.neighbours.means(weekday)[:, 0],
+            self.residuals.neighbours.means(ahead)[:, 0],
             *self.baselines.forecasts(slot, values),
+            events,
+            closure,
             check,
             block,
             covariate_updates,
@@ -156,6 +200,7 @@ class Observer(RunningState):
         self.step(observation)
         self.baselines.learn(observation.slot, observation.values, observation.last)
         self.profile.learn(observation.slot, observation.scaled, observation.block)
+        self._learn_events(observation, True)
 
     def learn_again(self, observation: Observation, chosen: Bools) -> None:
         """An interval that the profile has passed. For the chosen series, its values replace those there."""
@@ -164,6 +209,45 @@ class Observer(RunningState):
         self.baselines.learn(
             observation.slot, np.where(first_time, observation.values, np.nan), observation.last
         )
+        self._learn_events(observation, first_time)
+
+    def _events(self, origin: int, slot: int, profile: Floats) -> KnownEvents:
+        times = origin + self._steps * self._interval + self._interval // 2
+        if not self._schedule or not (applying := self._schedule.applying(times)):
+            return self._no_events
+        slots = slot + self._steps
+        local = (slots * self._interval + self._interval // 2) % DAY
+        rests = np.array([self.profile.is_rest_day(one) for one in slots.tolist()])
+        effect, hours, closed = (array.copy() for array in self._no_events[:3])
+        lookups = []
+        for event, rows, when in applying:
+            if event.closed:
+                closed[np.ix_(rows, when)] = True
+            else:
+                lookups.append(self.effects.look_up(event, rows, when, times, local, rests))
+                effect += lookups[-1].effect * profile[:, :, _ORDINARY] * (profile[:, :, _SUPPORT] > 0)
+                hours[np.ix_(rows, when)] = (times[when] - event.end) / 3600
+        return KnownEvents(effect, hours, closed, lookups)
+
+    def _learn_events(self, observation: Observation, chosen: Bools | bool) -> None:
+        if lookups := observation.events.lookups:
+            now = SlotStats(*observation.profile[:, 0].T)
+            comparable = (now.support * now.ordinary > 0) & chosen
+            self.effects.learn(lookups, np.where(comparable, observation.scaled - now.usual, np.nan))
+
+    def _closure(self, scheduled: Bools, values: Floats, vehicles: Floats, now: SlotStats) -> Closure:
+        usual = to_units(np.where(now.support > 0, now.usual, self.residuals.level))
+        # Feeds hold a travel time or speed while no vehicle passes, so only a new one shows traffic.
+        fresh = (values == values) & (values != self.faults.previous) & (vehicles != 0)
+        passed = np.where(self._is_count, values, np.where(fresh, np.fmax(vehicles, MANY), 0))
+        return self.closures.check(scheduled, passed, usual * self._is_count)
+
+    def _trend(self, trend: Floats, scaled: Floats, now: SlotStats, rise: Floats) -> Floats:
+        if not np.count_nonzero(trend == trend):
+            return np.zeros(len(trend), np.float32)
+        usual = rise[:, _USUAL] * ((now.support + rise[:, _SUPPORT]) * now.support > 0)
+        beyond: Floats = np.nan_to_num((trend * scaled - usual) / 2).astype(np.float32)
+        return beyond
 
     def _warm(self, profile: Floats, block: ProfileBlock, check: QualityCheck) -> Bools:
         # A count needs a profile at these times of day; a travel time's recent level is a fair forecast.

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgecast.arrays import Bools, Floats
+from edgecast.arrays import Bools, Floats, Ints
 from edgecast.engine.durations import DAY
+from edgecast.engine.events import Schedule
 from edgecast.engine.observe.screening import Screening, outlier_weights
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank
 
 BLOCKS_A_DAY = 4
-SATURDAY, SUNDAY = 5, 6
 EPOCH_WEEKDAY, EPOCH_ORDINAL = 3, date(1970, 1, 1).toordinal()
 NO_EXTREMES = np.array([-1000, 0], np.float32)  # any reading is lower, and higher
 TINY = np.float32(1e-6)
@@ -24,11 +24,12 @@ VALUES_AT_ONCE = 20_000  # larger temporaries would be handed back to the system
 
 
 class SlotStats(NamedTuple):
-    """What is known of a slot, on the model scale. After the first three, each is a gap from `usual`."""
+    """What is known of a slot, on the model scale. After the first four, each is a gap from `usual`."""
 
     usual: Floats
     spread: Floats  # the mean absolute error of earlier days
     support: Floats  # days of evidence; 0 if `usual` means nothing
+    ordinary: Floats  # 1, or 0 where known events have left no ordinary day, so that `usual` is theirs
     sharp: Floats  # with no smoothing across slots
     broad: Floats  # with more of it
     weekday: Floats  # the part of `usual` that is particular to the day of the week
@@ -52,9 +53,10 @@ class ProfileBlock(NamedTuple):
 class Profile(Bank):
     """Time is a local slot number, which counts on from day to day."""
 
-    def __init__(self, size: int, settings: Settings) -> None:
+    def __init__(self, size: int, settings: Settings, schedule: Schedule) -> None:
         interval, widths = settings.interval, settings.tuning.smoothing_widths
-        self._settings = settings
+        self._settings, self._schedule = settings, schedule
+        self._is_weekend = np.isin(range(7), settings.weekend)
         self._slots = slots = settings.slots
         self.days = settings.days_kept
         self.block_length = slots // BLOCKS_A_DAY
@@ -94,9 +96,10 @@ class Profile(Bank):
         if first == self.first:
             return block
         block = ProfileBlock._make((first, *(np.empty_like(array) for array in block[1:])))
+        events = self._past_events(first)
         for row in range(0, len(self.stats), self._series_at_once):
             some = slice(row, row + self._series_at_once)
-            for whole, part in zip(block[1:], self._estimate(first, some)[1:], strict=True):
+            for whole, part in zip(block[1:], self._estimate(first, some, events[some])[1:], strict=True):
                 whole[some] = part
         return block
 
@@ -132,36 +135,60 @@ class Profile(Bank):
 
     def is_rest_day(self, slot: int) -> bool:
         day = slot // self._slots
-        return (day + EPOCH_WEEKDAY) % 7 >= SATURDAY or self._is_holiday(day)
+        return (day + EPOCH_WEEKDAY) % 7 in self._settings.weekend or self._is_holiday(day)
 
     def _is_holiday(self, day: int) -> bool:
         ordinal = day + EPOCH_ORDINAL
         return 0 < ordinal <= date.max.toordinal() and date.fromordinal(ordinal) in self._settings.holidays
 
-    def _estimate(self, first: int, series: slice) -> ProfileBlock:
+    def _past_events(self, first: int) -> Bools:
+        """(series, slot of the history up to `first`): whether a known event applied."""
+        applied = np.zeros(self.history.shape, bool)
+        if self._schedule:
+            times = self._middles(np.arange(first - applied.shape[1], first))
+            for _, rows, when in self._schedule.applying(times):
+                applied[np.ix_(rows, when)] = True
+        return applied
+
+    def _middles(self, slots: Ints) -> Ints:
+        """As instants, with each day's offset at about its noon."""
+        settings, (days, slots) = self._settings, np.divmod(slots, self._slots)
+        noons = range(days[0] * DAY + DAY // 2, (days[-1] + 1) * DAY, DAY)
+        offsets = np.array([settings.utc_offset(noon - settings.utc_offset(noon)) for noon in noons])
+        middles: Ints = days * DAY - offsets[days - days[0]] + (2 * slots + 1) * settings.interval // 2
+        return middles
+
+    def _estimate(self, first: int, series: slice, events: Bools) -> ProfileBlock:
         # Arrays here are (series, day back, slot).
         slots = np.arange(first - self._margin, first + self.stats.shape[1] + self._margin)
         back = np.arange(1, self.days + 1)[:, None]
         places = slots - back * self._slots
-        history, *summary = self._usable(first, series)
-        past = history.take(places - (first - history.shape[1]), axis=1, mode="clip")
-        seen = (past == past) & (places < first) & (places >= first - history.shape[1])
-        past = np.where(seen, past, 0)
+        history, *summary = self._usable(first, series, events)
+        places -= first - history.shape[1]
+        past = history.take(places, axis=1, mode="clip")
+        seen = (past == past) & (places >= 0) & (places < history.shape[1])
 
         today = slots // self._slots
         oldest = int(today[0]) - self.days
         holiday = np.array([self._is_holiday(day) for day in range(oldest, int(today[-1]) + 1)])
         was_holiday, is_holiday = holiday[today - back - oldest], holiday[today - oldest]
         weekdays = (today - back + EPOCH_WEEKDAY) % 7
-        weekday = np.where(is_holiday, SUNDAY, (today + EPOCH_WEEKDAY) % 7)
+        weekday = np.where(is_holiday, max(self._settings.weekend), (today + EPOCH_WEEKDAY) % 7)
+        rested, rests = self._is_weekend[weekdays] | was_holiday, self._is_weekend[weekday]
+
+        # Known events are left out, except at times for which there is no ordinary day of this kind.
+        during = events.take(places, axis=1, mode="clip") & seen
+        alike = seen & (rested == rests)
+        ordinary = (alike > during).any(1) | ~(alike & during).any(1)
+        seen &= ~(during & ordinary[:, None])
+        past = np.where(seen, past, 0)
 
         tuning = self._settings.tuning
         by_age = 0.5 ** (back / tuning.profile_half_life)
         weights = seen * (by_age * np.where(was_holiday, tuning.holiday_weight, 1)).astype(np.float32)
-        rested, rests = (weekdays >= SATURDAY) | was_holiday, weekday >= SATURDAY
         nearby = seen @ self._broad + TINY
         weights *= outlier_weights(np.where(seen, (past @ self._broad) / nearby, np.nan), rested, tuning)
-        shrink = np.where(weekdays[:7] >= SATURDAY, tuning.rest_day_shrink, tuning.workday_shrink)
+        shrink = np.where(self._is_weekend[weekdays[:7]], tuning.rest_day_shrink, tuning.workday_shrink)
         fit = _NestedMeans(past, weights, rested, shrink, self._middle)
         for _ in range(2):
             errors = (past - fit.of_past_days()) * seen
@@ -187,6 +214,7 @@ class Profile(Bank):
             usual=usual,
             spread=spread,
             support=np.where(reach > 0.02, 0.1 + _smooth(support, np.ones_like(known), self._middle), 0),
+            ordinary=ordinary,
             sharp=(group - narrow) * (known > 0),
             broad=_smooth(group, known, self._middle) - narrow,
             weekday=own_day,
@@ -202,14 +230,17 @@ class Profile(Bank):
         days = days[:, :, inner].transpose(0, 2, 1)
         return ProfileBlock(first, np.stack(stats, axis=-1)[:, inner], days, *summary)
 
-    def _usable(self, first: int, series: slice) -> tuple[Floats, Floats, Floats, Floats]:
+    def _usable(self, first: int, series: slice, events: Bools) -> tuple[Floats, Floats, Floats, Floats]:
         """The history that counts, up to `first`; then the last three fields of `ProfileBlock`."""
         length = self.history.shape[1]
         ring, oldest, ahead = self.history[series], first % length, int(self.newest) + 1 - first
         history = np.concatenate([ring[:, oldest:], ring[:, :oldest]], axis=1, dtype=np.float32)
         history[:, : max(ahead, 0)] = history[:, max(length + ahead, 0) :] = np.nan
         extremes = np.array([-np.fmin.reduce(history, 1), np.fmax.reduce(history, 1)]).T
+        # A known event is neither an anomaly nor a new level.
+        during, history[events] = history[events], np.nan
         factors = np.array([self._screening.screen(readings, first) for readings in history])
+        history[events] = during
         hours = np.logical_or.reduceat(history == history, self._hour_starts, axis=1).sum(1)
         return history, hours, np.fmax(extremes, NO_EXTREMES), factors
 

@@ -12,6 +12,7 @@ from edgecast.arrays import Floats, Ints
 from edgecast.engine.forecast import bands
 from edgecast.engine.forecast.inputs import SIGNED
 from edgecast.engine.model import PRIOR_HORIZONS, TREE_INPUTS, Model, groups_of
+from edgecast.engine.tuning import Tuning
 from edgecast.lab.train.examples import Examples
 from edgecast.lab.train.export import trees_of
 from edgecast.models.trees import Forest, Tree
@@ -105,9 +106,11 @@ def fit_band(model: Model, examples: Examples) -> Model:
     rows = np.column_stack(_tree_inputs(model, examples))
     forecast = rows[:, -1] + model.forest.predict(rows)
     inputs, band = bands.band_inputs(examples.inputs, forecast), np.zeros_like(model.band)
+    excesses = (examples.target - forecast)[:, None] * bands.SIDES
+    excesses -= bands.jam_room(examples.inputs, forecast, Tuning())
     for group, side in np.ndindex(band.shape[:2]):
         chosen = groups_of(examples.is_count) == group
-        x, excess = inputs[chosen], (examples.target - forecast)[chosen] * bands.SIDES[side]
+        x, excess = inputs[chosen], excesses[chosen, side]
         for _ in range(30):  # Newton steps on the pinball loss, with its usual curvature
             width = np.exp(x @ band[group, side])
             weight = width * examples.weight[chosen]

@@ -1,0 +1,55 @@
+"""The events that the operator knows of in advance: matches, roadworks, school holidays, closures."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edgecast.arrays import Bools, Ints
+from edgecast.engine.durations import HOUR
+
+MAX_EVENTS, MAX_NAMES = 5000, 100
+# Traffic comes before an event and goes on after it. A closure has neither.
+LEAD, TAIL = 2 * HOUR, 3 * HOUR
+
+
+class Event(NamedTuple):
+    name: str
+    start: int
+    end: int  # as scheduled
+    detectors: tuple[str, ...] | None = None  # None is all
+    closed: bool = False
+
+    @property
+    def reach(self) -> tuple[int, int]:
+        """From when until when it applies."""
+        return (self.start, self.end) if self.closed else (self.start - LEAD, self.end + TAIL)
+
+    def concerns(self, detector: str) -> bool:
+        return self.detectors is None or detector in self.detectors
+
+
+class Schedule:
+    """Where and when events apply. An event applies to an interval if it does at the interval's middle."""
+
+    def __init__(self, events: Iterable[Event], detectors: Sequence[str]) -> None:
+        """`detectors` has each series' detector."""
+        # Closures come last, and then short events, so that the most particular one has the last word.
+        self._events = sorted(events, key=lambda event: (event.closed, event.start - event.end, event.name))
+        self._from, self._until = np.array([event.reach for event in self._events]).reshape(-1, 2).T
+        self._rows = {
+            event.detectors: np.array([event.concerns(detector) for detector in detectors], bool)
+            for event in {event.detectors: event for event in self._events}.values()
+        }
+
+    def __bool__(self) -> bool:
+        return bool(self._events)
+
+    def applying(self, times: Ints) -> list[tuple[Event, Bools, Bools]]:
+        """Each event that applies at any of these times, with the series and the times at which it does."""
+        found = []
+        for number in np.flatnonzero((self._from <= times.max()) & (self._until > times.min())).tolist():
+            event, when = self._events[number], (self._from[number] <= times) & (times < self._until[number])
+            if when.any():
+                found.append((event, self._rows[event.detectors], when))
+        return found

@@ -1,0 +1,64 @@
+"""The beat of a traffic signal.
+
+A short interval holds a varying number of greens, so counts swing with a period of a few intervals. The
+latest swings are compared with those a few intervals ago, and with those at about this time on earlier days.
+What came next where they match best is the forecast. So no cycle length need be known: a fixed cycle matches
+everywhere, a changing one lately, a plan for the time of day on earlier days, and one that is locked to the
+clock at the very same time.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgecast.arrays import Floats
+from edgecast.engine.settings import Settings
+from edgecast.models.bank import Bank
+
+LONGEST_INTERVAL = 360  # seconds; a longer one averages the beat out
+NEAR, DAYS, SHIFT = 30, 7, 8  # compared: this many intervals back, and on so many days so far either way
+
+
+class BeatForecast(NamedTuple):
+    """The last axis has every series, for one interval after another."""
+
+    swings: Floats  # (step, ...): expected now and at each horizon, in noise units
+    match: Floats  # of the swings that it rests on with the latest, up to 1
+    updates: dict[str, Floats]
+
+
+class Beat(Bank):
+    def __init__(self, size: int, settings: Settings) -> None:
+        self._tuning, self._in_use = settings.tuning, settings.interval <= LONGEST_INTERVAL
+        earlier_days = np.add.outer(np.arange(1, DAYS + 1) * settings.slots, np.arange(-SHIFT, SHIFT + 1))
+        lags = np.concatenate([np.arange(2, NEAR), earlier_days.ravel()])[: None if self._in_use else 0]
+        # How far back the swing lies that stands for each step. Past its lag, a match is repeated.
+        self._back = np.vstack([lags, -np.array(settings.horizons)[:, None] % lags])
+        self._rate = np.float32(1 - 0.5 ** (1 / settings.tuning.beat_half_life))
+        self.tick = np.array(0)  # of the next interval
+        self.swings: Floats = np.zeros((size, lags.max(initial=0)), np.float32)  # the latest last
+        # For each lag, the moving means of the product of the two swings, and of their mean square.
+        self.means: Floats = np.zeros((size, 2, len(lags)), np.float32)
+
+    def compare(self, tick: int, swings: Floats) -> BeatForecast:
+        """Changes nothing. `swings` is (interval, series), from `tick` on, and 0 without a reading."""
+        (length, size), kept = swings.shape, self.swings.shape[1]
+        if not self._in_use:
+            zeros = np.zeros((len(self._back), swings.size), np.float32)
+            return BeatForecast(zeros, zeros[0], {})
+        skipped = min(abs(tick - int(self.tick)), kept)
+        parts = self.swings[:, skipped:], np.zeros((size, skipped)), swings.T
+        history, now = np.concatenate(parts, axis=1, dtype=np.float32), kept + np.arange(length)
+        earlier = history.take(now[:, None, None] - self._back, axis=1)  # (series, interval, step, lag)
+        then, latest = earlier[:, :, 0], history[:, kept:, None]
+        course, means = np.stack([then * latest, (then * then + latest * latest) * 0.5], axis=2), self.means
+        for at in range(length):
+            course[:, at] = means = means + self._rate * (course[:, at] - means)
+        matches = course[:, :, 0] / (course[:, :, 1] + 0.05)
+        weights = np.exp(matches * self._tuning.beat_sharpness)
+        weights /= weights.sum(2, keepdims=True)
+        return BeatForecast(
+            np.vecdot(earlier, weights[:, :, None]).T.reshape(len(self._back), -1),
+            np.vecdot(matches, weights).T.ravel(),
+            {"tick": np.array(tick + length), "swings": history[:, length:], "means": means},
+        )
