@@ -1,6 +1,10 @@
 """`edgecast check`."""
 
 import os
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,7 +40,7 @@ def command(path: Path, listen: bool, seconds: float | None) -> None:
         raise UsageError(f"{path}: {error}") from None
     click.echo("The config is valid.")
     sizes = sizing.sizes_of(config)
-    rows = [*_site(config), ("model", model.name), *links, *_inputs(config)]
+    rows = [*_site(config), ("model", model.name), *links, *_inputs(config), *_events(config)]
     for label, text in [*rows, *(("size", sizing.described(size)) for size in sizes)]:
         click.echo(f"  {label:<9} {text}")
     for warning in sizing.warnings_of(sizes, config):
@@ -86,3 +90,18 @@ def _inputs(config: "Config") -> list[tuple[str, str]]:
     if config.aliases:
         rows.append(("aliases", listed([f"{id_} as {name}" for id_, name in config.aliases.items()], 10)))
     return rows
+
+
+def _events(config: "Config") -> Iterator[tuple[str, str]]:
+    """Each name's next event, or else its last, as it was understood."""
+    from edgecast.formats.calendar import zone_named
+
+    zone, now, by_key = zone_named(config.timezone), time.time(), defaultdict(list)
+    for event in sorted(config.settings().events, key=lambda event: event.start):
+        by_key[event.key].append(event)
+    for events in by_key.values():
+        event = next((event for event in events if event.end > now), events[-1])
+        start, end = (f"{datetime.fromtimestamp(at, zone):%Y-%m-%d %H:%M}" for at in (event.start, event.end))
+        which = f"{len(events)} times, {'next' if event.end > now else 'last'} " * (len(events) > 1)
+        where = listed(event.detectors, 10) if event.detectors else "all detectors"
+        yield "event", f"{event.name}: {which}{start} to {end}, {'closes' if event.closed else 'at'} {where}"

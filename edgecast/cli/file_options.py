@@ -103,7 +103,7 @@ FILES = click.argument(
 _CONFIG = click.option(
     "--config",
     type=EXISTING_FILE,
-    help="Take the zone, holidays, interval and horizons from a unit's config.",
+    help="Take the zone, holidays, interval, horizons and site plan from a unit's config.",
 )
 
 
@@ -148,6 +148,7 @@ def _from_config(config: Config) -> dict[str, Any]:
         "quantities": settings.quantities,
         "out_of_service": settings.out_of_service,
         "aliases": config.aliases,
+        "events": settings.events,
         "model": config.model_path,
     }
 

@@ -36,7 +36,8 @@ def command(old: str, new: str, path: Path | None, force: bool) -> None:
     click.echo(f"Renamed {old} to {new}, with {counted(rows['taken'] + rows['same'], 'interval')}.")
     if left := rows["other_value"] + rows["other_interval"]:
         click.echo(f"For {left:,} more, both names had a value. The unused one stays in the log under {old}.")
-    if old in config.out_of_service or old in config.aliases.values():
+    in_events = (name for event in config.event for name in event.detectors or ())
+    if old in {*config.out_of_service, *config.aliases.values(), *in_events}:
         click.echo(f"The config still names {old}: put {new} in its place, and reload the daemon.")
     elif config.aliases.get(old) != new:
         click.echo(f'If the device goes on sending as {old}, add "{old}" = "{new}" under [aliases].')

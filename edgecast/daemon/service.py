@@ -224,7 +224,8 @@ class Service:
         if self._broker.unacked and self._unit.commit(clocks()):
             self._broker.acknowledge()
             self._broker.flush()
-        self._unit.use_plan(config)
+        self._unit.use_plan(config, clocks())
+        self._control.finish_unasked()
         log.info("the site plan was reloaded")
         self._unit.swap_model(config.model_path, clocks())
 

@@ -99,7 +99,7 @@ class Unit:
             self.problems.report(*notice, DAY)
         for round_ in output.rounds:
             if round_.series:
-                self.outbox.add(round_)
+                self.outbox.add(round_, self.engine.settings.events)
         self.rounds += len(output.rounds)
         self._new_rounds |= bool(output.rounds)
         if output.rounds or output.notices or self.store.delivered_batches > _MAX_DELIVERED_BATCHES:
@@ -166,10 +166,13 @@ class Unit:
         for id_ in () if goes_on else self._aliases.ids_of(detector):
             self.sources.release(id_)
 
-    def use_plan(self, config: Config) -> None:
+    def use_plan(self, config: Config, now: Moment) -> None:
         """For the readings that come from now on."""
         self._aliases = Aliases(config.aliases, self.problems)
-        self.engine.use_plan(config.settings().out_of_service)
+        settings = config.settings()
+        self.engine.use_plan(settings.out_of_service, settings.events)
+        if self.engine.needs_snapshot:
+            self.schedule.within(0, now)
 
     def swap_model(self, path: Path | None, now: Moment) -> None:
         if model := self._load_model(path, f"{self.model.name} stays in use"):

@@ -1,6 +1,7 @@
 """The events that the operator knows of in advance: matches, roadworks, school holidays, closures."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -21,12 +22,14 @@ class Event(NamedTuple):
     closed: bool = False
 
     @property
+    def key(self) -> str:
+        """Events with one key are learned from each other."""
+        return self.name.casefold()
+
+    @property
     def reach(self) -> tuple[int, int]:
         """From when until when it applies."""
         return (self.start, self.end) if self.closed else (self.start - LEAD, self.end + TAIL)
-
-    def concerns(self, detector: str) -> bool:
-        return self.detectors is None or detector in self.detectors
 
 
 class Schedule:
@@ -37,10 +40,7 @@ class Schedule:
         # Closures come last, and then short events, so that the most particular one has the last word.
         self._events = sorted(events, key=lambda event: (event.closed, event.start - event.end, event.name))
         self._from, self._until = np.array([event.reach for event in self._events]).reshape(-1, 2).T
-        self._rows = {
-            event.detectors: np.array([event.concerns(detector) for detector in detectors], bool)
-            for event in {event.detectors: event for event in self._events}.values()
-        }
+        self._rows = cache(lambda named: np.array([not named or one in named for one in detectors], bool))
 
     def __bool__(self) -> bool:
         return bool(self._events)
@@ -51,5 +51,13 @@ class Schedule:
         for number in np.flatnonzero((self._from <= times.max()) & (self._until > times.min())).tolist():
             event, when = self._events[number], (self._from[number] <= times) & (times < self._until[number])
             if when.any():
-                found.append((event, self._rows[event.detectors], when))
+                found.append((event, self._rows(event.detectors), when))
         return found
+
+    def names(self, times: Ints) -> dict[tuple[int, int], str]:
+        """Of the most particular event that applies, by the place of the series and of the time."""
+        return {
+            (row, step): event.name
+            for event, rows, when in self.applying(times)
+            for row, step in np.argwhere(np.outer(rows, when)).tolist()
+        }

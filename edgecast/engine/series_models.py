@@ -1,10 +1,14 @@
 """All that is learned, for whichever series the site has now: they appear and vanish."""
 
+import zlib
 from collections.abc import Iterable, Mapping, Set
+from dataclasses import replace
 
 import numpy as np
 
 from edgecast.arrays import Bools, Floats, Ints, State
+from edgecast.engine.durations import DAY
+from edgecast.engine.events import Event
 from edgecast.engine.forecast.forecaster import OnDue
 from edgecast.engine.forecast.queue import ForecastQueue, Request
 from edgecast.engine.forecast.scores import score_of
@@ -15,7 +19,7 @@ from edgecast.engine.observe.faults import FLAGS
 from edgecast.engine.observe.observer import Observation, Observer, RunningState
 from edgecast.engine.records import NO_VALUES, OK, QUANTITIES, Score, Series, Values, ValuesByStart
 from edgecast.engine.settings import Settings
-from edgecast.engine.snapshot import SavedProfile, Snapshot, header, models_fit, series_of
+from edgecast.engine.snapshot import EFFECT, SavedProfile, Snapshot, effects_of, header, models_fit, series_of
 
 # In these, NaN means that nothing is known.
 MAY_HOLD_NAN = (
@@ -29,12 +33,17 @@ MAY_HOLD_NAN = (
 )
 
 
+def _checksum(event: Event) -> int:
+    return zlib.crc32(repr(tuple(event)).encode())
+
+
 class SeriesModels:
     def __init__(self, settings: Settings, model: Model, on_due: OnDue | None) -> None:
         self._settings = settings
         self._forecast = [(QUANTITIES.index(name), name) for name in settings.quantities]
         self._known: set[tuple[str, str]] = set()
         self._scores_of_departed: dict[Series, Floats] = {}
+        self._honoured = set(map(_checksum, settings.events))  # the events that all learning knew of
         self.series: list[Series] = []
         self.observer = Observer([], settings)
         self._checkpoints = Checkpoints([], settings, self.observer.profile.block_length)
@@ -43,6 +52,17 @@ class SeriesModels:
     @property
     def learned_until(self) -> int:
         return int(self.observer.origin)
+
+    @property
+    def missed_events(self) -> bool:
+        """Whether the plan has an event whose time was learned without knowing of it."""
+        return any(_checksum(event) not in self._honoured for event in self._settings.events)
+
+    def use_events(self, events: tuple[Event, ...]) -> None:
+        self._settings = replace(self._settings, events=events)
+        self._rearrange(self.series, [])
+        self.observer.profile.discard_block()
+        self._honour(self._honoured)
 
     def active(self, excluded: Set[str] = frozenset()) -> Bools:
         """The series that are forecast even without a reading, except those of the `excluded` detectors."""
@@ -124,6 +144,7 @@ class SeriesModels:
 
     def clear(self) -> None:
         self._rearrange([], [])
+        self._honour(set())
 
     def rename(self, old: str, new: str | None) -> None:
         """None drops the detector. Where both names have a series, the one with more readings goes on."""
@@ -149,7 +170,9 @@ class SeriesModels:
                 broken |= np.isnan(array).reshape(size, -1).any(1)
         if broken.any():
             self._restart(broken)
-        return self._state() | header(self.series, self._settings)
+        events = {EFFECT + key: table for key, table in self.observer.effects.tables.items()}
+        events["honoured"] = np.array(sorted(self._honoured), int)
+        return self._state() | events | header(self.series, self._settings)
 
     def restore(self, snapshot: Snapshot) -> bool:
         """False if it was saved by another version or under other settings."""
@@ -163,6 +186,8 @@ class SeriesModels:
         except ValueError:
             self.clear()
             return False
+        self.observer.effects.tables = {key: table.copy() for key, table in effects_of(snapshot).items()}
+        self._honour(set(snapshot["honoured"].tolist()))
         return True
 
     def fill_profile(self, saved: SavedProfile) -> None:
@@ -174,6 +199,8 @@ class SeriesModels:
         self._rearrange(self.series, absent)
         profile, row_of = self.observer.profile, {one: row for row, one in enumerate(self.series)}
         profile.newest[...] = saved.newest + since
+        saved_row = {one: row for row, one in enumerate(saved.series)}
+        self.observer.effects.merge(saved.effects, [saved_row.get(one, -1) for one in self.series])
         for one, history, reported, silent in zip(
             saved.series, saved.history, saved.reported, saved.silent, strict=True
         ):
@@ -181,6 +208,16 @@ class SeriesModels:
             for running in self._running_states():
                 running.reported[row] = max(running.reported[row], reported)
                 running.silent[row] += (silent + since) * (one in absent)
+
+    def _honour(self, known: Set[int]) -> None:
+        """These events, and those that have not begun or whose time the profile no longer keeps."""
+        until, settings = self.learned_until + self._settings.interval, self._settings
+        since = until - settings.days_kept * DAY
+        self._honoured = {
+            checksum
+            for event in settings.events
+            if (checksum := _checksum(event)) in known or event.reach[0] >= until or event.reach[1] < since
+        }
 
     def _running_states(self) -> tuple[RunningState, ...]:
         return self.observer, self._checkpoints.older, self._checkpoints.newer

@@ -11,6 +11,7 @@ import numpy as np
 from edgecast.arrays import State
 from edgecast.engine import journal
 from edgecast.engine.cursor import OFFLINE, Cursor, Cursor1, decode_cursor
+from edgecast.engine.events import Event
 from edgecast.engine.forecast.forecaster import OnDue
 from edgecast.engine.intake.flags import flag_closed, flag_late
 from edgecast.engine.intake.health import health_of
@@ -151,10 +152,18 @@ class Engine:
         self._models.queue.use_model(model)
         self._model, self.needs_snapshot = model, True
 
-    def use_plan(self, out_of_service: frozenset[str]) -> None:
+    def use_plan(self, out_of_service: frozenset[str], events: tuple[Event, ...] = ()) -> None:
         """It holds for the readings that come from now on. The journal has what the earlier ones gave."""
-        self.settings = replace(self.settings, out_of_service=out_of_service)
+        if events != self.settings.events:
+            self._models.use_events(events)
+            self._break_journal()
+        self.settings = replace(self.settings, out_of_service=out_of_service, events=events)
         self._use_cursor(self._cursor)
+
+    @property
+    def missed_events(self) -> bool:
+        """The plan has gained an event that has begun already. `relearn_aside` takes it in."""
+        return self._models.missed_events
 
     @property
     def detectors(self) -> set[str]:
@@ -188,8 +197,10 @@ class Engine:
 
         Between the steps it goes on as usual, so no forecast waits.
         """
-        models = SeriesModels(self.settings, model := self._model, None)
-        yield from learn_from_log(models, self._log, self.settings, self._state.sealed or 0)
+        models = SeriesModels(settings := self.settings, model := self._model, None)
+        yield from learn_from_log(models, self._log, settings, self._state.sealed or 0)
+        if settings.events != self.settings.events:
+            models.use_events(self.settings.events)
         if model is not self._model:
             models.queue.use_model(self._model)
         profile = saved_profile(self._models.snapshot(), self.settings)

@@ -1,7 +1,8 @@
 """A snapshot has two parts, which are versioned apart.
 
-The profile is raw history, of which the log may hold only the last days. Its arrays keep their names and
-meaning in every release, and are good for as long as the interval and the time zone stay the same.
+The profile is raw history, of which the log may hold only the last days. Its arrays, and the effects of
+events, keep their names and meaning in every release. They are good for as long as the interval and the
+time zone stay the same.
 The rest is what the models have learned. It is good for one layout, and is otherwise learned from the log.
 """
 
@@ -19,7 +20,8 @@ from edgecast.engine.forecast.inputs import INPUTS
 from edgecast.engine.records import Series
 from edgecast.engine.settings import Settings
 
-MODELS_VERSION = 3  # raise it when an array changes its meaning but not its name or shape
+MODELS_VERSION = 4  # raise it when an array changes its meaning but not its name or shape
+EFFECT = "effect:"  # and then an event's key
 _WINTER_AND_SUMMER = (1768478400, 1784116800)
 
 Snapshot = Mapping[str, NDArray[Any]]
@@ -31,6 +33,7 @@ class SavedProfile(NamedTuple):
     newest: int  # slot
     reported: Ints  # intervals with a reading
     silent: Ints  # intervals since the last
+    effects: dict[str, Floats]  # as in `EventEffects`
 
 
 def header(series: Sequence[Series], settings: Settings) -> State:
@@ -45,6 +48,10 @@ def series_of(snapshot: Snapshot) -> list[Series]:
     return [Series(*pair) for pair in snapshot["series"].tolist()]
 
 
+def effects_of(snapshot: Snapshot) -> dict[str, Floats]:
+    return {name.removeprefix(EFFECT): snapshot[name] for name in snapshot if name.startswith(EFFECT)}
+
+
 def models_fit(snapshot: Snapshot, settings: Settings) -> bool:
     return "series" in snapshot and str(snapshot.get("layout")) == _layout(settings)
 
@@ -54,7 +61,8 @@ def saved_profile(snapshot: Snapshot, settings: Settings) -> SavedProfile | None
     try:
         clock = snapshot["profile.clock"].tolist() if "profile.clock" in snapshot else _former_clock(snapshot)
         history, newest = snapshot["profile.history"], int(snapshot["profile.newest"])
-        saved = SavedProfile(series_of(snapshot), history, newest, snapshot["reported"], snapshot["silent"])
+        counts = snapshot["reported"], snapshot["silent"]
+        saved = SavedProfile(series_of(snapshot), history, newest, *counts, effects_of(snapshot))
     except (KeyError, ValueError, SyntaxError, TypeError):
         return None
     return saved if clock == _clock(settings) and history.shape[:-1] == (len(saved.series),) else None
@@ -71,5 +79,5 @@ def _former_clock(snapshot: Snapshot) -> list[int]:
 
 
 def _layout(settings: Settings) -> str:
-    config = _clock(settings), tuple(settings.horizons), sorted(settings.quantities)
+    config = _clock(settings), tuple(settings.horizons), sorted(settings.quantities), settings.weekend
     return repr((MODELS_VERSION, *config, [*INPUTS], [*BAND_INPUTS], OUTPUTS))

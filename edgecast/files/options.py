@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from edgecast.engine.events import Event
 from edgecast.engine.settings import DEFAULT_QUANTITIES
 
 
@@ -27,5 +28,6 @@ class FileOptions:
     quantities: tuple[str, ...] = DEFAULT_QUANTITIES
     out_of_service: frozenset[str] = frozenset()
     aliases: dict[str, str] = field(default_factory=dict)
+    events: tuple[Event, ...] = ()
     model: Path | None = None
     keep_coarser: bool = False  # rows that cannot make `interval` get an interval of their own

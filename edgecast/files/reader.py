@@ -26,7 +26,7 @@ from edgecast.files.recording import Recording
 from edgecast.files.rows import RowReader
 from edgecast.files.stamps import has_day_and_month, proven_day_first
 from edgecast.files.table import open_table
-from edgecast.formats.calendar import holidays_of, zone_named
+from edgecast.formats.calendar import holidays_of, weekend_of, zone_named
 from edgecast.store.reader import is_database
 from edgecast.text import listed
 
@@ -71,6 +71,8 @@ def read_files(
     ranks[[detectors.by_name[name] for name in ids]] = range(len(ids))
     if aliased := [f"{id_} as {options.aliases[id_]}" for id_ in detectors if id_ in options.aliases]:
         files[0].notes.say(f"by [aliases], read {listed(aliased, 10)}")
+    if absent := sorted({name for event in options.events for name in event.detectors or ()} - {*ids}):
+        files[0].notes.say(f"[[event]] names {listed(absent, 10)}, of which there is no reading here")
     merged = merge(stored, files, ranks)
     settings = Settings(
         interval=interval,
@@ -78,6 +80,8 @@ def read_files(
         quantities=_to_forecast(files, held, options),
         utc_offset=utc_offset,
         holidays=holidays,
+        weekend=weekend_of(holidays),
+        events=options.events,
         phase=phase,
         out_of_service=options.out_of_service,
     )

@@ -7,7 +7,7 @@ from functools import cache
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from edgecast.engine.durations import HOUR
-from edgecast.engine.settings import offsets_of
+from edgecast.engine.settings import WEEKEND, offsets_of
 from edgecast.errors import UsageError
 
 
@@ -27,8 +27,8 @@ def zone_named(name: str) -> ZoneInfo:
 class Holidays(Container[date]):
     """A region's public holidays as plain dates. It needs the library only for a year that is new to it."""
 
-    def __init__(self, country: str, subdivision: str | None) -> None:
-        self._country, self._subdivision = country, subdivision
+    def __init__(self, country: str, subdivision: str | None, weekend: tuple[int, ...]) -> None:
+        self._country, self._subdivision, self.weekend = country, subdivision, weekend
         self._years: dict[int, frozenset[date]] = {}
 
     def __contains__(self, day: object) -> bool:
@@ -58,7 +58,17 @@ def holidays_of(region: str | None) -> Container[date]:
         ) from None
     if subdivision and subdivision not in codes:
         raise UsageError(f"unknown region {region!r}; {country} has: {', '.join(codes) or 'no subdivisions'}")
-    return Holidays(country, codes.get(subdivision))
+    weekend = holidays.country_holidays(country, codes.get(subdivision)).weekend
+    return Holidays(country, codes.get(subdivision), tuple(sorted(weekend)))
+
+
+def weekend_of(holidays: Container[date]) -> tuple[int, ...]:
+    """That of the region which they are from."""
+    return holidays.weekend if isinstance(holidays, Holidays) else WEEKEND
+
+
+def is_workday(day: date, holidays: Container[date]) -> bool:
+    return day.weekday() not in weekend_of(holidays) and day not in holidays
 
 
 def grid_phase(zone: tzinfo, interval: int) -> int:

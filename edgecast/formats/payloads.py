@@ -34,7 +34,7 @@ class ReadingMessage(msgspec.Struct, omit_defaults=True):
     period: Annotated[int, Meta(ge=1, le=DAY, description="seconds covered")] | None = None
 
 
-class Step(msgspec.Struct, gc=False):
+class Step(msgspec.Struct, gc=False, omit_defaults=True):
     """The forecast for one interval, with its 80% band."""
 
     horizon: int
@@ -42,6 +42,7 @@ class Step(msgspec.Struct, gc=False):
     value: float
     low: float
     high: float
+    event: Annotated[str, Meta(description="the name of the known event that applies")] | None = None
 
 
 class ForecastMessage(msgspec.Struct):

@@ -11,6 +11,7 @@ from edgecast.arrays import Bools, Floats, Ints
 from edgecast.engine.durations import DAY, HOUR
 from edgecast.engine.records import Series
 from edgecast.engine.settings import FORECASTABLE
+from edgecast.formats.calendar import is_workday
 from edgecast.lab.compare.plan import Plan
 
 CONGESTED_INDEX = 1.5  # the travel time index: travel time over that in free flow
@@ -78,7 +79,7 @@ class Classifier:
 
     def _peak(self, local: Ints) -> Bools:
         days, at = np.unique((local // DAY).astype("M8[D]"), return_inverse=True)
-        workday = np.is_busday(days) & [day not in self._holidays for day in days.tolist()]
+        workday = np.array([is_workday(day, self._holidays) for day in days.tolist()], bool)
         hour = local % DAY // HOUR
         peak: Bools = workday[at] & np.any([(a <= hour) & (hour < b) for a, b in Plan.peak_hours], 0)
         return peak

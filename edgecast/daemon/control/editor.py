@@ -40,11 +40,11 @@ class Editor:
             self._unfinished = msgspec.msgpack.decode(unit.store.state()["unfinished"], type=_Unfinished)
         except (KeyError, msgspec.DecodeError, UnicodeDecodeError):
             self._unfinished = _Unfinished()
-        self._must_relearn = self.has_unfinished
+        self._must_relearn = self._unfinished != _Unfinished()
 
     @property
     def has_unfinished(self) -> bool:
-        return self._unfinished != _Unfinished()
+        return self._unfinished != _Unfinished() or self._unit.engine.missed_events
 
     def run(self, request: Request) -> Steps[Reply]:
         try:
@@ -95,7 +95,7 @@ class Editor:
             return rows
         if unfinished.edit:
             rows = yield from self._edit(unfinished.edit)
-        if self._must_relearn:
+        if self._must_relearn or unit.engine.missed_events:
             if unfinished.last_imported:
                 unit.engine.go_on_after(unfinished.last_imported, self._now())
             yield from self._relearn()
@@ -148,7 +148,7 @@ class Editor:
         return result
 
     def _commit(self) -> None:
-        saved = msgspec.msgpack.encode(self._unfinished) if self.has_unfinished else None
+        saved = msgspec.msgpack.encode(self._unfinished) if self._unfinished != _Unfinished() else None
         self._unit.store.put_state({"unfinished": saved})
         if not self._unit.commit(self._now()):
             raise self._disk_fault()

@@ -41,7 +41,7 @@ class ControlServer:
         except OSError as error:
             log.warning("no control socket (%s); stop the daemon to import, rename or forget", error.strerror)
             self._listener.close()
-        self._finish_unasked()
+        self.finish_unasked()
 
     def register(self, poll: "select.poll") -> float:
         for sock in (self._listener, self._client):
@@ -105,6 +105,8 @@ class ControlServer:
                 self._send(end.value)
             elif end.value.error:
                 log.warning("%s", end.value.error)
+            if not (end.value.error or self._client):  # the plan may have changed meanwhile
+                self.finish_unasked()
         else:
             self._send(steps)
 
@@ -119,9 +121,9 @@ class ControlServer:
         self._sockets.unregister(client)
         client.close()
         self._client, self._received, self._job_is_clients = None, bytearray(), False
-        self._finish_unasked()
+        self.finish_unasked()
 
-    def _finish_unasked(self) -> None:
-        """After a crash, or a command that was killed."""
+    def finish_unasked(self) -> None:
+        """After a crash, a command that was killed, or a change of plan."""
         if self._job is None and self._editor.has_unfinished:
-            self._job = self._editor.run(Finish())
+            self._job, self._job_is_clients = self._editor.run(Finish()), False

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from math import isnan
 
 import msgspec
+import numpy as np
 
 from edgecast.config import Config
 from edgecast.engine.durations import DAY
+from edgecast.engine.events import Event, Schedule
 from edgecast.engine.records import Round
 from edgecast.engine.settings import FORECASTABLE, Settings
 from edgecast.formats.payloads import ForecastMessage, Step, as_time
@@ -50,11 +52,11 @@ class Outbox:
         while batch := store.batch_after(self.state.last_id):  # only if the state was lost
             self.state.last_id = self.state.superseded = batch.id
 
-    def add(self, round_: Round) -> None:
+    def add(self, round_: Round, events: Sequence[Event] = ()) -> None:
         state = self.state
         if round_.origin != state.origin:
             state.origin, state.superseded = int(round_.origin), state.last_id
-        self._append(_messages_of(round_, self._site, self._settings))
+        self._append(_messages_of(round_, self._site, self._settings, events))
 
     def clear_retained(self, detector: str) -> None:
         """An empty message makes the broker drop the one that it retains."""
@@ -132,16 +134,30 @@ class Outbox:
         self._store.put_state({"outbox": msgspec.msgpack.encode(self.state)})
 
 
-def _messages_of(round_: Round, site: str, settings: Settings) -> list[OutboxMessage]:
+def _messages_of(
+    round_: Round, site: str, settings: Settings, events: Sequence[Event]
+) -> list[OutboxMessage]:
     horizons, interval, origin = settings.horizons, settings.interval, as_time(round_.origin)
     starts = [as_time(round_.origin + horizon * interval) for horizon in horizons]
     arrays = (array.tolist() for array in (round_.observed, round_.value, round_.low, round_.high))
+    schedule = Schedule(events, [one.detector for one in round_.series])
+    names = schedule.names(round_.origin + np.array(horizons) * interval + interval // 2)
     messages = []
-    for (detector, quantity), quality, seen, value, low, high in zip(
-        round_.series, round_.quality, *arrays, strict=True
+    for row, ((detector, quantity), quality, seen, value, low, high) in enumerate(
+        zip(round_.series, round_.quality, *arrays, strict=True)
     ):
         observed = None if isnan(seen) else seen if seen % 1 else int(seen)
-        steps = list(map(Step, horizons, starts, value, low, high))
+        steps = list(
+            map(
+                Step,
+                horizons,
+                starts,
+                value,
+                low,
+                high,
+                [names.get((row, at)) for at in range(len(horizons))],
+            )
+        )
         forecast = ForecastMessage(1, site, detector, quantity, interval, origin, observed, quality, steps)
         messages.append(OutboxMessage(detector, quantity, msgspec.json.encode(forecast)))
     return messages

@@ -20,8 +20,7 @@ CELL = 600  # seconds
 _PARTS = [(-LEAD, INSIDE), (-INSIDE, TAIL), (0, DAY), (0, DAY)]
 _PART_OF = np.repeat(range(len(_PARTS)), [(last - first) // CELL for first, last in _PARTS])
 _MIDDLES = np.concatenate([np.arange(first, last, CELL) + CELL / 2 for first, last in _PARTS])
-CELLS = len(_MIDDLES)
-PREFIX = "event:"  # of a table's name in a snapshot, where it keeps its meaning in every release
+CELLS = len(_MIDDLES)  # snapshots keep the tables across releases, so the cells must keep their meaning
 
 
 class Lookup(NamedTuple):
@@ -51,10 +50,10 @@ class EventEffects:
         kernel = np.exp(-0.5 * np.square(distance / width)) * (part[:, None] == _PART_OF)
         kernel = (kernel * (when / kernel.sum(1))[:, None]).astype(np.float32)
         effect = np.zeros((self._size, len(times)), np.float32)
-        if (table := self.tables.get(event.name)) is not None:
+        if (table := self.tables.get(event.key)) is not None:
             total, weight = np.vecdot(table[:, :, None], kernel).swapaxes(0, 1)
             effect = total / (weight + self._tuning.event_shrink) * rows[:, None]
-        return Lookup(event.name, rows, kernel, effect)
+        return Lookup(event.key, rows, kernel, effect)
 
     def learn(self, lookups: Sequence[Lookup], departure: Floats) -> None:
         """`departure` is from the profile with all the effects in it, and NaN where it is unknown."""

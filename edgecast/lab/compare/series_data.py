@@ -16,6 +16,7 @@ from edgecast.engine.records import NO_VALUES, QUANTITIES, Output, Reading, Seri
 from edgecast.engine.settings import Settings
 from edgecast.engine.site import Engine
 from edgecast.files import Recording
+from edgecast.formats.calendar import is_workday
 from edgecast.lab.compare.plan import Plan, Split
 from edgecast.lab.replay import replay
 
@@ -127,7 +128,7 @@ def _series_data(
         settings.interval,
         times,
         local_times,
-        np.array([day.weekday() < 5 and day not in settings.holidays for day in days]),
+        np.array([is_workday(day, settings.holidays) for day in days]),
         values.astype(float),
         others,
         dict(zip(settings.horizons, engine.T.astype(float), strict=True)),
