@@ -196,7 +196,7 @@ _CHOICES = {
 
 
 def _key(place: str) -> str:
-    return place.rpartition(".")[2].partition(" no.")[0]
+    return re.sub(r" no\. \d+", "", place).rpartition(".")[2]
 
 
 def _hint(key: str, place: str) -> str:

@@ -1,6 +1,5 @@
 """All that is learned, for whichever series the site has now: they appear and vanish."""
 
-import zlib
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import replace
 
@@ -19,7 +18,16 @@ from edgecast.engine.observe.faults import FLAGS
 from edgecast.engine.observe.observer import Observation, Observer, RunningState
 from edgecast.engine.records import NO_VALUES, OK, QUANTITIES, Score, Series, Values, ValuesByStart
 from edgecast.engine.settings import Settings
-from edgecast.engine.snapshot import EFFECT, SavedProfile, Snapshot, effects_of, header, models_fit, series_of
+from edgecast.engine.snapshot import (
+    SavedProfile,
+    Snapshot,
+    effects_of,
+    events_of,
+    events_part,
+    header,
+    models_fit,
+    series_of,
+)
 
 # In these, NaN means that nothing is known.
 MAY_HOLD_NAN = (
@@ -33,17 +41,13 @@ MAY_HOLD_NAN = (
 )
 
 
-def _checksum(event: Event) -> int:
-    return zlib.crc32(repr(tuple(event)).encode())
-
-
 class SeriesModels:
     def __init__(self, settings: Settings, model: Model, on_due: OnDue | None) -> None:
         self._settings = settings
         self._forecast = [(QUANTITIES.index(name), name) for name in settings.quantities]
         self._known: set[tuple[str, str]] = set()
         self._scores_of_departed: dict[Series, Floats] = {}
-        self._honoured = set(map(_checksum, settings.events))  # the events that all learning knew of
+        self._missed: set[Event] = set()
         self.series: list[Series] = []
         self.observer = Observer([], settings)
         self._checkpoints = Checkpoints([], settings, self.observer.profile.block_length)
@@ -56,13 +60,10 @@ class SeriesModels:
     @property
     def missed_events(self) -> bool:
         """Whether the plan has an event whose time was learned without knowing of it."""
-        return any(_checksum(event) not in self._honoured for event in self._settings.events)
+        return bool(self._missed)
 
     def use_events(self, events: tuple[Event, ...]) -> None:
-        self._settings = replace(self._settings, events=events)
-        self._rearrange(self.series, [])
-        self.observer.profile.discard_block()
-        self._honour(self._honoured)
+        self._use_events(events, self._known_events())
 
     def active(self, excluded: Set[str] = frozenset()) -> Bools:
         """The series that are forecast even without a reading, except those of the `excluded` detectors."""
@@ -144,7 +145,7 @@ class SeriesModels:
 
     def clear(self) -> None:
         self._rearrange([], [])
-        self._honour(set())
+        self._missed = set()
 
     def rename(self, old: str, new: str | None) -> None:
         """None drops the detector. Where both names have a series, the one with more readings goes on."""
@@ -170,8 +171,7 @@ class SeriesModels:
                 broken |= np.isnan(array).reshape(size, -1).any(1)
         if broken.any():
             self._restart(broken)
-        events = {EFFECT + key: table for key, table in self.observer.effects.tables.items()}
-        events["honoured"] = np.array(sorted(self._honoured), int)
+        events = events_part(self._known_events(), self.observer.effects.tables)
         return self._state() | events | header(self.series, self._settings)
 
     def restore(self, snapshot: Snapshot) -> bool:
@@ -187,7 +187,7 @@ class SeriesModels:
             self.clear()
             return False
         self.observer.effects.tables = {key: table.copy() for key, table in effects_of(snapshot).items()}
-        self._honour(set(snapshot["honoured"].tolist()))
+        self._use_events(self._settings.events, events_of(snapshot))
         return True
 
     def fill_profile(self, saved: SavedProfile) -> None:
@@ -208,16 +208,25 @@ class SeriesModels:
             for running in self._running_states():
                 running.reported[row] = max(running.reported[row], reported)
                 running.silent[row] += (silent + since) * (one in absent)
+        self._use_events(self._settings.events, self._known_events() | saved.events)
 
-    def _honour(self, known: Set[int]) -> None:
-        """These events, and those that have not begun or whose time the profile no longer keeps."""
-        until, settings = self.learned_until + self._settings.interval, self._settings
-        since = until - settings.days_kept * DAY
-        self._honoured = {
-            checksum
-            for event in settings.events
-            if (checksum := _checksum(event)) in known or event.reach[0] >= until or event.reach[1] < since
-        }
+    def _use_events(self, plan: tuple[Event, ...], known: Set[Event]) -> None:
+        """`known` are the events that were in the plan when their time was learned."""
+        settings = self._settings
+        past = self._in_history(known - {*plan})
+        former = sorted((event for event in past if event.end <= self.learned_until), key=repr)
+        self._settings = replace(settings, events=plan, former_events=tuple(former))
+        self._missed = self._in_history({*plan} - known)
+        if self._settings != settings:
+            self._rearrange(self.series, [])
+
+    def _in_history(self, events: Iterable[Event]) -> set[Event]:
+        until = self.learned_until + self._settings.interval
+        since = until - self._settings.days_kept * DAY
+        return {event for event in events if event.reach[0] < until and event.reach[1] > since}
+
+    def _known_events(self) -> set[Event]:
+        return self._in_history(self._settings.events + self._settings.former_events) - self._missed
 
     def _running_states(self) -> tuple[RunningState, ...]:
         return self.observer, self._checkpoints.older, self._checkpoints.newer

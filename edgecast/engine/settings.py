@@ -48,6 +48,7 @@ class Settings:
     holidays: Container[date] = frozenset()
     weekend: tuple[int, ...] = WEEKEND
     events: tuple[Event, ...] = ()
+    former_events: tuple[Event, ...] = ()  # over, and taken off the plan; they still stay out of the profile
     phase: int = 0  # intervals start where (instant - phase) % interval == 0; 1800 for hours in India
     clock: Literal["system", "data"] = "data"
     grace: float = 60  # seconds to wait for a live detector that has not reported

@@ -7,13 +7,15 @@ The rest is what the models have learned. It is good for one layout, and is othe
 """
 
 from ast import literal_eval
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from edgecast.arrays import Floats, Ints, State
+from edgecast.engine.events import Event
 from edgecast.engine.forecast.bands import BAND_INPUTS
 from edgecast.engine.forecast.ensemble import OUTPUTS
 from edgecast.engine.forecast.inputs import INPUTS
@@ -34,6 +36,7 @@ class SavedProfile(NamedTuple):
     reported: Ints  # intervals with a reading
     silent: Ints  # intervals since the last
     effects: dict[str, Floats]  # as in `EventEffects`
+    events: set[Event]  # those that were known when their time was learned
 
 
 def header(series: Sequence[Series], settings: Settings) -> State:
@@ -46,6 +49,17 @@ def header(series: Sequence[Series], settings: Settings) -> State:
 
 def series_of(snapshot: Snapshot) -> list[Series]:
     return [Series(*pair) for pair in snapshot["series"].tolist()]
+
+
+def events_part(events: Iterable[Event], effects: Mapping[str, Floats]) -> State:
+    listed = np.frombuffer(msgspec.json.encode(sorted(events, key=repr)), np.uint8)
+    return {"events": listed} | {EFFECT + key: table for key, table in effects.items()}
+
+
+def events_of(snapshot: Snapshot) -> set[Event]:
+    return (
+        msgspec.json.decode(snapshot["events"].tobytes(), type=set[Event]) if "events" in snapshot else set()
+    )
 
 
 def effects_of(snapshot: Snapshot) -> dict[str, Floats]:
@@ -62,7 +76,9 @@ def saved_profile(snapshot: Snapshot, settings: Settings) -> SavedProfile | None
         clock = snapshot["profile.clock"].tolist() if "profile.clock" in snapshot else _former_clock(snapshot)
         history, newest = snapshot["profile.history"], int(snapshot["profile.newest"])
         counts = snapshot["reported"], snapshot["silent"]
-        saved = SavedProfile(series_of(snapshot), history, newest, *counts, effects_of(snapshot))
+        saved = SavedProfile(
+            series_of(snapshot), history, newest, *counts, effects_of(snapshot), events_of(snapshot)
+        )
     except (KeyError, ValueError, SyntaxError, TypeError):
         return None
     return saved if clock == _clock(settings) and history.shape[:-1] == (len(saved.series),) else None

@@ -40,6 +40,8 @@ class Bank:
             return
         saved = old.state()
         for name, array in self.state().items():
+            if not array.size:
+                continue
             if array.ndim == 0:
                 array[...] = saved[name]
                 continue

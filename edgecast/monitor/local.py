@@ -65,7 +65,8 @@ def _latest_forecasts(database: Path, status: Status | None) -> list[LatestForec
         for detector, quantity, origin, observed, quality, horizon, interval, *band in rows:
             seen = None if observed is None else float(observed)
             first = LatestForecast(str(detector), str(quantity), as_time(origin), seen, str(quality), [])
-            step = Step(horizon, as_time(origin + horizon * interval), *map(float, band))
+            value, low, high = map(float, band)
+            step = Step(horizon, as_time(origin + horizon * interval), value, low, high)
             series.setdefault((detector, quantity), first).forecasts.append(step)
     except (TypeError, ValueError, OverflowError, OSError):
         raise sqlite3.DatabaseError("a row is damaged") from None

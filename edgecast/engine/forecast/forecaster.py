@@ -34,6 +34,7 @@ BOUND_MARGINS = np.array([0, 0, 5])  # vehicles on top of that
 # The least distance to each edge, on the model scale. Poisson noise alone gives 0.64.
 LEAST_COUNT_WIDTH, LEAST_RELATIVE_WIDTH = 0.35, 0.005
 WIDTH_PER_ERROR = 1.6  # mean absolute errors from the middle to the edge of an 80% band
+THINNED_VARIANCE = 3.3  # a count's squared width per vehicle: its own noise, and that of the share measured
 _BLEND = OUTPUTS.index("blend")
 
 # What is kept of a forecast until it has been learned from, and how many numbers each field has.
@@ -222,7 +223,7 @@ def _flow(run: Sequence[Observation]) -> Floats | None:
 def _thinned(band: Floats, flow: Floats) -> Floats:
     """The band of a share of the vehicles, which has the noise of their count on top."""
     value, distances = band[..., :1] * flow, (band[..., 1:] - band[..., :1]) * flow
-    distances = np.sqrt(distances * distances + WIDTH_PER_ERROR * value * (1 - flow)) * SIDES
+    distances = np.sqrt(distances * distances + THINNED_VARIANCE * value * (1 - flow)) * SIDES
     thinned: Floats = np.concatenate([value, np.maximum(value + distances, 0)], axis=-1)
     return np.where(flow < 1, thinned, band)
 

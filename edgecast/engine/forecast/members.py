@@ -104,7 +104,7 @@ class RidgeMember(Member):
 
 
 class KernelMember(Member):
-    """The ridge regression, plus FB-KRLS on its errors by time of day and recent residual."""
+    """The ridge regression, plus FB-KRLS on its errors by time of day, recent residual and beat."""
 
     title = "FB-KRLS"
     builds_on = ("linear",)
@@ -115,6 +115,7 @@ class KernelMember(Member):
         ("residual", 0.5),
         ("mean_short", 1),
         ("rest_day", 1),
+        ("beat", 1.5),
     )
     _COLUMNS, _FACTORS = np.array([COLUMN[name] for name, _ in _INPUTS]), np.array([f for _, f in _INPUTS])
     _PHASES = np.array([0, np.pi / 2])

@@ -21,10 +21,15 @@ class Closures(Bank):
         self._memory = 0.5 ** (settings.interval / settings.tuning.closure_half_life)
         self.sums = np.zeros((len(is_count), 2))  # of the vehicles that passed, and of those that usually do
 
-    def check(self, scheduled: Bools, passed: Floats, usual: Floats) -> Closure:
-        """Changes nothing. `scheduled` is (series, step); `passed` is NaN without a reading."""
+    def check(
+        self, scheduled: Bools, values: Floats, vehicles: Floats, previous: Floats, usual: Floats
+    ) -> Closure:
+        """Changes nothing. `scheduled` is (series, step); `vehicles` the count of each series' detector."""
         tuning, now = self._tuning, scheduled[:, 0]
-        latest = np.array([passed, usual + tuning.closure_margin * (1 - self._memory)]).T
+        # Feeds hold a travel time or speed while no vehicle passes, so only a new one shows traffic.
+        fresh = (values == values) & (values != previous) & (vehicles != 0)
+        passed = np.where(self._is_count, values, fresh * tuning.closure_margin)
+        latest = np.array([passed, usual * self._is_count + tuning.closure_margin * (1 - self._memory)]).T
         sums = np.where((passed == passed)[:, None], self.sums * self._memory + latest, self.sums)
         sums *= now[:, None]
         share = sums[:, 0] / np.maximum(sums[:, 1], 1e-9)

@@ -11,12 +11,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from edgecast.arrays import Bools, Floats
-from edgecast.engine.durations import DAY
 from edgecast.engine.events import Schedule
 from edgecast.engine.observe.baselines import Baselines
 from edgecast.engine.observe.closures import Closure, Closures
 from edgecast.engine.observe.covariates import Covariates
-from edgecast.engine.observe.event_effects import EventEffects, Lookup
+from edgecast.engine.observe.event_effects import EventEffects, KnownEvents
 from edgecast.engine.observe.faults import FaultDetector, QualityCheck, ceilings
 from edgecast.engine.observe.profile import Profile, ProfileBlock, SlotStats
 from edgecast.engine.observe.residuals import Residuals, ResidualUpdate, soften
@@ -25,20 +24,8 @@ from edgecast.engine.scale import to_model_scale, to_units
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank
 
-_USUAL, _WEEKDAY, _SUPPORT, _ORDINARY = map(
-    SlotStats._fields.index, ("usual", "weekday", "support", "ordinary")
-)
-MANY = 10  # vehicles that a new travel time or speed stands for, at least
+_USUAL, _WEEKDAY, _SUPPORT = map(SlotStats._fields.index, ("usual", "weekday", "support"))
 _PER_VEHICLE = np.isin(QUANTITIES, ("travel_time", "speed"))
-
-
-class KnownEvents(NamedTuple):
-    """The first axis of each array is the series, and the second the step."""
-
-    effect: Floats  # on the model scale; it is part of the profile's `usual`
-    hours_from_end: Floats  # of the most particular event; NaN where none applies
-    closed: Bools  # by the schedule
-    lookups: Sequence[Lookup] = ()
 
 
 class Observation(NamedTuple):
@@ -123,12 +110,10 @@ class Observer(RunningState):
         self._own = np.arange(size) * len(QUANTITIES) + quantities  # in a flat (series, quantity) array
         self._is_count = quantities == 0
         self._ceilings = ceilings(settings.interval)
-        self._schedule = Schedule(settings.events, [one.detector for one in series])
-        zeros = np.zeros((size, len(self._steps)), np.float32)
-        self._no_events = KnownEvents(zeros, zeros + np.nan, zeros > 0)
-        self.profile = Profile(size, settings, self._schedule)
+        detectors = [one.detector for one in series]
+        self.profile = Profile(size, settings, Schedule(settings.events + settings.former_events, detectors))
         self.baselines = Baselines(size, settings)
-        self.effects = EventEffects(size, settings)
+        self.effects = EventEffects(detectors, settings, self.profile.is_rest_day)
 
     def carry_over(self, old: Self, old_size: int, old_rows: Sequence[int]) -> None:
         super().carry_over(old, old_size, old_rows)
@@ -141,7 +126,7 @@ class Observer(RunningState):
         block = self.profile.block(slot, cached)
         places = self._steps + (slot - block.first)
         profile = block.stats.take(places, 1)
-        events = self._events(origin, slot, profile)
+        events = self.effects.at(origin, slot, profile)
         rise = block.stats[:, slot - block.first + 1] - profile[:, 0]
         if events.lookups:
             profile[:, :, _USUAL] += events.effect
@@ -155,7 +140,8 @@ class Observer(RunningState):
         skipped = steps - 1 if steps > 0 else 10**6
         checked, closure = measured.take(self._own), None
         if np.count_nonzero(events.closed):
-            closure = self._closure(events.closed, checked, vehicles, now)
+            usual = to_units(np.where(now.support > 0, now.usual, self.residuals.level))
+            closure = self.closures.check(events.closed, checked, vehicles, self.faults.previous, usual)
             checked = np.where(closure.closed, np.nan, checked)
         check = self.faults.check(checked, vehicles, skipped, lambda: self._low_count(raw, now))
         # The other quantities of a faulty detector are not to be believed either.
@@ -200,7 +186,7 @@ class Observer(RunningState):
         self.step(observation)
         self.baselines.learn(observation.slot, observation.values, observation.last)
         self.profile.learn(observation.slot, observation.scaled, observation.block)
-        self._learn_events(observation, True)
+        self.effects.learn(observation.events, observation.profile, observation.scaled)
 
     def learn_again(self, observation: Observation, chosen: Bools) -> None:
         """An interval that the profile has passed. For the chosen series, its values replace those there."""
@@ -209,40 +195,12 @@ class Observer(RunningState):
         self.baselines.learn(
             observation.slot, np.where(first_time, observation.values, np.nan), observation.last
         )
-        self._learn_events(observation, first_time)
-
-    def _events(self, origin: int, slot: int, profile: Floats) -> KnownEvents:
-        times = origin + self._steps * self._interval + self._interval // 2
-        if not self._schedule or not (applying := self._schedule.applying(times)):
-            return self._no_events
-        slots = slot + self._steps
-        local = (slots * self._interval + self._interval // 2) % DAY
-        rests = np.array([self.profile.is_rest_day(one) for one in slots.tolist()])
-        effect, hours, closed = (array.copy() for array in self._no_events[:3])
-        lookups = []
-        for event, rows, when in applying:
-            if event.closed:
-                closed[np.ix_(rows, when)] = True
-            else:
-                lookups.append(self.effects.look_up(event, rows, when, times, local, rests))
-                effect += lookups[-1].effect * profile[:, :, _ORDINARY] * (profile[:, :, _SUPPORT] > 0)
-                hours[np.ix_(rows, when)] = (times[when] - event.end) / 3600
-        return KnownEvents(effect, hours, closed, lookups)
-
-    def _learn_events(self, observation: Observation, chosen: Bools | bool) -> None:
-        if lookups := observation.events.lookups:
-            now = SlotStats(*observation.profile[:, 0].T)
-            comparable = (now.support * now.ordinary > 0) & chosen
-            self.effects.learn(lookups, np.where(comparable, observation.scaled - now.usual, np.nan))
-
-    def _closure(self, scheduled: Bools, values: Floats, vehicles: Floats, now: SlotStats) -> Closure:
-        usual = to_units(np.where(now.support > 0, now.usual, self.residuals.level))
-        # Feeds hold a travel time or speed while no vehicle passes, so only a new one shows traffic.
-        fresh = (values == values) & (values != self.faults.previous) & (vehicles != 0)
-        passed = np.where(self._is_count, values, np.where(fresh, np.fmax(vehicles, MANY), 0))
-        return self.closures.check(scheduled, passed, usual * self._is_count)
+        self.effects.learn(
+            observation.events, observation.profile, np.where(first_time, observation.scaled, np.nan)
+        )
 
     def _trend(self, trend: Floats, scaled: Floats, now: SlotStats, rise: Floats) -> Floats:
+        """As in `Observation`. A root rises by half the share, and the profile by half its step to the next."""
         if not np.count_nonzero(trend == trend):
             return np.zeros(len(trend), np.float32)
         usual = rise[:, _USUAL] * ((now.support + rise[:, _SUPPORT]) * now.support > 0)
