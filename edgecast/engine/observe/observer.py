@@ -200,7 +200,7 @@ class Observer(RunningState):
         )
 
     def _trend(self, trend: Floats, scaled: Floats, now: SlotStats, rise: Floats) -> Floats:
-        """As in `Observation`. A root rises by half the share, and the profile by half its step to the next."""
+        """A root rises by half the share, and the profile by half its step to the next interval."""
         if not np.count_nonzero(trend == trend):
             return np.zeros(len(trend), np.float32)
         usual = rise[:, _USUAL] * ((now.support + rise[:, _SUPPORT]) * now.support > 0)
