@@ -27,8 +27,9 @@ from edgecast.lab.train.fitting import Boosting, fit_band, fit_linear, fit_trees
 from tools.variations import ReadingGrid, variations
 
 REAL, VARIED = 50_000, 16_000  # examples per file and per variation, so that no road outweighs the rest
+REAL_WEIGHT, RARE_WEIGHT = 2, 2  # of a file as it is, and of travel times, which few open files have
 # With 16 leaves a tree's mask is two bytes, which halves the evaluator's time and memory.
-BOOSTING = Boosting(trees=128, learning_rate=0.18, leaves=16)
+BOOSTING = Boosting(trees=192, learning_rate=0.18, leaves=16)
 # With few roads, these would let the trees tell which road it is.
 IGNORED = ("hour", "minutes_ahead")
 
@@ -50,7 +51,8 @@ def examples_of(path: Path) -> Examples:
         collector = Collector(REAL if table is real else VARIED)
         for _ in replay(Engine(settings, Model.blank(), on_due=collector), table.readings()):
             pass
-        parts.append(collector.examples())
+        parts.append(examples := collector.examples())
+        examples.weight[:] *= REAL_WEIGHT ** (table is real) * RARE_WEIGHT ** (real.quantity != "count")
     return joined(parts)
 
 

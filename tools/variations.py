@@ -55,7 +55,7 @@ def variations(grid: ReadingGrid, random: np.random.Generator) -> Iterator[Readi
             shapes += [_as_travel_time(grid)] * 2
     for shape in shapes:
         cut = _cut(shape, LONGEST * shape.summed, random)
-        yield _disturbed(_with_events(cut, random) if random.random() < 0.5 else cut, random)
+        yield _disturbed(_with_events(cut, random) if random.random() < 0.3 else cut, random)
 
 
 def _cut(grid: ReadingGrid, rows: int, random: np.random.Generator) -> ReadingGrid:

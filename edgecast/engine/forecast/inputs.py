@@ -75,8 +75,8 @@ SIGNED: Definitions = {
     "neighbours_trend": lambda t: t.neighbours_trend,
     # The effect of known events, which is part of the profile
     "event": lambda t: t.event[1:],
-    "event_short_mean": lambda t: t.event_share * t.mean_short,
-    "event_long_mean": lambda t: t.event_share * t.mean[LONG],
+    "event_now": lambda t: t.event[0],
+    "event_mean": lambda t: t.event_share * t.mean_short,
     # These fade as the profile gains history
     "young_broad": lambda t: t.youth * t.ahead.broad,
     "young_weekday": lambda t: t.youth * t.ahead.weekday,
