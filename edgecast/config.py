@@ -113,20 +113,24 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             try:
                 events.append(table.event(zone, self.aliases))
             except ValueError as error:
-                raise UsageError(f"event no. {number}: {error}") from None
+                raise UsageError(f"event no. {number}: {error}, for {table.name!r}") from None
         if len({event.key for event in events}) > MAX_NAMES:
             raise UsageError(f"event: over {MAX_NAMES} names; events of one kind should share a name")
         return tuple(dict.fromkeys(events))
 
 
-def load_config(path: Path) -> Config:
-    """Read and check a config. Relative file names in it count from its folder. Raises UsageError."""
+def load_config(path: Path, tables: bool = True) -> Config:
+    """Read and check a config. Relative file names in it count from its folder. Raises UsageError.
+
+    Without `tables`, only the keys above the first table are read.
+    """
     try:
         with path.open("rb") as file:
             content = file.read(MAX_CONFIG_BYTES + 1)
         if len(content) > MAX_CONFIG_BYTES:
             raise UsageError("over 1 MiB, which no config is")
-        return _rooted(_parse(content.decode("utf-8-sig")), path.absolute().parent)
+        text = content.decode("utf-8-sig")
+        return _rooted(_parse(text if tables else re.split(r"[\r\n]\s*\[", text)[0]), path.absolute().parent)
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError as error:

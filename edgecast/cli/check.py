@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections import defaultdict
-from collections.abc import Iterator
+from calendar import day_name
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +16,8 @@ from edgecast.text import listed
 if TYPE_CHECKING:
     from edgecast.config import Config
     from edgecast.formats.endpoint import Endpoint
+
+EVENTS_SHOWN = 30
 
 
 @click.command()
@@ -45,6 +47,8 @@ def command(path: Path, listen: bool, seconds: float | None) -> None:
         click.echo(f"  {label:<9} {text}")
     for warning in sizing.warnings_of(sizes, config):
         click.echo(f"Warning: {warning}.")
+    if unknown := _unknown_detectors(config):
+        click.echo(f"Warning: [[event]] names {listed(unknown, 10)}, which this unit does not have.")
     if listen or seconds:
         from edgecast.monitor.explainer import explain_live
 
@@ -69,9 +73,14 @@ def _checked(name: str, endpoint: "Endpoint | None") -> str:
 
 
 def _site(config: "Config") -> list[tuple[str, str]]:
-    horizons = ", ".join(map(str, config.settings().horizons))
+    settings = config.settings()
+    horizons, weekend = (
+        ", ".join(map(str, settings.horizons)),
+        " and ".join(day_name[day] for day in settings.weekend),
+    )
     return [
         ("site", f"{config.site}, {config.timezone}, {config.clock} clock"),
+        ("days off", weekend + (f", and the holidays of {config.holidays}" if config.holidays else "")),
         ("interval", f"{config.interval} s; horizons {horizons}"),
         ("state", config.state_dir),
     ]
@@ -92,16 +101,34 @@ def _inputs(config: "Config") -> list[tuple[str, str]]:
     return rows
 
 
-def _events(config: "Config") -> Iterator[tuple[str, str]]:
-    """Each name's next event, or else its last, as it was understood."""
+def _events(config: "Config") -> list[tuple[str, str]]:
+    """As they were understood: those that are not over, or else the latest."""
     from edgecast.formats.calendar import zone_named
 
-    zone, now, by_key = zone_named(config.timezone), time.time(), defaultdict(list)
-    for event in sorted(config.settings().events, key=lambda event: event.start):
-        by_key[event.key].append(event)
-    for events in by_key.values():
-        event = next((event for event in events if event.end > now), events[-1])
-        start, end = (f"{datetime.fromtimestamp(at, zone):%Y-%m-%d %H:%M}" for at in (event.start, event.end))
-        which = f"{len(events)} times, {'next' if event.end > now else 'last'} " * (len(events) > 1)
+    zone, events = (
+        zone_named(config.timezone),
+        sorted(config.settings().events, key=lambda event: event.start),
+    )
+    shown = [event for event in events if event.end > time.time()][:EVENTS_SHOWN] or events[-EVENTS_SHOWN:]
+    rows = []
+    for event in shown:
+        start, end = (
+            f"{datetime.fromtimestamp(at, zone):%a %Y-%m-%d %H:%M %Z}" for at in (event.start, event.end)
+        )
         where = listed(event.detectors, 10) if event.detectors else "all detectors"
-        yield "event", f"{event.name}: {which}{start} to {end}, {'closes' if event.closed else 'at'} {where}"
+        rows.append(
+            ("event", f"{event.name}: {start} to {end}, {'closes' if event.closed else 'at'} {where}")
+        )
+    return rows + [("", f"and {len(events) - len(shown):,} more, past or later")] * (len(events) > len(shown))
+
+
+def _unknown_detectors(config: "Config") -> list[str]:
+    """Those that events name, if the unit's status lists all of its own."""
+    from edgecast.formats.status import read_status
+
+    with suppress(EdgecastError, OSError):
+        status = read_status(config.state_path)
+        if status and status.detectors and status.detector_count == len(status.detectors):
+            named = {name for event in config.settings().events for name in event.detectors or ()}
+            return sorted(named - status.detectors.keys())
+    return []

@@ -9,7 +9,7 @@ import numpy as np
 from edgecast.arrays import Bools, Ints
 from edgecast.engine.durations import HOUR
 
-MAX_EVENTS, MAX_NAMES = 5000, 100
+MAX_EVENTS, MAX_NAMES = 5000, 50
 # Traffic comes before an event and goes on after it. A closure has neither.
 LEAD, TAIL = 2 * HOUR, 3 * HOUR
 
@@ -25,6 +25,10 @@ class Event(NamedTuple):
     def key(self) -> str:
         """Events with one key are learned from each other."""
         return self.name.casefold()
+
+    def overlaps(self, other: "Event") -> bool:
+        """Under the same name, so that one is probably a correction of the other."""
+        return self.start < other.end and other.start < self.end and self.key == other.key
 
     @property
     def reach(self) -> tuple[int, int]:

@@ -62,6 +62,10 @@ class SeriesModels:
         """Whether the plan has an event whose time was learned without knowing of it."""
         return bool(self._missed)
 
+    @property
+    def former_events(self) -> tuple[Event, ...]:
+        return self._settings.former_events
+
     def use_events(self, events: tuple[Event, ...]) -> None:
         self._use_events(events, self._known_events())
 
@@ -100,7 +104,7 @@ class SeriesModels:
         # A series whose every reading was faulty has nothing to forecast from.
         known = observation.residuals.updates["count"] > 0
         if closure := observation.closure:
-            known |= (closure.flow < 1).all(1)
+            known |= np.isfinite(closure.flow).all(1)
         (rows,) = (chosen & known).nonzero()
         if not len(rows):
             return
@@ -214,7 +218,9 @@ class SeriesModels:
         """`known` are the events that were in the plan when their time was learned."""
         settings = self._settings
         past = self._in_history(known - {*plan})
-        former = sorted((event for event in past if event.end <= self.learned_until), key=repr)
+        former = sorted(
+            (e for e in past if e.end <= self.learned_until and not any(map(e.overlaps, plan))), key=repr
+        )
         self._settings = replace(settings, events=plan, former_events=tuple(former))
         self._missed = self._in_history({*plan} - known)
         if self._settings != settings:

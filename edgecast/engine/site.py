@@ -197,7 +197,8 @@ class Engine:
 
         Between the steps it goes on as usual, so no forecast waits.
         """
-        models = SeriesModels(settings := self.settings, model := self._model, None)
+        settings = replace(self.settings, events=self.settings.events + self._models.former_events)
+        models = SeriesModels(settings, model := self._model, None)
         yield from learn_from_log(models, self._log, settings, self._state.sealed or 0)
         if settings.events != self.settings.events:
             models.use_events(self.settings.events)

@@ -69,11 +69,12 @@ class Tuning:
 
     # Known events (observe/event_effects.py, observe/closures.py)
     event_smoothing: float = 480  # seconds; applied on learning and again on looking up
-    event_shrink: float = 0.4  # weight of no effect, beside 1 for each event
+    event_shrink: float = 0.4  # weight of the level before, beside 1 for each event
     event_memory: float = 15  # events, or days of a long one
-    closure_half_life: float = 300  # seconds
-    closure_open_share: float = 0.5  # of its usual traffic shows that a road is open after all,
-    closure_margin: float = 4  # with the usual raised by this many, so that a works vehicle does not
+    closure_half_life: float = 2  # intervals, of the share that passes,
+    closure_step: float = 0.15  # unless the root changes by this share, beyond its noise
+    closure_open_share: float = 0.8  # of its usual traffic shows that a road is open after all,
+    closure_margin: float = 2  # with the usual raised by this many, so that a works vehicle does not
 
     # Faults (observe/faults.py). Thresholds are negative log probabilities.
     zero_threshold: float = 12

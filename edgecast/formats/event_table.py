@@ -27,7 +27,8 @@ class EventTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """Raises ValueError."""
         start, end = (int(one.replace(tzinfo=one.tzinfo or zone).timestamp()) for one in self._span())
         if end <= start:
-            raise ValueError("`end` is not after `start`")
+            shown = (f"{datetime.fromtimestamp(at, zone):%Y-%m-%d %H:%M %Z}" for at in (end, start))
+            raise ValueError("`end` is not after `start`: {} and {}".format(*shown))
         detectors = self.detectors and tuple(sorted({logged_name(name, aliases) for name in self.detectors}))
         return Event(self.name.strip(), start, end, detectors, self.closed)
 
@@ -49,7 +50,9 @@ def _parsed(value: object, key: str) -> date:
             value = (date if len(text) <= len("2026-03-14") else datetime).fromisoformat(text)
         except ValueError:
             value = None
-    if not isinstance(value, date) or not 1970 <= value.year < 2200:
+    if isinstance(value, date) and not 1970 <= value.year < 2200:
+        raise ValueError(f"`{key}` must be in the years 1970 to 2199")
+    if not isinstance(value, date):
         raise ValueError(
             f"`{key}` must be a date or a date and time, such as 2026-03-14 or 2026-03-14T15:00:00"
         )

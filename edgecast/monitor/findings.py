@@ -55,7 +55,8 @@ PROBLEMS: dict[str, tuple[Level, str]] = {
 _UNTIL_REPAIRED = "Until it is mended, list it under `out_of_service`."
 FAULTS = {
     "silent": "Check its power and cable. Or use `out_of_service`, `edgecast rename` or `edgecast forget`.",
-    "stuck_at_zero": f"Check the loop, or whether the lane is closed. {_UNTIL_REPAIRED}",
+    "stuck_at_zero": "Check the loop. If the lane is closed, enter or extend its [[event]]. "
+    + _UNTIL_REPAIRED,
     "stuck": f"Reset the detector. {_UNTIL_REPAIRED}",
     "impossible": f"Check its sensitivity, and the unit of what it sends. {_UNTIL_REPAIRED}",
     "wrong_period": "Its readings' period does not divide `interval`, so it is only estimated. Set "

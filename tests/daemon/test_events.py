@@ -45,7 +45,7 @@ def test_times_as_they_are_typed(tmp_path, times, start, end):
         ("start = 2026-03-14\nend = 2026-03-13", "`end` is not after `start`"),
         ('start = "14.03.2026"', "`start` must be a date"),
         ("start = 2026-03-14\nend = 16:50:00", "`end` must be a date"),
-        ("start = 9999-12-31", "`start` must be a date"),
+        ("start = 9999-12-31", "1970 to 2199"),
         ("start = 2026-03-14\ndetector = ['a']", "did you mean `detectors`"),
         ("start = 2026-03-14\ndetectors = []", "length >= 1"),
         ("start = 2026-03-14\nclosed = 'yes'", "remove the quotes"),
@@ -57,8 +57,8 @@ def test_a_bad_event_is_refused_with_its_number_and_the_cause(tmp_path, keys, ca
 
 
 def test_too_many_names_are_refused(tmp_path):
-    with pytest.raises(UsageError, match="over 100 names"):
-        events_of(tmp_path, "".join(f'[[event]]\nname = "{n}"\nstart = 2026-01-01\n' for n in range(101)))
+    with pytest.raises(UsageError, match="over 50 names"):
+        events_of(tmp_path, "".join(f'[[event]]\nname = "{n}"\nstart = 2026-01-01\n' for n in range(51)))
 
 
 @pytest.mark.parametrize(("region", "weekend"), [("IL", (4, 5)), ("IR", (4,)), ("DE-NW", (5, 6))])
@@ -107,7 +107,15 @@ def test_a_closure_entered_after_it_began_reaches_subscribers_and_a_replay_agree
     with (tmp_path / "out.csv").open() as file:
         replayed = [float(row["value"]) for row in csv.DictReader(file) if row["detector"] == "a"]
     assert replayed[-3:] == [step["value"] for step in steps]
-    assert (
-        "works: 2026-03-14 06:00 to 2026-03-14 11:00, closes a"
-        in invoke("check", "--config", daemon.config).output
-    )
+
+    daemon.extra += event("typo", now, now + hour, 'detectors = ["A"]')
+    daemon.configure()
+    checked = invoke("check", "--config", daemon.config).output
+    assert "works: Sat 2026-03-14 06:00 CET to Sat 2026-03-14 11:00 CET, closes a" in checked
+    assert "[[event]] names A, which this unit does not have" in checked
+
+    daemon.extra += "[[event]]\nstart = 9:00"
+    daemon.configure()
+    shown = invoke("status", "--config", daemon.config, status=2)
+    assert "not valid TOML" in shown.stderr
+    assert "was stopped" in shown.stdout

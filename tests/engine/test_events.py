@@ -57,6 +57,42 @@ def test_a_crowd_is_expected_from_the_second_event_on_at_any_time_of_day():
     assert share(season(False), MATCHES[-1].end, with_crowds(MATCHES[-1].end, 1200)) < 0.4
 
 
+FAIRS = tuple(Event("fair", at(day, hour), at(day, hour + 7)) for day, hour in [(8, 12), (10, 7)])
+
+
+def during_fairs(change, known=True):
+    def rate(instant, peak):
+        usual = flow(instant, 60)
+        return change(usual) if any(fair.start <= instant < fair.end for fair in FAIRS) else usual
+
+    return played(counts(11, HOUR, (60,), rate=rate), FAIRS * known), rate
+
+
+def test_the_first_event_of_a_name_is_forecast_as_without_a_schedule():
+    (known, _), (unknown, _) = (during_fairs(lambda usual: 3 * usual, known) for known in (True, False))
+    for target in range(FAIRS[0].start, FAIRS[0].end, HOUR):
+        assert ahead(known, target)[1] == pytest.approx(ahead(unknown, target)[1], rel=0.1)
+
+
+def test_a_crowd_of_many_times_the_usual_traffic_is_believed_and_expected_throughout():
+    site, rate = during_fairs(lambda usual: usual + 700)
+    assert {bin_.qualities[0] for bin_ in site.log.values()} == {"ok"}
+    for target in range(FAIRS[1].start + HOUR, FAIRS[1].end, HOUR):
+        assert share(site, target, rate(target, 60)) == pytest.approx(1, abs=0.35)
+
+
+def test_a_loss_of_traffic_carries_over_to_another_time_of_day_as_a_share():
+    works = tuple(Event("lane", at(day, hour), at(day, hour + 3)) for day, hour in [(7, 7), (8, 7), (10, 19)])
+
+    def rate(instant, peak):
+        return flow(instant, peak) * (0.5 if any(one.start <= instant < one.end for one in works) else 1)
+
+    target = at(10, 20)
+    assert share(
+        played(counts(11, HOUR, rate=rate), works), target, rate(target, 1200), horizon=2
+    ) == pytest.approx(1, abs=0.3)
+
+
 def test_other_detectors_expect_no_crowd():
     end = MATCHES[-1].end
     assert share(season(True), end, flow(end, 700), detector="d1") == pytest.approx(1, abs=0.2)
@@ -80,7 +116,8 @@ def test_events_that_are_over_may_be_taken_off_the_plan():
     site = played(readings[:-40], events)
     site.engine.use_plan(frozenset(), ())
     site.settings = site.engine.settings
-    site.restart(site.snapshot()).send_at_once(*readings[-40:])
+    list(site.restart(site.snapshot()).engine.relearn_aside())
+    site.send_at_once(*readings[-40:])
     assert ahead(site, at(10, 21)) == ahead(played(readings, events), at(10, 21))
 
 
@@ -144,7 +181,7 @@ def closed(passing):
 def test_a_closed_road_is_forecast_empty_raises_no_alarm_and_reopens_as_it_was():
     site = closed(0)
     forecasts, during = site.forecasts(), range(CLOSURE.start, CLOSURE.end, HOUR)
-    assert {(f[0], f[1][0], f[3][0]) for t in during for f in [forecasts["d0", "count", t - HOUR]]} == {
+    assert {(f[0], f[1][0], f[3][0]) for t in during[1:] for f in [forecasts["d0", "count", t - HOUR]]} == {
         ("ok", 0, 0)
     }
     assert {site.logged("d0", start) for start in during} == {(0, "ok")}
@@ -153,15 +190,30 @@ def test_a_closed_road_is_forecast_empty_raises_no_alarm_and_reopens_as_it_was()
     assert share(site, at(10, 8), flow(at(10, 8), 700), detector="d1") == pytest.approx(1, abs=0.15)
 
 
-@pytest.mark.parametrize("passing", [0.1, 1])
+@pytest.mark.parametrize("passing", [0.1, 0.5, 0.8, 1])
 def test_a_closure_gives_way_to_the_traffic_that_passes(passing):
     site = closed(passing)
     forecasts, targets = site.forecasts(), range(CLOSURE.start + HOUR, CLOSURE.end, HOUR)
     value, low, high = np.array([forecasts["d0", "count", t - HOUR][1:] for t in targets])[:, :, 0].T
     truth = np.array([site.logged("d0", target)[0] for target in targets])
-    assert abs(value - truth).mean() < 0.25 * truth.mean()
+    assert abs(value - truth).mean() < 2 * np.sqrt(truth).mean()
     assert ((low <= truth) & (truth <= high)).mean() > 0.7
     assert share(site, at(21, 8), flow(at(21, 8))) == pytest.approx(1, abs=0.15)
+
+
+def test_before_a_closure_the_band_allows_for_a_late_start():
+    site = played(counts(8.5, HOUR), (CLOSURE,))
+    assert ahead(site, CLOSURE.start)[1:] == (0, 0, pytest.approx(flow(CLOSURE.start), rel=0.15))
+
+
+def test_a_loop_that_sticks_or_chatters_during_a_closure_is_flagged():
+    def broken(count):
+        readings = counts(10, HOUR)
+        return [one._replace(count=count) if one.start >= CLOSURE.start else one for one in readings]
+
+    stuck, chattering = (played(broken(count), (CLOSURE,)) for count in (255.0, 65535.0))
+    assert {stuck.logged("d0", at(9, hour))[1] for hour in range(24)} == {"stuck"}
+    assert ahead(chattering, at(9, 8))[:2] == ("estimated", 0)
 
 
 def test_a_loop_that_stays_dead_after_a_closure_is_flagged():

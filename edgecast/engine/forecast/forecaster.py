@@ -4,7 +4,7 @@ The models learn once per BATCH intervals and stand still in between. So a run o
 is forecast at once, and gives bit for bit what they give one by one. Arrays are (series, horizon, interval).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from edgecast.engine.forecast.scores import Scores
 from edgecast.engine.forecast.shift import ShiftGuard
 from edgecast.engine.forecast.terms import SEVERAL_DAYS, Scaling, Terms
 from edgecast.engine.model import Model, groups_of
+from edgecast.engine.observe.closures import Closure
 from edgecast.engine.observe.faults import ceilings
 from edgecast.engine.observe.observer import Observation
 from edgecast.engine.records import QUANTITIES, Series
@@ -34,7 +35,6 @@ BOUND_MARGINS = np.array([0, 0, 5])  # vehicles on top of that
 # The least distance to each edge, on the model scale. Poisson noise alone gives 0.64.
 LEAST_COUNT_WIDTH, LEAST_RELATIVE_WIDTH = 0.35, 0.005
 WIDTH_PER_ERROR = 1.6  # mean absolute errors from the middle to the edge of an 80% band
-THINNED_VARIANCE = 3.3  # a count's squared width per vehicle: its own noise, and that of the share measured
 _BLEND = OUTPUTS.index("blend")
 
 # What is kept of a forecast until it has been learned from, and how many numbers each field has.
@@ -116,8 +116,9 @@ class Forecaster(Bank):
         inputs = made["inputs"]
         made["outputs"], weights = self.ensemble.predict(inputs)
         made["anchor"], made["scale"], made["weight"] = scaling.anchor, scaling.scale, scaling.weight
-        if (flow := _flow(run)) is not None:
-            made["weight"] *= flow == 1
+        closures = {at: one.closure for at, one in enumerate(run) if one.closure}
+        for at, closure in closures.items():
+            made["weight"][:, :, at] *= np.isnan(closure.flow)
         made["typical"] = scaling.typical
 
         # The shift guard and the band follow the errors at the first horizon without waiting for a batch.
@@ -130,7 +131,7 @@ class Forecaster(Bank):
         widths = self.bands.widths(inputs, made["band_inputs"], excess)
         if self._has_jams:
             widths += jam_room(inputs, forecast, self._settings.tuning)
-        made["band"] = band = self._band(scaling, forecast, widths, flow)
+        made["band"] = band = self._band(scaling, forecast, widths, closures)
         made["last"] = _by_interval([one.last for one in run])
         made["weekly"] = np.array([one.weekly for one in run]).transpose(1, 2, 0)
         return Prediction(run, band, weights, rows, terms.analogs, terms.beat, gains, excess)
@@ -176,7 +177,9 @@ class Forecaster(Bank):
         due["weight"] *= scored
         return rows
 
-    def _band(self, scaling: Scaling, forecast: Floats, widths: Floats, flow: Floats | None) -> Floats:
+    def _band(
+        self, scaling: Scaling, forecast: Floats, widths: Floats, closures: Mapping[int, Closure]
+    ) -> Floats:
         """Value, low and high in the quantity's unit, rounded as they are to be written."""
         lowest = to_units(scaling.lowest * ~self._is_count)[..., None] / BOUND_FACTORS
         highest = np.minimum(
@@ -190,8 +193,8 @@ class Forecaster(Bank):
         edges = value[..., None].repeat(3, axis=3)
         edges[..., 1:] += np.maximum(self._widen(scaling, widths), least[..., None]) * SIDES
         band = np.minimum(np.maximum(to_units(edges), lowest), highest)
-        if flow is not None:
-            band = _thinned(band, flow[..., None])
+        for at, closure in closures.items():
+            band[:, :, at] = _thinned(band[:, :, at], to_units(scaling.anchor[:, :, at]), closure)
         rounded: Floats = abs(np.rint(band * self._rounding)) / self._rounding  # never -0.0
         return rounded
 
@@ -212,20 +215,14 @@ class Forecaster(Bank):
         return np.where(scaling.known[..., None], widths, unprofiled[..., None])
 
 
-def _flow(run: Sequence[Observation]) -> Floats | None:
-    """The share of the usual count that closures leave; None if none is scheduled."""
-    if not any(one.closure for one in run):
-        return None
-    ones = np.ones(run[0].weekly.shape)
-    return np.stack([one.closure.flow if one.closure else ones for one in run], axis=-1)
-
-
-def _thinned(band: Floats, flow: Floats) -> Floats:
-    """The band of a share of the vehicles, which has the noise of their count on top."""
-    value, distances = band[..., :1] * flow, (band[..., 1:] - band[..., :1]) * flow
-    distances = np.sqrt(distances * distances + THINNED_VARIANCE * value * (1 - flow)) * SIDES
-    thinned: Floats = np.concatenate([value, np.maximum(value + distances, 0)], axis=-1)
-    return np.where(flow < 1, thinned, band)
+def _thinned(band: Floats, usual: Floats, closure: Closure) -> Floats:
+    """(series, horizon, 3): the band of a share of the usual vehicles, with the noise of their count."""
+    flow = closure.flow[..., None]
+    value = usual[..., None] * flow
+    error = np.maximum(usual * closure.error[:, None], np.sqrt(value[..., 0] * (1 - closure.flow)))
+    distances = np.maximum(abs(band[..., 1:] - band[..., :1]) * flow, WIDTH_PER_ERROR * error[..., None])
+    thinned = np.concatenate([value, np.maximum(value + distances * SIDES, 0)], axis=-1)
+    return np.where(flow == flow, thinned, band)
 
 
 def _for_scores(records: Records) -> Floats:

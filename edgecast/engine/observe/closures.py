@@ -8,31 +8,40 @@ from edgecast.arrays import Bools, Floats
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank
 
+UNCONFIRMED = 0.6  # as an error; the band then reaches the usual count
+
 
 class Closure(NamedTuple):
-    closed: Bools  # now; such a reading is neither checked nor learned from
-    flow: Floats  # (series, horizon): the share of the usual count to forecast
+    closed: Bools  # now; such a reading is not learned from
+    flow: Floats  # (series, horizon): the share of the profile's count to forecast; NaN to forecast as usual
+    error: Floats  # (series,): by how much of the profile that share has lately been wrong
     sums: Floats
 
 
 class Closures(Bank):
     def __init__(self, is_count: Bools, settings: Settings) -> None:
         self._is_count, self._tuning = is_count, settings.tuning
-        self._memory = 0.5 ** (settings.interval / settings.tuning.closure_half_life)
-        self.sums = np.zeros((len(is_count), 2))  # of the vehicles that passed, and of those that usually do
+        self._memory = 0.5 ** (1 / settings.tuning.closure_half_life)
+        # Of the vehicles that passed, and of those that usually do; then the mean error of their ratio.
+        self.sums = np.zeros((len(is_count), 3))
 
-    def check(
-        self, scheduled: Bools, values: Floats, vehicles: Floats, previous: Floats, usual: Floats
-    ) -> Closure:
-        """Changes nothing. `scheduled` is (series, step); `vehicles` the count of each series' detector."""
+    def shows_no_traffic(self, values: Floats, vehicles: Floats, previous: Floats) -> Bools:
+        """Feeds hold a travel time or speed while no vehicle passes."""
+        empty: Bools = (vehicles == 0) | ((values == previous) & ~self._is_count)
+        return empty
+
+    def check(self, scheduled: Bools, empty: Bools, values: Floats, usual: Floats) -> Closure:
+        """Changes nothing. `scheduled` is (series, step); `values` is NaN without a good reading."""
         tuning, now = self._tuning, scheduled[:, 0]
-        # Feeds hold a travel time or speed while no vehicle passes, so only a new one shows traffic.
-        fresh = (values == values) & (values != previous) & (vehicles != 0)
-        passed = np.where(self._is_count, values, fresh * tuning.closure_margin)
-        latest = np.array([passed, usual * self._is_count + tuning.closure_margin * (1 - self._memory)]).T
-        sums = np.where((passed == passed)[:, None], self.sums * self._memory + latest, self.sums)
-        sums *= now[:, None]
-        share = sums[:, 0] / np.maximum(sums[:, 1], 1e-9)
-        is_open = share >= tuning.closure_open_share
-        flow = np.where(scheduled[:, 1:] & (self._is_count > is_open)[:, None], share[:, None], 1)
-        return Closure(now & (~is_open | (passed == 0)), flow, sums)
+        expected = usual * self.sums[:, 0] / (self.sums[:, 1] + tuning.closure_margin)
+        # Barriers go up or down at a stroke, and what passed before then says nothing.
+        steady = abs(np.sqrt(values) - np.sqrt(expected)) < 1 + tuning.closure_step * np.sqrt(expected)
+        error = np.minimum(abs(values - expected) / (usual + tuning.closure_margin), 1)
+        sums = self.sums * self._memory + np.array([values, usual + 1e-6, error * (1 - self._memory)]).T
+        sums[~steady, :2] -= self.sums[~steady, :2] * self._memory
+        sums = np.where((values == values)[:, None], sums, self.sums) * now[:, None]
+        share = sums[:, 0] / (sums[:, 1] + tuning.closure_margin)
+        thinned = self._is_count & (share < tuning.closure_open_share)
+        flow = np.where(scheduled[:, 1:] & thinned[:, None], share[:, None], np.nan)
+        # Until a reading has shown that a closure has begun, it may well begin late.
+        return Closure(now & (thinned | empty), flow, np.where(sums[:, 1] > 0, sums[:, 2], UNCONFIRMED), sums)

@@ -59,7 +59,7 @@ class FaultDetector(Bank):
         self.repeat_rate = np.ones(size)
 
     def check(
-        self, values: Floats, vehicles: Floats, skipped: int, expected: Callable[[], Floats]
+        self, values: Floats, vehicles: Floats, skipped: int, in_event: Bools, expected: Callable[[], Floats]
     ) -> QualityCheck:
         """`vehicles` is the count of each series' detector, or NaN; `skipped` intervals had no readings.
 
@@ -89,6 +89,7 @@ class FaultDetector(Bank):
 
         out_of_range = (values > self._ceiling) | (values == self._impossible_zero)
         past_peak = (values > PEAK_FACTOR * self.peak + PEAK_MARGIN) & (self.readings > self._settled_after)
+        past_peak &= ~in_event  # a festival may bring many times the usual traffic
         flags[out_of_range | past_peak] = IMPOSSIBLE
         faulty = flags.astype(bool)
         good = present > faulty

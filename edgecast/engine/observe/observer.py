@@ -138,19 +138,22 @@ class Observer(RunningState):
             measured = np.where(unmeasured & ~(vehicles > 0)[:, None], np.nan, measured)
         steps = (origin - self.origin.item()) // self._interval
         skipped = steps - 1 if steps > 0 else 10**6
-        checked, closure = measured.take(self._own), None
+        checked, empty = measured.take(self._own), None
         if np.count_nonzero(events.closed):
-            usual = to_units(np.where(now.support > 0, now.usual, self.residuals.level))
-            closure = self.closures.check(events.closed, checked, vehicles, self.faults.previous, usual)
-            checked = np.where(closure.closed, np.nan, checked)
-        check = self.faults.check(checked, vehicles, skipped, lambda: self._low_count(raw, now))
+            empty = self.closures.shows_no_traffic(checked, vehicles, self.faults.previous)
+            checked[empty & events.closed[:, 0]] = np.nan
+        in_event = np.isfinite(events.hours_from_end[:, 0])
+        check = self.faults.check(checked, vehicles, skipped, in_event, lambda: self._low_count(raw, now))
         # The other quantities of a faulty detector are not to be believed either.
         faulty = (measured > self._ceilings) | check.faulty[:, None]
         if np.count_nonzero(faulty):
             measured = np.where(faulty, np.nan, measured)
         values = measured.take(self._own)
         others = to_model_scale(measured)
-        if closure:
+        closure = None
+        if empty is not None:
+            usual = to_units(np.where(now.support > 0, now.usual, self.residuals.level))
+            closure = self.closures.check(events.closed, empty, values, usual)
             others[closure.closed] = np.nan
         scaled = others.take(self._own)
         others.put(self._own, np.nan)
@@ -186,7 +189,7 @@ class Observer(RunningState):
         self.step(observation)
         self.baselines.learn(observation.slot, observation.values, observation.last)
         self.profile.learn(observation.slot, observation.scaled, observation.block)
-        self.effects.learn(observation.events, observation.profile, observation.scaled)
+        self.effects.learn(observation.origin, observation.events, observation.profile, observation.scaled)
 
     def learn_again(self, observation: Observation, chosen: Bools) -> None:
         """An interval that the profile has passed. For the chosen series, its values replace those there."""
@@ -196,7 +199,10 @@ class Observer(RunningState):
             observation.slot, np.where(first_time, observation.values, np.nan), observation.last
         )
         self.effects.learn(
-            observation.events, observation.profile, np.where(first_time, observation.scaled, np.nan)
+            observation.origin,
+            observation.events,
+            observation.profile,
+            np.where(first_time, observation.scaled, np.nan),
         )
 
     def _trend(self, trend: Floats, scaled: Floats, now: SlotStats, rise: Floats) -> Floats:
