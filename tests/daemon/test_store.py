@@ -39,6 +39,7 @@ def bins(draw):
         periods,
         st.booleans(),
         st.just(False),
+        st.none(),
     )
     qualities = st.tuples(*[st.sampled_from(["ok", "late", "stuck", ""])] * 4)
     measured = draw(values)

@@ -123,7 +123,7 @@ def test_a_device_that_comes_on_during_an_interval_has_counted_only_part_of_it()
 def test_recovery_is_exact_across_changes_of_plan(tmp_path):
     unit = played(tmp_path / "unit", SENT[:80])
     for first, plan in (80, {"out_of_service": ("a",)}), (90, {"aliases": {"a": "b", "b": "a"}}), (100, {}):
-        unit.use_plan(msgspec.structs.replace(unit.config, **plan))
+        unit.use_plan(msgspec.structs.replace(unit.config, **plan), unit.now)
         unit.play(SENT[first : first + 10])
     recovered = crashed(unit, tmp_path / "crashed")
     for one in (unit, recovered):

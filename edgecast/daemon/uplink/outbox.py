@@ -9,8 +9,9 @@ import numpy as np
 
 from edgecast.config import Config
 from edgecast.engine.durations import DAY
-from edgecast.engine.events import Event, Schedule
+from edgecast.engine.events import Event
 from edgecast.engine.records import Round
+from edgecast.engine.schedule import Schedule
 from edgecast.engine.settings import FORECASTABLE, Settings
 from edgecast.formats.payloads import ForecastMessage, Step, as_time
 from edgecast.problems import Problems

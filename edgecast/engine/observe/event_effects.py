@@ -12,9 +12,10 @@ import numpy as np
 
 from edgecast.arrays import Bools, Floats, Ints
 from edgecast.engine.durations import DAY, HOUR
-from edgecast.engine.events import LEAD, MAX_NAMES, TAIL, Event, Schedule
+from edgecast.engine.events import LEAD, MAX_NAMES, TAIL, Event
 from edgecast.engine.observe.profile import SlotStats
 from edgecast.engine.scale import to_model_scale, to_units
+from edgecast.engine.schedule import Schedule
 from edgecast.engine.settings import Settings
 
 INSIDE = 2 * HOUR  # after its start and before its end, an event counts from that edge

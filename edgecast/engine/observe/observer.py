@@ -11,7 +11,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from edgecast.arrays import Bools, Floats
-from edgecast.engine.events import Schedule
 from edgecast.engine.observe.baselines import Baselines
 from edgecast.engine.observe.closures import Closure, Closures
 from edgecast.engine.observe.covariates import Covariates
@@ -21,6 +20,7 @@ from edgecast.engine.observe.profile import Profile, ProfileBlock, SlotStats
 from edgecast.engine.observe.residuals import Residuals, ResidualUpdate, soften
 from edgecast.engine.records import QUANTITIES, Series
 from edgecast.engine.scale import to_model_scale, to_units
+from edgecast.engine.schedule import Schedule
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from edgecast.arrays import Bools, Floats, Ints
 from edgecast.engine.durations import DAY
-from edgecast.engine.events import Schedule
 from edgecast.engine.observe.screening import Screening, outlier_weights
+from edgecast.engine.schedule import Schedule
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank
 
