@@ -54,7 +54,7 @@ def test_forecasts_are_finite_and_ordered_whatever_comes(interval, pattern):
 def test_endless_zeros_then_sevens_then_traffic():
     flat = [Reading("d0", MONDAY + HOUR * (step - 1008), 7.0 * (step >= 504)) for step in range(1008)]
     readings = counts(14, HOUR, (1200,))
-    site = Site(HOUR).send(*flat, *readings)
+    site = Site(HOUR).send_at_once(*flat, *readings)
     assert_sane(site)
     assert abs(errors(site, readings, MONDAY + 10 * DAY)).mean() < 0.15 * np.mean([r.count for r in readings])
 
@@ -137,7 +137,7 @@ def test_a_holiday_is_forecast_and_does_not_spoil_the_profile(announced):
         return flow(instant + 4 * DAY if holiday <= instant < holiday + DAY else instant, peak)
 
     readings = counts(24, HOUR, (3000,), rate=rate)
-    site = Site(HOUR, (1, 6), holidays={date(2026, 3, 18)} if announced else set()).send(*readings)
+    site = Site(HOUR, (1, 6), holidays={date(2026, 3, 18)} if announced else set()).send_at_once(*readings)
     evening = site.forecasts()["d0", "count", holiday + 16 * HOUR][1][0]
     assert evening == pytest.approx(rate(holiday + 17 * HOUR, 3000), rel=0.1 if announced else 0.25)
     # Made at night, when the day has not yet shown what it is.
@@ -159,6 +159,6 @@ def test_what_foretells_the_next_count_is_used(source):
         else:
             informed.append(reading._replace(occupancy=0.2 * np.exp(surges[step])))
     alone, helped = (
-        abs(errors(Site().send(*rows), blind, MONDAY + 9 * DAY)).mean() for rows in (blind, informed)
+        abs(errors(Site().send_at_once(*rows), blind, MONDAY + 9 * DAY)).mean() for rows in (blind, informed)
     )
     assert helped < 0.7 * alone

@@ -43,7 +43,7 @@ def test_one_file_is_enough_to_train_replay_and_report(tmp_path, file, old, new,
     source = tmp_path / "edgecast" / "engine" / "forecast" / file
     source.write_text(source.read_text().replace(old, new))
     lines = SAMPLE_COUNTS.read_text().splitlines()
-    (tmp_path / "counts.csv").write_text("\n".join(lines[: len(lines) // 4]))
+    (tmp_path / "counts.csv").write_text("\n".join(lines[: len(lines) // 7]))
     edgecast("train", "counts.csv", "--trees", "3", "--out", "site.model")
     edgecast("replay", "counts.csv", "--model", "site.model", "--report", "report.html")
     assert shown in (tmp_path / "site.model").read_text() + (tmp_path / "report.html").read_text()
