@@ -36,11 +36,8 @@ WITHOUT = {
 
 def errors(road, interval, tuning):
     """By control, at horizons 1, 2 and 4."""
-    random, demand = (
-        np.random.default_rng(0),
-        np.nanmean(road.values[: DAYS * DAY // road.interval, :, COUNT], 1),
-    )
-    demand = np.convolve(np.nan_to_num(demand), [0.25, 0.5, 0.25], "same")
+    random, counts = np.random.default_rng(0), road.values[: DAYS * DAY // road.interval, :, COUNT]
+    demand = np.convolve(np.ma.masked_invalid(counts).mean(1).filled(0), [0.25, 0.5, 0.25], "same")
     demand *= road.interval / 3600 / np.quantile(demand, 0.995)
     loops = [
         stop_line_counts(demand * random.uniform(600, 1800), road.interval, interval, control, random)
