@@ -1,6 +1,8 @@
 PYTHON ?= $(firstword $(shell for p in python3 python3.15 python3.14 python3.13 python3.12 python3.11; do \
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done))
 BIN := .venv/bin
+# A unit's own. The peers also hold pandas back to a release that crashes on 3.15.
+BENCH_PYTHON ?= python3.11
 
 .PHONY: demo test lint bench bundle test-arm
 
@@ -31,7 +33,7 @@ bench: .venv/bench/ready .venv/unit/bin/python
 	@touch $@
 
 .venv/bench/bin/python .venv/unit/bin/python: | $(BIN)/pip
-	$(BIN)/python -m venv --without-pip $(@:/bin/python=)
+	$(BENCH_PYTHON) -m venv --without-pip $(@:/bin/python=)
 
 bundle:
 	$(PYTHON) deploy/build.py
