@@ -15,7 +15,7 @@ from edgecast.text import counted
 
 MEMORY_CAP_MB = 384  # MemoryMax in edgecast.service
 TYPICAL_DETECTORS = 16
-_EMPTY_DAEMON_MB = 56
+_EMPTY_DAEMON_MB = 60
 _MODEL_COPIES = 2.5  # at the peak: an import learns with a second set, and each step has its own arrays
 _BIN_BYTES, _FORECAST_BYTES = 31, 39
 
