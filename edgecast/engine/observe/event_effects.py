@@ -151,7 +151,7 @@ class EventEffects:
         if key not in self.tables:
             return self._none.effect
         (usual, comparable), shrink = _stats(profile), self._tuning.event_shrink
-        (cells,) = kernel.any((0, 1)).nonzero()
+        cells = np.flatnonzero(kernel.any((0, 1)))
         sums = self._settled(self.tables[key][:, :, cells], origin)[:, :, None]
         extra, level = np.zeros(usual.shape), (now := to_units(usual))
         for weights in kernel[:, :, cells]:
