@@ -25,7 +25,8 @@ each_release = pytest.mark.parametrize(
 
 def unpack(archive, folder):
     with tarfile.open(archive) as tar:
-        tar.extractall(folder, filter="data")
+        tar.extraction_filter = getattr(tarfile, "data_filter", None)  # bookworm's Python has none
+        tar.extractall(folder)
 
 
 def test_a_model_file_of_0_1_0():
