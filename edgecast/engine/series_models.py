@@ -249,12 +249,12 @@ class SeriesModels:
         ]
 
     def _measured(self, values: Mapping[str, Values]) -> Floats:
-        rows = [values.get(detector, NO_VALUES) for detector, _ in self.series]
-        size = len(QUANTITIES)
-        own = (size + QUANTITIES.index(quantity) for _, quantity in self.series)
-        return np.array(
-            [(*row[:size], row[at] if row[size:] else None) for row, at in zip(rows, own, strict=True)], float
-        )
+        rows, size = [], len(QUANTITIES)
+        for detector, quantity in self.series:
+            own = values.get(detector, NO_VALUES)
+            trend = own[size + QUANTITIES.index(quantity)] if len(own) > size else None
+            rows.append((*own[:size], trend))
+        return np.array(rows, float)
 
     def _drop_departed(self) -> None:
         """A series with a day of history keeps it for as long as the profile does, in case it returns."""

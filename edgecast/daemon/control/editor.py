@@ -40,11 +40,15 @@ class Editor:
             self._unfinished = msgspec.msgpack.decode(unit.store.state()["unfinished"], type=_Unfinished)
         except (KeyError, msgspec.DecodeError, UnicodeDecodeError):
             self._unfinished = _Unfinished()
-        self._must_relearn = self._unfinished != _Unfinished()
+        self._must_relearn = self._has_open_request
 
     @property
     def has_unfinished(self) -> bool:
-        return self._unfinished != _Unfinished() or self._unit.engine.missed_events
+        return self._has_open_request or self._unit.engine.missed_events
+
+    @property
+    def _has_open_request(self) -> bool:
+        return self._unfinished != _Unfinished()
 
     def run(self, request: Request) -> Steps[Reply]:
         try:
@@ -148,7 +152,7 @@ class Editor:
         return result
 
     def _commit(self) -> None:
-        saved = msgspec.msgpack.encode(self._unfinished) if self._unfinished != _Unfinished() else None
+        saved = msgspec.msgpack.encode(self._unfinished) if self._has_open_request else None
         self._unit.store.put_state({"unfinished": saved})
         if not self._unit.commit(self._now()):
             raise self._disk_fault()

@@ -141,24 +141,17 @@ def _messages_of(
     horizons, interval, origin = settings.horizons, settings.interval, as_time(round_.origin)
     starts = [as_time(round_.origin + horizon * interval) for horizon in horizons]
     arrays = (array.tolist() for array in (round_.observed, round_.value, round_.low, round_.high))
-    schedule = Schedule(events, [one.detector for one in round_.series])
-    names = schedule.names(round_.origin + np.array(horizons) * interval + interval // 2)
+    names = {}
+    if events:
+        schedule = Schedule(events, [one.detector for one in round_.series])
+        names = schedule.names(round_.origin + np.array(horizons) * interval + interval // 2)
     messages = []
     for row, ((detector, quantity), quality, seen, value, low, high) in enumerate(
         zip(round_.series, round_.quality, *arrays, strict=True)
     ):
         observed = None if isnan(seen) else seen if seen % 1 else int(seen)
-        steps = list(
-            map(
-                Step,
-                horizons,
-                starts,
-                value,
-                low,
-                high,
-                [names.get((row, at)) for at in range(len(horizons))],
-            )
-        )
+        applying = [names.get((row, at)) for at in range(len(horizons))]
+        steps = list(map(Step, horizons, starts, value, low, high, applying))
         forecast = ForecastMessage(1, site, detector, quantity, interval, origin, observed, quality, steps)
         messages.append(OutboxMessage(detector, quantity, msgspec.json.encode(forecast)))
     return messages

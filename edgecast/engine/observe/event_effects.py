@@ -92,18 +92,14 @@ class EventEffects:
         """`profile` has the effects in it. Events that overlap each learn what the others leave."""
         for key, rows, kernel, effect in events.lookups:
             usual, comparable = _stats(profile[:, 0])
-            learned, weight = (
-                rows & comparable & (scaled == scaled),
-                kernel[:, 0].sum(0) * self._interval / CELL,
-            )
+            learned = rows & comparable & (scaled == scaled)
+            weight = kernel[:, 0].sum(0) * self._interval / CELL
             if not (weight.any() and learned.any()):
                 continue
             table = self._table(key)
             self.tables[key] = self.tables.pop(key)
-            value, usual = (
-                to_units(scaled - events.effect[:, 0] + effect[:, 0]),
-                to_units(usual - events.effect[:, 0]),
-            )
+            value = to_units(scaled - events.effect[:, 0] + effect[:, 0])
+            usual = to_units(usual - events.effect[:, 0])
             added = (
                 np.array([value - usual, usual, np.ones_like(usual)]).T[learned, :, None] * weight[weight > 0]
             )
@@ -119,10 +115,8 @@ class EventEffects:
     def merge(self, tables: Mapping[str, Floats], rows: Sequence[int]) -> None:
         """Take each cell that has more evidence there. `rows` has each series' row there, or -1."""
         for key, table in tables.items():
-            own, theirs = (
-                self._table(key),
-                np.concatenate([table, np.zeros((1, *_SHAPE), np.float32)])[list(rows)],
-            )
+            own = self._table(key)
+            theirs = np.concatenate([table, np.zeros((1, *_SHAPE), np.float32)])[list(rows)]
             np.copyto(own, theirs, where=(theirs[:, _WEIGHTS].sum(1) > own[:, _WEIGHTS].sum(1))[:, None])
 
     def put(self, tables: Mapping[str, Floats], rows: Ints) -> None:
@@ -171,7 +165,9 @@ class EventEffects:
         return sums
 
     def _table(self, key: str) -> Floats:
-        return self.tables.setdefault(key, np.zeros((self._size, *_SHAPE), np.float32))
+        if key not in self.tables:
+            self.tables[key] = np.zeros((self._size, *_SHAPE), np.float32)
+        return self.tables[key]
 
 
 def _is_recent(table: Floats, origin: int) -> Bools:

@@ -46,9 +46,7 @@ class Observation(NamedTuple):
     days: Floats  # (series, step, day), as in `ProfileBlock`
     residuals: ResidualUpdate
     covariates: Floats  # (series, quantity)
-    neighbours_ahead: (
-        Floats  # in noise units: the neighbours' `weekday` at each horizon, and then their trend
-    )
+    neighbours_ahead: Floats  # in noise units: their `weekday` at each horizon, and then their trend
     last: Floats  # the two baselines
     weekly: Floats
     events: KnownEvents
@@ -127,7 +125,6 @@ class Observer(RunningState):
         places = self._steps + (slot - block.first)
         profile = block.stats.take(places, 1)
         events = self.effects.at(origin, slot, profile)
-        rise = block.stats[:, slot - block.first + 1] - profile[:, 0]
         if events.lookups:
             profile[:, :, _USUAL] += events.effect
         now = SlotStats(*profile[:, 0].T)
@@ -160,7 +157,7 @@ class Observer(RunningState):
 
         update = self.residuals.update_for(scaled, now, skipped, block)
         covariates, covariate_updates = self.covariates.compare(others, update.slow_rate)
-        trend = self._trend(trend, scaled, now, rise)
+        trend = self._trend(trend, scaled, block.stats[:, slot - block.first :])
         ahead = soften(np.hstack([profile[:, 1:, _WEEKDAY], trend[:, None]]) / update.stats.noise[:, None], 6)
         return Observation(
             origin,
@@ -205,11 +202,12 @@ class Observer(RunningState):
             np.where(first_time, observation.scaled, np.nan),
         )
 
-    def _trend(self, trend: Floats, scaled: Floats, now: SlotStats, rise: Floats) -> Floats:
+    def _trend(self, trend: Floats, scaled: Floats, stats: Floats) -> Floats:
         """A root rises by half the share, and the profile by half its step to the next interval."""
         if not np.count_nonzero(trend == trend):
             return np.zeros(len(trend), np.float32)
-        usual = rise[:, _USUAL] * ((now.support + rise[:, _SUPPORT]) * now.support > 0)
+        now, following = (SlotStats(*stats[:, step].T) for step in (0, 1))
+        usual = (following.usual - now.usual) * (following.support * now.support > 0)
         beyond: Floats = np.nan_to_num((trend * scaled - usual) / 2).astype(np.float32)
         return beyond
 
