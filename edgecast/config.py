@@ -4,7 +4,6 @@ import os
 import re
 import tomllib
 import unicodedata
-from datetime import tzinfo
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal
@@ -13,7 +12,6 @@ import msgspec
 from msgspec import Meta
 
 from edgecast.engine.durations import DAY
-from edgecast.engine.events import MAX_EVENTS, MAX_NAMES, Event
 from edgecast.engine.settings import (
     DEFAULT_QUANTITIES,
     MAX_HORIZON,
@@ -28,13 +26,13 @@ from edgecast.errors import UsageError
 from edgecast.formats.calendar import grid_phase, holidays_of, weekend_of, zone_named
 from edgecast.formats.endpoint import Endpoint
 from edgecast.formats.event_table import EventTable
-from edgecast.formats.topics import Topics, id_fault, is_one_level, logged_name
+from edgecast.formats.site_plan import AlertTable, GroupTable, Quantity, SitePlan
+from edgecast.formats.topics import Topics, id_fault, is_one_level
 from edgecast.sources import Source, check_overlaps, check_sources
 
 DEFAULT_CONFIG = Path("/etc/edgecast/edgecast.toml")
 DEFAULT_STATE_DIR = "/var/lib/edgecast"
 MAX_CONFIG_BYTES = 1 << 20
-PLAN_KEYS = ("out_of_service", "aliases", "event")  # they describe the road, and SIGHUP reloads them
 SCORE_HALF_LIFE = DAY  # what "recent" means in the status
 
 _AT_THE_TOP = "; it belongs at the top of the file, above the first [table]"
@@ -42,10 +40,10 @@ _AT_THE_TOP = "; it belongs at the top of the file, above the first [table]"
 Horizons = Annotated[
     tuple[Annotated[int, Meta(ge=1, le=MAX_HORIZON)], ...], Meta(min_length=1, max_length=MAX_HORIZONS)
 ]
-Quantities = Annotated[tuple[Literal["count", "travel_time", "speed"], ...], Meta(min_length=1)]
+Quantities = Annotated[tuple[Quantity, ...], Meta(min_length=1)]
 
 
-class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Config(SitePlan, frozen=True):
     site: str
     timezone: str
     state_dir: str = DEFAULT_STATE_DIR
@@ -55,9 +53,6 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     holidays: str | None = None
     quantities: Quantities | None = None
     grace: Annotated[float, Meta(ge=0, le=3600)] = Settings.grace
-    out_of_service: tuple[str, ...] = ()
-    aliases: dict[str, str] = {}
-    event: Annotated[tuple[EventTable, ...], Meta(max_length=MAX_EVENTS)] = ()
     max_detectors: Annotated[int, Meta(ge=1, le=10_000)] = 256
     model: str | None = None
     retention_days: Annotated[int, Meta(ge=1, le=36_500)] = 90
@@ -91,32 +86,25 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def settings(self) -> Settings:
         zone, holidays = zone_named(self.timezone), holidays_of(self.holidays)
+        quantities = tuple(dict.fromkeys(self.quantities or DEFAULT_QUANTITIES))
+        groups = self.groups(quantities)
         return Settings(
             interval=self.interval,
             horizons=tuple(sorted(set(self.horizons or default_horizons(self.interval)))),
-            quantities=tuple(dict.fromkeys(self.quantities or DEFAULT_QUANTITIES)),
+            quantities=quantities,
             utc_offset=offsets_of(zone),
             holidays=holidays,
             weekend=weekend_of(holidays),
-            events=self._events(zone),
+            events=self.events(zone, groups),
+            groups=groups,
+            alerts=self.alerts(quantities),
             phase=grid_phase(zone, self.interval),
             clock=self.clock,
             grace=self.grace,
             max_detectors=self.max_detectors,
-            out_of_service=frozenset(logged_name(name, self.aliases) for name in self.out_of_service),
+            out_of_service=self.detectors_out_of_service(groups),
             score_half_life=SCORE_HALF_LIFE,
         )
-
-    def _events(self, zone: tzinfo) -> tuple[Event, ...]:
-        events = []
-        for number, table in enumerate(self.event, 1):
-            try:
-                events.append(table.event(zone, self.aliases))
-            except ValueError as error:
-                raise UsageError(f"event no. {number}: {error}, for {table.name!r}") from None
-        if len({event.key for event in events}) > MAX_NAMES:
-            raise UsageError(f"event: over {MAX_NAMES} names; events of one kind should share a name")
-        return tuple(dict.fromkeys(events))
 
 
 def load_config(path: Path, tables: bool = True) -> Config:
@@ -183,8 +171,12 @@ def _explain(complaint: str) -> str:
         what = what.replace(" | null", "").replace("`object`", "`table`").replace("Expected", "expected")
         if place.startswith("aliases"):
             what += '; put ids in quotes, as in "K1.2" = "north-1", and other keys above the first [table]'
-        elif place == "event" and "got `table`" in what:
-            what += "; write [[event]], with two brackets"
+        elif place in _TABLES and "got `table`" in what:
+            what += f"; write [[{place}]], with two brackets"
+        elif _key(place) == "chance":
+            what += "; give a share, such as 0.3 for 30%"
+        elif _key(place) in ("above", "below"):
+            what += "; give a bare number: vehicles in an interval, seconds or km/h"
         elif _key(place) in ("interval", "grace", "keepalive", "period"):
             what += "; give seconds as a bare number, such as 900 for 15 minutes"
         elif re.fullmatch("expected `(int|float|bool)`, got `str`", what):
@@ -192,9 +184,17 @@ def _explain(complaint: str) -> str:
     return f"{place}: {what}" if place else what
 
 
+_TABLES: dict[str, type[msgspec.Struct]] = {
+    "source": Source,
+    "event": EventTable,
+    "group": GroupTable,
+    "route": GroupTable,
+    "alert": AlertTable,
+}
 _CHOICES = {
     "clock": '; use "system" or "data"',
     "quantities": '; use "count", "travel_time" or "speed"',
+    "quantity": '; use "count", "travel_time" or "speed"',
     "protocol": '; use "auto", "5" or "3.1.1"',
 }
 
@@ -206,7 +206,7 @@ def _key(place: str) -> str:
 def _hint(key: str, place: str) -> str:
     if place and key in Config.__struct_fields__:
         return _AT_THE_TOP
-    table = {"": Config, "source": Source, "event": EventTable}.get(_key(place), Endpoint)
+    table = _TABLES.get(_key(place), Endpoint) if place else Config
     near = get_close_matches(key.lower(), table.__struct_encode_fields__, n=1)
     return f"; did you mean `{near[0]}`?" if near else ""
 

@@ -12,6 +12,7 @@ import msgspec
 
 from edgecast.cli import COMMANDS, cli
 from edgecast.engine.records import QUANTITIES
+from edgecast.formats.alert_message import AlertMessage
 from edgecast.formats.payloads import ForecastMessage, ReadingMessage
 from edgecast.formats.status import Status
 
@@ -33,6 +34,7 @@ def schemas() -> dict[str, str]:
     messages = {
         "reading": (ReadingMessage, {"anyOf": [one_of(name) for name in QUANTITIES]}),  # no type can say this
         "forecast": (ForecastMessage, {}),
+        "alert": (AlertMessage, {}),
         "status": (Status, {}),
     }
     texts = {}

@@ -149,6 +149,8 @@ def _from_config(config: Config) -> dict[str, Any]:
         "out_of_service": settings.out_of_service,
         "aliases": config.aliases,
         "events": settings.events,
+        "groups": settings.groups,
+        "alerts": settings.alerts,
         "model": config.model_path,
     }
 

@@ -1,15 +1,18 @@
 """[aliases]: the name under which an arriving id is logged and forecast."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from edgecast.engine.durations import DAY
 from edgecast.engine.records import Reading
+from edgecast.formats.topics import MAX_ID_LENGTH
 from edgecast.problems import Problems
+
+_APART = "-detector"
 
 
 class Aliases:
-    def __init__(self, names: Mapping[str, str], problems: Problems) -> None:
-        self._names, self._problems = names, problems
+    def __init__(self, names: Mapping[str, str], groups: Collection[str], problems: Problems) -> None:
+        self._names, self._groups, self._problems = names, groups, problems
         self._latest: dict[str, Reading | None] = dict.fromkeys(names.values())  # as it arrived, by name
 
     def ids_of(self, name: str) -> list[str]:
@@ -17,6 +20,11 @@ class Aliases:
 
     def applied(self, reading: Reading) -> Reading:
         name = self._names.get(reading.detector, reading.detector)
+        if name in self._groups:
+            text = f"{name} is both a detector and a group or route, so the detector is logged as"
+            name = name[: MAX_ID_LENGTH - len(_APART)] + _APART
+            self._problems.report("alias_clash", f"{text} {name}", DAY)
+            return reading._replace(detector=name)
         if name not in self._latest:
             return reading
         latest, self._latest[name] = self._latest[name], reading

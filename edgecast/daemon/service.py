@@ -9,17 +9,19 @@ import msgspec
 
 from edgecast import __version__
 from edgecast.clock import clocks
-from edgecast.config import PLAN_KEYS, load_config
+from edgecast.config import load_config
 from edgecast.daemon.control.editor import Editor
 from edgecast.daemon.control.server import ControlServer
 from edgecast.daemon.schedule import READINGS_QUIET
 from edgecast.daemon.systemd import SystemdNotifier
 from edgecast.daemon.unit import Unit
 from edgecast.daemon.uplink.publisher import ForecastPublisher
+from edgecast.daemon.uplink.queue import QueuePublisher
 from edgecast.daemon.uplink.reporter import StatusReporter
 from edgecast.engine.durations import DAY
 from edgecast.engine.records import Moment
 from edgecast.errors import UsageError
+from edgecast.formats.site_plan import PLAN_KEYS
 from edgecast.formats.status import Status
 from edgecast.mqtt.access import access_of
 from edgecast.mqtt.link import Down, Link, Message, Poller, PubAck, Session, Up
@@ -57,6 +59,7 @@ class Service:
         self._publisher = ForecastPublisher(
             config, self._unit.settings, self._unit.outbox, self._uplink, self._problems
         )
+        self._queues = [QueuePublisher(self._unit.alert_queue, self._uplink, self._problems)]
         self._reporter = StatusReporter(self._unit, self._publisher, self._links, self._notifier, now)
         self._control = ControlServer(config.state_path, Editor(self._unit))
         self._started = self._last_message_at = now.steady
@@ -90,7 +93,7 @@ class Service:
             unit.commit(now)
         if any(changed) or self._reporter.window_was_full:
             self._reporter.update(now, at_once=True)
-        wait = min(wait, self._publisher.send(now, catching_up=self._broker.has_more))
+        wait = min(wait, self._send(now))
         if unit.schedule.due == inf or (unit.store.failing and now.steady >= self._ack_time()):
             self._broker.acknowledge()
         if committing:
@@ -99,6 +102,10 @@ class Service:
             unit.tidy_up()
         self._check_for_data(now)
         return min(wait, self._reporter.update(now), self._commit_time() - now.steady)
+
+    def _send(self, now: Moment, backlog: bool = True) -> float:
+        wait = self._publisher.send(now, self._broker.has_more, backlog)
+        return min(wait, *(queue.send(now) for queue in self._queues))
 
     @property
     def _window_is_full(self) -> bool:
@@ -125,10 +132,12 @@ class Service:
                 if now.steady < self._hold_until:
                     self._hold_until = min(max(self._hold_until, now.steady + QUEUE_GAP), self._hold_limit)
             elif isinstance(event, PubAck):
-                self._on_puback(event)
+                self._on_puback(event, now)
             elif isinstance(event, Up):
                 came_up = True
                 self._problems.clear(name, f"{name} {link.endpoint.address}: connected again")
+                if link is self._uplink:
+                    self._unit.restate_alerts()
                 if link is self._broker:
                     self._on_subscribed(event, now)
             else:
@@ -143,15 +152,21 @@ class Service:
             self._problems.clear(f"{name}_clash")
         return came_up
 
-    def _on_puback(self, puback: PubAck) -> None:
+    def _on_puback(self, puback: PubAck, now: Moment) -> None:
         if puback.packet_id == self._reporter.packet_id:
             self._reporter.on_puback(puback)
+        elif queue := next((one for one in self._queues if one.packet_id == puback.packet_id), None):
+            queue.on_puback(puback, now)
         else:
             self._publisher.on_puback(puback)
 
     @property
     def _sending(self) -> bool:
-        return self._publisher.busy or self._reporter.packet_id is not None
+        return (
+            self._publisher.busy
+            or any(queue.busy for queue in self._queues)
+            or self._reporter.packet_id is not None
+        )
 
     def _on_subscribed(self, up: Up, now: Moment) -> None:
         self._reporter.state = "online"
@@ -176,6 +191,8 @@ class Service:
         if link is self._uplink:
             self._publisher.link_lost()
             self._reporter.link_lost()
+            for queue in self._queues:
+                queue.link_lost(now)
 
     def _check_for_data(self, now: Moment) -> None:
         """Mosquitto grants a subscription that its ACL forbids, so silence is the only sign."""
@@ -255,8 +272,8 @@ class Service:
         while self._uplink.connected and (now := clocks()).steady < deadline:
             for event in self._uplink.poll(now.steady):
                 if isinstance(event, PubAck):
-                    self._on_puback(event)
-            self._publisher.send(now, backlog=False)
+                    self._on_puback(event, now)
+            self._send(now, backlog=False)
             if not self._sending:
                 return
             self._poller.wait([self._uplink], deadline - now.steady)

@@ -4,28 +4,36 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 
+import msgspec
+
 from edgecast.config import Config
 from edgecast.daemon.aliases import Aliases
 from edgecast.daemon.schedule import READINGS_QUIET, STASH_WAIT, CommitSchedule
 from edgecast.daemon.uplink.outbox import Outbox
+from edgecast.daemon.uplink.queue import MessageQueue, QueueKind
 from edgecast.engine.cursor import saved_moment
 from edgecast.engine.durations import DAY
 from edgecast.engine.model import Model
-from edgecast.engine.records import Moment, Reading
+from edgecast.engine.records import AlertReport, Moment, Reading
 from edgecast.engine.site import Engine
 from edgecast.errors import EdgecastError, Rejected
+from edgecast.formats.alert_message import AlertMessage, alert_message
 from edgecast.formats.model_file import load_model
 from edgecast.formats.payloads import decode_reading
+from edgecast.formats.site_plan import SitePlan, unmet
 from edgecast.formats.topics import Topics
 from edgecast.mqtt.link import Message
 from edgecast.problems import Problems, log
 from edgecast.sources import SourceReader
 from edgecast.store.retention import Retention
+from edgecast.store.rows import AlertRow
 from edgecast.store.snapshot import SNAPSHOT_FILE, load_snapshot, save_snapshot
 from edgecast.store.store import Store
 
 SNAPSHOT_EVERY = DAY  # of the site's time
 _MAX_DELIVERED_BATCHES = 100
+_ROUNDS_TO_APPEAR = 3  # before a name in the plan that has no reading is reported
+ALERTS, MAX_ALERT_BYTES = QueueKind("alert", "alert/#", retained=True), 1e6
 
 
 class Unit:
@@ -49,11 +57,12 @@ class Unit:
         self.last_reading: float | None = None
         self.last_arrival: float | None = None  # of a reading, or of an event or counter that will be in one
         self.schedule = CommitSchedule()
-        self._aliases = Aliases(config.aliases, problems)
-        self._new_rounds = False
+        self._aliases = _aliases_of(config, problems)
+        self._new_rounds = self._restated = False
         used_before = (config.state_path / SNAPSHOT_FILE).exists()
         self.store = Store(config.state_path, self.settings, problems, used_before, progress)
-        self.outbox = Outbox(config, self.settings, self.store, problems)
+        self.outbox = Outbox(config, self.store, problems)
+        self.alert_queue = MessageQueue(ALERTS, self.store, problems, MAX_ALERT_BYTES)
         self.model = self._load_model(config.model_path, "the shipped one is used") or load_model()
         cursor = self._saved_cursor()
         self.started = now = now or saved_moment(cursor)
@@ -99,10 +108,19 @@ class Unit:
             self.problems.report(*notice, DAY)
         for round_ in output.rounds:
             if round_.series:
-                self.outbox.add(round_, self.engine.settings.events)
+                self.outbox.add(round_, self.engine.settings)
+        for report in output.alerts:
+            self._add_alert(report)
         self.rounds += len(output.rounds)
         self._new_rounds |= bool(output.rounds)
-        if output.rounds or output.notices or self.store.delivered_batches > _MAX_DELIVERED_BATCHES:
+        if output.rounds and self.rounds > _ROUNDS_TO_APPEAR:
+            self._check_plan()
+        if (
+            output.rounds
+            or output.notices
+            or output.alerts
+            or self.store.delivered_batches > _MAX_DELIVERED_BATCHES
+        ):
             self.schedule.within(0, now)
         elif self.store.failing:
             self.schedule.within(READINGS_QUIET, now)
@@ -168,9 +186,10 @@ class Unit:
 
     def use_plan(self, config: Config, now: Moment) -> None:
         """For the readings that come from now on."""
-        self._aliases = Aliases(config.aliases, self.problems)
+        self.collect(now)
+        self._aliases = _aliases_of(config, self.problems)
         settings = config.settings()
-        self.engine.use_plan(settings.out_of_service, settings.events)
+        self.engine.use_plan(settings.out_of_service, settings.events, settings.groups, settings.alerts)
         if self.engine.needs_snapshot:
             self.schedule.within(0, now)
 
@@ -181,6 +200,32 @@ class Unit:
                 self.model = model
                 self.engine.use_model(model)
                 self.schedule.within(0, now)
+
+    def alerts(self) -> list[AlertMessage]:
+        return [alert_message(one, self.config.site, self.config.interval) for one in self.engine.alerts()]
+
+    def restate_alerts(self) -> None:
+        """Unlike a forecast, an alert that the broker has lost would not soon be sent anew."""
+        # While it refuses them, each new connection must not lengthen the queue.
+        waiting, self._restated = self._restated and self.alert_queue.first(), True
+        for message in () if waiting else self.alerts():
+            self.alert_queue.append(self.topics.alert(message.name), msgspec.json.encode(message))
+
+    def _add_alert(self, report: AlertReport) -> None:
+        topic = self.topics.alert(report.name)
+        payload = msgspec.json.encode(alert_message(report, self.config.site, self.config.interval))
+        self.alert_queue.append(topic, payload)
+        if report.reason == "removed":
+            self.alert_queue.append(topic, b"")  # the broker then retains nothing
+        if report.changed:
+            self.store.add_alert(AlertRow(report.time, report.name, report.state, payload.decode()))
+
+    def _check_plan(self) -> None:
+        plan = self.engine.settings
+        if (plan.groups or plan.alerts) and (found := unmet(plan.groups, plan.alerts, {*self.engine.series})):
+            self.problems.report("plan_unmet", "; ".join(found))
+        else:
+            self.problems.clear("plan_unmet")
 
     def _collect_all(self, now: Moment) -> None:
         self.collect(now)
@@ -211,3 +256,7 @@ class Unit:
             return zlib.decompress(self.store.state()["cursor"])
         except (KeyError, zlib.error):
             return None
+
+
+def _aliases_of(plan: SitePlan, problems: Problems) -> Aliases:
+    return Aliases(plan.aliases, {table.name for table in (*plan.group, *plan.route)}, problems)

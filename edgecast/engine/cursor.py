@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from edgecast.engine.alerts import AlertState
 from edgecast.engine.intake.state import IntakeState
 from edgecast.engine.records import SAME_BOOT, Moment, Series
 
@@ -22,6 +23,7 @@ class Cursor(msgspec.Struct, array_like=True, tag=VERSION):
     first_issued: set[Series] = set()
     delay: float | None = None  # by the wall clock, from the end of the last interval to its forecasts
     imported_only: set[str] = set()  # detectors that are not forecast until they report
+    alerts: dict[str, AlertState] = {}
 
     def wake(self, now: Moment) -> float:
         """Go on by the steady clock of a new process. Returns the seconds away; infinite after a reboot."""

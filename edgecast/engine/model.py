@@ -14,7 +14,7 @@ PRIOR_HORIZONS = (1, 2, 4, 12)
 TREE_INPUTS = (*INPUTS, "linear_forecast")
 
 
-def groups_of(is_count: Bools) -> Ints:
+def families_of(is_count: Bools) -> Ints:
     """Places on the first axis of a model's `linear` and `band`."""
     return (~is_count).astype(int)
 

@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import msgspec
 
+from edgecast.engine.plan import Alert, Threshold
+
 if TYPE_CHECKING:
-    from edgecast.arrays import Floats
+    from edgecast.arrays import Bools, Floats
 
 QUANTITIES = ("count", "travel_time", "speed", "occupancy")
 OK = "ok"
+CLEAR, EXPECTED, ACTIVE = "clear", "expected", "active"
 SAME_BOOT = 5  # seconds by which the two clocks of a `Moment` may part across a mere restart
 
 # One entry per quantity, in the order of QUANTITIES; None where there is none.
@@ -57,7 +60,7 @@ class Series(NamedTuple):
     quantity: str
 
 
-class Bin(msgspec.Struct, array_like=True):
+class Bin(msgspec.Struct, array_like=True, omit_defaults=True):
     """One detector's interval, as logged. It replaces an earlier bin of that detector and start."""
 
     detector: str
@@ -71,6 +74,7 @@ class Bin(msgspec.Struct, array_like=True):
     fed: Values
     # The readings summed, kept so that a repeat counts once. Empty if one reading covers the interval.
     parts: tuple[Reading, ...] = ()
+    of_group: bool = False  # or route: made from its members' bins, and never learned from
 
 
 class History(Protocol):
@@ -85,6 +89,14 @@ class History(Protocol):
         """At least the entries since the last snapshot, by serial number."""
 
 
+class Departure(NamedTuple):
+    """Unusual traffic, with its means since it began."""
+
+    since: int
+    observed: float
+    usual: float
+
+
 @dataclass(frozen=True, slots=True)
 class Round:
     """The forecasts issued when an interval closes. Arrays have one row per series.
@@ -97,6 +109,8 @@ class Round:
     series: Sequence[Series]
     quality: Sequence[str]  # ok, warmup or estimated
     observed: Floats  # NaN without a whole reading
+    usual: Floats  # at that time on an ordinary day; NaN without a history
+    doubtful: Bools  # the reading may be the start of a fault
     # One column per horizon. These three are rounded as they are to be written.
     value: Floats
     low: Floats
@@ -104,6 +118,27 @@ class Round:
     last: Floats  # baseline: the last value
     weekly: Floats  # baseline: the mean at that time of week; NaN in the first week
     weights: Floats  # the blend's; a third axis follows the members
+    chances: Mapping[Alert, list[float]]  # of being past its threshold, by horizon
+    departures: Mapping[Series, Departure]
+
+
+class AlertReport(msgspec.Struct, array_like=True, frozen=True):
+    """An alert's state, as it is published. It is logged only if that has changed."""
+
+    name: str
+    state: str
+    time: int  # the end of the interval that caused it
+    since: int  # when the state, or the unusual traffic, began
+    detector: str
+    quantity: str
+    threshold: Threshold | None = None  # unusual traffic has none
+    changed: bool = False
+    observed: float | None = None  # for unusual traffic, these two are means since it began
+    usual: float | None = None
+    quality: str = OK  # of the forecast
+    chances: list[tuple[int, float]] = []  # with their horizons
+    expected: int | None = None  # the start of the first interval whose chance is high enough
+    reason: str | None = None  # no_data or removed, if it is not the traffic that is clear
 
 
 class Notice(NamedTuple):
@@ -118,6 +153,7 @@ class Output(NamedTuple):
     rounds: list[Round]
     journal: Mapping[int, bytes] = {}
     notices: Sequence[Notice] = ()
+    alerts: Sequence[AlertReport] = ()
 
 
 class Score(msgspec.Struct, frozen=True):

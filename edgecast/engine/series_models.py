@@ -6,26 +6,31 @@ from dataclasses import replace
 import numpy as np
 
 from edgecast.arrays import Bools, Floats, Ints, State
-from edgecast.engine.durations import DAY
 from edgecast.engine.events import Event
 from edgecast.engine.forecast.forecaster import OnDue
 from edgecast.engine.forecast.queue import ForecastQueue, Request
 from edgecast.engine.forecast.scores import score_of
+from edgecast.engine.hierarchy import group_series
 from edgecast.engine.intake.feeds import SHORTEST_SILENCE, silence_allowed
+from edgecast.engine.learned_plan import LearnedPlan
 from edgecast.engine.model import Model
 from edgecast.engine.observe.checkpoints import Checkpoints
 from edgecast.engine.observe.faults import FLAGS
 from edgecast.engine.observe.observer import Observation, Observer, RunningState
+from edgecast.engine.plan import redefined
 from edgecast.engine.records import NO_VALUES, OK, QUANTITIES, Score, Series, Values, ValuesByStart
 from edgecast.engine.settings import Settings
 from edgecast.engine.snapshot import (
+    SavedPlan,
     SavedProfile,
     Snapshot,
+    as_array,
     effects_of,
     events_of,
     events_part,
     header,
     models_fit,
+    plan_of,
     series_of,
 )
 
@@ -43,11 +48,11 @@ MAY_HOLD_NAN = (
 
 class SeriesModels:
     def __init__(self, settings: Settings, model: Model, on_due: OnDue | None) -> None:
-        self._settings = settings
+        self.plan = LearnedPlan(settings)
         self._forecast = [(QUANTITIES.index(name), name) for name in settings.quantities]
+        self._group_names = {group.name for group in settings.groups}
         self._known: set[tuple[str, str]] = set()
         self._scores_of_departed: dict[Series, Floats] = {}
-        self._missed: set[Event] = set()
         self.series: list[Series] = []
         self.observer = Observer([], settings)
         self._checkpoints = Checkpoints([], settings, self.observer.profile.block_length)
@@ -58,16 +63,12 @@ class SeriesModels:
         return int(self.observer.origin)
 
     @property
-    def missed_events(self) -> bool:
-        """Whether the plan has an event whose time was learned without knowing of it."""
-        return bool(self._missed)
+    def _settings(self) -> Settings:
+        return self.plan.settings
 
-    @property
-    def former_events(self) -> tuple[Event, ...]:
-        return self._settings.former_events
-
-    def use_events(self, events: tuple[Event, ...]) -> None:
-        self._use_events(events, self._known_events())
+    def use_plan(self, plan: Settings) -> None:
+        """Take its events, groups and alerts."""
+        self._use_plan(plan, self.plan.known_events(self.learned_until))
 
     def active(self, excluded: Set[str] = frozenset()) -> Bools:
         """The series that are forecast even without a reading, except those of the `excluded` detectors."""
@@ -77,7 +78,7 @@ class SeriesModels:
             active[row] &= silent[row] <= silence_allowed(reported[row], self._settings.interval)
         if excluded:
             active &= np.array([one.detector not in excluded for one in self.series], bool)
-        return active
+        return self.observer.hierarchy.any(active)
 
     def flags(self, codes: Ints) -> dict[str, dict[str, str]]:
         """Those other than ok, by detector and quantity."""
@@ -86,6 +87,15 @@ class SeriesModels:
             detector, quantity = self.series[row]
             found.setdefault(detector, {})[quantity] = FLAGS[codes[row]]
         return found
+
+    def group_values(self, values: Floats) -> dict[str, Values]:
+        """Of the groups that have any."""
+        found: dict[str, list[float | None]] = {}
+        for row in self.observer.hierarchy.rows:
+            if (value := float(values[row])) == value:
+                name, quantity = self.series[row]
+                found.setdefault(name, [*NO_VALUES])[QUANTITIES.index(quantity)] = value
+        return {name: tuple(own) for name, own in found.items()}
 
     def observe(self, origin: int, values: Mapping[str, Values]) -> Observation | None:
         """None if there is no series. A new one gets its row here, but counts only once it is learned."""
@@ -105,7 +115,7 @@ class SeriesModels:
         known = observation.residuals.updates["count"] > 0
         if closure := observation.closure:
             known |= np.isfinite(closure.flow).all(1)
-        (rows,) = (chosen & known).nonzero()
+        (rows,) = (chosen & self.observer.hierarchy.all(known)).nonzero()
         if not len(rows):
             return
         quality = [
@@ -128,28 +138,26 @@ class SeriesModels:
         if not all(reported) or max(silent) > SHORTEST_SILENCE:
             self._drop_departed()
 
-    def learn_late(self, late: ValuesByStart) -> dict[tuple[int, str], dict[str, str]]:
-        """Values for intervals that have passed. Returns the flags, by start and detector."""
+    def learn_late(self, late: ValuesByStart) -> tuple[dict[tuple[int, str], dict[str, str]], ValuesByStart]:
+        """Values for intervals that have passed. Returns the flags by start and detector, and the groups'."""
         if new := {series for values in late.values() for series in self._new_series(values)}:
             self._rearrange(self.series, new)
         if not self.series or not late:
-            return {}
+            return {}, {}
         self.queue.flush()  # what waits there shares arrays with the observer
-        readings = {
-            start: (self._measured(values), np.array([detector in values for detector, _ in self.series]))
-            for start, values in late.items()
-        }
-        flagged = self._checkpoints.learn_late(self.observer, readings)
-        return {
+        readings = {start: (self._measured(values), self._given(values)) for start, values in late.items()}
+        checked = self._checkpoints.learn_late(self.observer, readings)
+        flagged = {
             (start, detector): flags
             for start, values in late.items()
-            for detector, flags in self.flags(flagged[start]).items()
+            for detector, flags in self.flags(checked[start][0]).items()
             if detector in values
         }
+        return flagged, {start: self.group_values(checked[start][1]) for start in late}
 
     def clear(self) -> None:
         self._rearrange([], [])
-        self._missed = set()
+        self.plan.start_afresh()
 
     def rename(self, old: str, new: str | None) -> None:
         """None drops the detector. Where both names have a series, the one with more readings goes on."""
@@ -175,23 +183,31 @@ class SeriesModels:
                 broken |= np.isnan(array).reshape(size, -1).any(1)
         if broken.any():
             self._restart(broken)
-        events = events_part(self._known_events(), self.observer.effects.tables)
-        return self._state() | events | header(self.series, self._settings)
+        settings, chances = self._settings, self.queue.flush().chances.tables()
+        events = events_part(self.plan.known_events(self.learned_until), self.observer.effects.tables)
+        tables = [(threshold, table.tolist()) for threshold, table in chances.items()]
+        plan = SavedPlan(settings.groups, settings.alerts, self.plan.has_new_parts, tables)
+        return self._state() | events | {"plan": as_array(plan)} | header(self.series, settings)
 
     def restore(self, snapshot: Snapshot) -> bool:
         """False if it was saved by another version or under other settings."""
         if not models_fit(snapshot, self._settings):
             return False
+        wanted, saved = self._settings, plan_of(snapshot)
+        self.plan = LearnedPlan(replace(wanted, groups=saved.groups, alerts=saved.alerts))
         self._rearrange([], series_of(snapshot))
         try:
             self.observer.restore(snapshot)
             self._checkpoints.restore(snapshot)
             self.queue.flush().restore(snapshot)
         except ValueError:
+            self.plan = LearnedPlan(wanted)
             self.clear()
             return False
         self.observer.effects.tables = {key: table.copy() for key, table in effects_of(snapshot).items()}
-        self._use_events(self._settings.events, events_of(snapshot))
+        self.queue.flush().chances.adopt({threshold: np.array(table) for threshold, table in saved.chances})
+        self.plan.has_new_parts = saved.has_new_parts
+        self._use_plan(wanted, events_of(snapshot))
         return True
 
     def fill_profile(self, saved: SavedProfile) -> None:
@@ -199,40 +215,27 @@ class SeriesModels:
         if self.series and saved.newest > self.observer.profile.newest:
             return  # the site's time has gone back since
         since = int(self.observer.profile.newest) - saved.newest if self.series else 0
-        absent = set(saved.series) - self._known
+        changed = redefined(saved.groups, self._settings.groups)
+        saved_row = {one: row for row, one in enumerate(saved.series) if one.detector not in changed}
+        absent = saved_row.keys() - {*self.series}
         self._rearrange(self.series, absent)
         profile, row_of = self.observer.profile, {one: row for row, one in enumerate(self.series)}
         profile.newest[...] = saved.newest + since
-        saved_row = {one: row for row, one in enumerate(saved.series)}
         self.observer.effects.merge(saved.effects, [saved_row.get(one, -1) for one in self.series])
-        for one, history, reported, silent in zip(
-            saved.series, saved.history, saved.reported, saved.silent, strict=True
-        ):
-            profile.fill(row := row_of[one], history, saved.newest)
+        for one, was in saved_row.items():
+            profile.fill(row := row_of[one], saved.history[was], saved.newest)
             for running in self._running_states():
-                running.reported[row] = max(running.reported[row], reported)
-                running.silent[row] += (silent + since) * (one in absent)
-        self._use_events(self._settings.events, self._known_events() | saved.events)
+                running.reported[row] = max(running.reported[row], saved.reported[was])
+                running.silent[row] += (saved.silent[was] + since) * (one in absent)
+        self._use_plan(self._settings, self.plan.known_events(self.learned_until) | saved.events)
 
-    def _use_events(self, plan: tuple[Event, ...], known: Set[Event]) -> None:
+    def _use_plan(self, plan: Settings, known: Set[Event]) -> None:
         """`known` are the events that were in the plan when their time was learned."""
-        settings = self._settings
-        past = self._in_history(known - {*plan})
-        former = sorted(
-            (e for e in past if e.end <= self.learned_until and not any(map(e.overlaps, plan))), key=repr
-        )
-        self._settings = replace(settings, events=plan, former_events=tuple(former))
-        self._missed = self._in_history({*plan} - known)
-        if self._settings != settings:
-            self._rearrange(self.series, [])
-
-    def _in_history(self, events: Iterable[Event]) -> set[Event]:
-        until = self.learned_until + self._settings.interval
-        since = until - self._settings.days_kept * DAY
-        return {event for event in events if event.reach[0] < until and event.reach[1] > since}
-
-    def _known_events(self) -> set[Event]:
-        return self._in_history(self._settings.events + self._settings.former_events) - self._missed
+        before = self._settings
+        self.plan.change_to(plan, known, self.learned_until)
+        if self._settings != before:
+            changed = redefined(before.groups, plan.groups)
+            self._rearrange([one for one in self.series if one.detector not in changed], [])
 
     def _running_states(self) -> tuple[RunningState, ...]:
         return self.observer, self._checkpoints.older, self._checkpoints.newer
@@ -245,13 +248,18 @@ class SeriesModels:
             Series(detector, name)
             for index, name in self._forecast
             for detector, own in values.items()
-            if own[index] is not None and (detector, name) not in self._known
+            if own[index] is not None
+            and (detector, name) not in self._known
+            and detector not in self._group_names
         ]
+
+    def _given(self, values: Mapping[str, Values]) -> Bools:
+        return self.observer.hierarchy.all(np.array([detector in values for detector, _ in self.series]))
 
     def _measured(self, values: Mapping[str, Values]) -> Floats:
         rows, size = [], len(QUANTITIES)
         for detector, quantity in self.series:
-            own = values.get(detector, NO_VALUES)
+            own = NO_VALUES if detector in self._group_names else values.get(detector, NO_VALUES)
             trend = own[size + QUANTITIES.index(quantity)] if len(own) > size else None
             rows.append((*own[:size], trend))
         return np.array(rows, float)
@@ -264,6 +272,7 @@ class SeriesModels:
         )
         (dormant,) = (worth_keeping & ~kept).nonzero()
         kept[dormant[observer.silent[dormant].argsort(stable=True)[: settings.max_detectors]]] = True
+        kept[observer.hierarchy.rows] = True  # they leave with a member
         if kept.all():
             return
         staying = [self.series[row] for row in kept.nonzero()[0]]
@@ -303,10 +312,12 @@ class SeriesModels:
     def _take_rows(self, row_of: Mapping[Series, int]) -> None:
         """Go on with these series, each with what a present row has learned, or afresh for -1."""
         # Sorted, so that the forecasts do not depend on which detector spoke first.
-        series = sorted(row_of)
-        old_rows = [row_of[one] for one in series]
+        self._group_names = {group.name for group in self._settings.groups}
+        series = [one for one in row_of if one.detector not in self._group_names]
+        series = sorted(series + group_series(self._settings.groups, series))
+        old_rows = [row_of.get(one, -1) for one in series]
         self.queue.flush()
-        self.queue.rearrange(series, old_rows)
+        self.queue.rearrange(series, old_rows, self._settings)
         observer = Observer(series, self._settings)
         observer.carry_over(self.observer, len(self.series), old_rows)
         checkpoints = Checkpoints(series, self._settings, observer.profile.block_length)

@@ -7,6 +7,7 @@ from typing import Literal
 
 from edgecast.engine.durations import DAY
 from edgecast.engine.events import Event
+from edgecast.engine.plan import Alert, Group
 from edgecast.engine.tuning import Tuning
 
 MIN_INTERVAL, MAX_INTERVAL = 60, 3600
@@ -49,6 +50,8 @@ class Settings:
     weekend: tuple[int, ...] = WEEKEND
     events: tuple[Event, ...] = ()
     former_events: tuple[Event, ...] = ()  # over, and taken off the plan; they still stay out of the profile
+    groups: tuple[Group, ...] = ()  # and routes
+    alerts: tuple[Alert, ...] = ()
     phase: int = 0  # intervals start where (instant - phase) % interval == 0; 1800 for hours in India
     clock: Literal["system", "data"] = "data"
     grace: float = 60  # seconds to wait for a live detector that has not reported
@@ -61,6 +64,11 @@ class Settings:
     def slots(self) -> int:
         """Intervals in a day."""
         return -(-DAY // self.interval)
+
+    @property
+    def lapse(self) -> int:
+        """Seconds without a good reading after which an alert ends."""
+        return max(1200, 2 * self.interval)
 
     @property
     def days_kept(self) -> int:

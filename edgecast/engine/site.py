@@ -10,9 +10,11 @@ import numpy as np
 
 from edgecast.arrays import State
 from edgecast.engine import journal
+from edgecast.engine.alerts import Alerts
 from edgecast.engine.cursor import OFFLINE, Cursor, Cursor1, decode_cursor
 from edgecast.engine.events import Event
 from edgecast.engine.forecast.forecaster import OnDue
+from edgecast.engine.group_log import GroupLog
 from edgecast.engine.intake.flags import flag_closed, flag_late
 from edgecast.engine.intake.health import health_of
 from edgecast.engine.intake.intervals import SETTLE, Intervals
@@ -24,7 +26,9 @@ from edgecast.engine.intake.state import Interval
 from edgecast.engine.intake.timeline import longest_lag
 from edgecast.engine.model import Model
 from edgecast.engine.observe.observer import Observation
+from edgecast.engine.plan import Alert, Group
 from edgecast.engine.records import (
+    AlertReport,
     Bin,
     DetectorHealth,
     History,
@@ -32,7 +36,9 @@ from edgecast.engine.records import (
     Notice,
     Output,
     Reading,
+    Round,
     Score,
+    Series,
 )
 from edgecast.engine.recovery import learn_from_log, restore
 from edgecast.engine.series_models import SeriesModels
@@ -57,6 +63,8 @@ class Engine:
         self._model, self._models = model, SeriesModels(settings, model, on_due)
         self._journal: dict[int, bytes] = {}
         self._notices: list[Notice] = []
+        self._rounds: list[Round] = []
+        self._reports: list[AlertReport] = []
         self._observation: Observation | None = None  # of the closed interval
         self._wait_until = -inf
         self._use_cursor(Cursor((settings.interval, settings.phase)))
@@ -90,8 +98,9 @@ class Engine:
 
     def drain(self) -> Output:
         """What is to be logged and published since the last call. The rarer the calls, the less work."""
-        output = Output(self._log.drain(), self._models.queue.drain(), self._journal, self._notices.copy())
-        self._journal = {}
+        self._take_rounds()
+        output = Output(self._log.drain(), self._rounds, self._journal, self._notices.copy(), self._reports)
+        self._rounds, self._journal, self._reports = [], {}, []
         self._notices.clear()
         return output
 
@@ -145,6 +154,10 @@ class Engine:
             name: health_of(name, feed, state, self.settings) for name, feed in sorted(state.feeds.items())
         }
 
+    def alerts(self) -> list[AlertReport]:
+        """The latest of each alert in the plan, and the unusual traffic that is active."""
+        return [state.report for state in self._cursor.alerts.values()]
+
     def scores(self) -> list[Score]:
         return self._models.scores()
 
@@ -152,23 +165,38 @@ class Engine:
         self._models.queue.use_model(model)
         self._model, self.needs_snapshot = model, True
 
-    def use_plan(self, out_of_service: frozenset[str], events: tuple[Event, ...] = ()) -> None:
+    def use_plan(
+        self,
+        out_of_service: frozenset[str],
+        events: tuple[Event, ...] = (),
+        groups: tuple[Group, ...] = (),
+        alerts: tuple[Alert, ...] = (),
+    ) -> None:
         """It holds for the readings that come from now on. The journal has what the earlier ones gave."""
-        if events != self.settings.events:
-            self._models.use_events(events)
+        self._take_rounds()
+        plan = replace(self.settings, events=events, groups=groups, alerts=alerts)
+        if plan != self.settings:
+            self._models.use_plan(plan)
             self._break_journal()
-        self.settings = replace(self.settings, out_of_service=out_of_service, events=events)
+        self.settings = replace(plan, out_of_service=out_of_service)
         self._use_cursor(self._cursor)
+        # A second after the last round's reports, so that the log has them in order.
+        self._reports += self._alerts.drop_removed((self.origin or 0) + plan.interval + 1)
 
     @property
-    def missed_events(self) -> bool:
-        """The plan has gained an event that has begun already. `relearn_aside` takes it in."""
-        return self._models.missed_events
+    def is_behind_plan(self) -> bool:
+        """It has gained a group, an alert, or an event that has begun. `relearn_aside` takes that in."""
+        return self._models.plan.is_behind
+
+    @property
+    def series(self) -> list[Series]:
+        return self._models.series
 
     @property
     def detectors(self) -> set[str]:
         """Those that have reported lately, or of which something has been learned."""
-        return {one.detector for one in self._models.series} | self._state.feeds.keys()
+        learned = {one.detector for one in self._models.series} - self._groups.detectors.keys()
+        return learned | self._state.feeds.keys()
 
     def note_import(self, detectors: set[str]) -> None:
         """History of these is about to enter the log."""
@@ -197,11 +225,12 @@ class Engine:
 
         Between the steps it goes on as usual, so no forecast waits.
         """
-        settings = replace(self.settings, events=self.settings.events + self._models.former_events)
+        former = self._models.plan.settings.former_events
+        settings = replace(self.settings, events=self.settings.events + former)
         models = SeriesModels(settings, model := self._model, None)
         yield from learn_from_log(models, self._log, settings, self._state.sealed or 0)
-        if settings.events != self.settings.events:
-            models.use_events(self.settings.events)
+        if settings != self.settings:
+            models.use_plan(self.settings)
         if model is not self._model:
             models.queue.use_model(self._model)
         profile = saved_profile(self._models.snapshot(), self.settings)
@@ -255,6 +284,13 @@ class Engine:
         self._intervals = Intervals(self.settings, self._state, self._log)
         self._jumps = TimeJumps(self._intervals, self._relearn, self._notices)
         self._intake = Intake(self._intervals, self._jumps)
+        self._alerts = Alerts(cursor.alerts, self.settings)
+        self._groups = GroupLog(self.settings.groups, self._log, self.settings.interval)
+
+    def _take_rounds(self) -> None:
+        for round_ in self._models.queue.drain():
+            self._rounds.append(round_)
+            self._reports += self._alerts.update(round_)
 
     def _resume_cursor(self, saved: bytes | None, now: Moment) -> str | None:
         """Says why it could not be used, if it could not."""
@@ -266,6 +302,8 @@ class Engine:
             self._wait_until = now.steady + min(cursor.wake(now), self.settings.grace)
             self._use_cursor(cursor)
             return None
+        if isinstance(cursor, Cursor):
+            self._cursor.alerts |= cursor.alerts  # so that what is retained comes to an end
         if isinstance(cursor, Cursor1) and fits:
             self._state.silent_spans = cursor.silent_spans
             resume_from_log(self._intervals, cursor.closed, now)
@@ -327,6 +365,7 @@ class Engine:
         if observation is None:
             return
         flag_closed(closed, models.flags(observation.check.flags), self._state, self._log)
+        self._groups.put_closed(closed.start, models.group_values(observation.values), closed.bins)
         chosen = models.active(self._cursor.imported_only)
         new_series = (~(chosen | np.isnan(observation.values))).nonzero()[0].tolist()
         if not everyone or self._state.was_forecast_in_silence(closed.start):
@@ -371,8 +410,10 @@ class Engine:
         state.late_count = 0
         if values := {start: state.late.pop(start) for start in sorted(state.late) if start < before}:
             self._observation = None
-            self._record(journal.Late(values))
-            flag_late(values, self._models.learn_late(values), state, self._log)
+            self._record(journal.Late(completed := self._groups.with_other_members(values)))
+            flags, of_groups = self._models.learn_late(completed)
+            flag_late(values, flags, state, self._log)
+            self._groups.put_late(values, of_groups)
 
     def _record(self, entry: journal.Entry) -> None:
         self._cursor.serial += 1

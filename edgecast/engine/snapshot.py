@@ -19,10 +19,11 @@ from edgecast.engine.events import Event
 from edgecast.engine.forecast.bands import BAND_INPUTS
 from edgecast.engine.forecast.ensemble import OUTPUTS
 from edgecast.engine.forecast.inputs import INPUTS
+from edgecast.engine.plan import Alert, Group, Threshold
 from edgecast.engine.records import Series
 from edgecast.engine.settings import Settings
 
-MODELS_VERSION = 4  # raise it when an array changes its meaning but not its name or shape
+MODELS_VERSION = 5  # raise it when an array changes its meaning but not its name or shape
 EFFECT = "effect:"  # and then an event's key
 _WINTER_AND_SUMMER = (1768478400, 1784116800)
 
@@ -37,6 +38,16 @@ class SavedProfile(NamedTuple):
     silent: Ints  # intervals since the last
     effects: dict[str, Floats]  # as in `EventEffects`
     events: set[Event]  # those that were known when their time was learned
+    groups: tuple[Group, ...]
+
+
+class SavedPlan(msgspec.Struct):
+    """The groups and alerts under which a snapshot was taken."""
+
+    groups: tuple[Group, ...] = ()
+    alerts: tuple[Alert, ...] = ()
+    has_new_parts: bool = False
+    chances: list[tuple[Threshold, list[list[float]]]] = []
 
 
 def header(series: Sequence[Series], settings: Settings) -> State:
@@ -52,8 +63,17 @@ def series_of(snapshot: Snapshot) -> list[Series]:
 
 
 def events_part(events: Iterable[Event], effects: Mapping[str, Floats]) -> State:
-    listed = np.frombuffer(msgspec.json.encode(sorted(events, key=repr)), np.uint8)
-    return {"events": listed} | {EFFECT + key: table for key, table in effects.items()}
+    return {"events": as_array(sorted(events, key=repr))} | {
+        EFFECT + key: table for key, table in effects.items()
+    }
+
+
+def as_array(content: object) -> NDArray[np.uint8]:
+    return np.frombuffer(msgspec.json.encode(content), np.uint8)
+
+
+def plan_of(snapshot: Snapshot) -> SavedPlan:
+    return msgspec.json.decode(snapshot["plan"].tobytes() if "plan" in snapshot else b"{}", type=SavedPlan)
 
 
 def events_of(snapshot: Snapshot) -> set[Event]:
@@ -77,7 +97,13 @@ def saved_profile(snapshot: Snapshot, settings: Settings) -> SavedProfile | None
         history, newest = snapshot["profile.history"], int(snapshot["profile.newest"])
         counts = snapshot["reported"], snapshot["silent"]
         saved = SavedProfile(
-            series_of(snapshot), history, newest, *counts, effects_of(snapshot), events_of(snapshot)
+            series_of(snapshot),
+            history,
+            newest,
+            *counts,
+            effects_of(snapshot),
+            events_of(snapshot),
+            plan_of(snapshot).groups,
         )
     except (KeyError, ValueError, SyntaxError, TypeError):
         return None

@@ -79,6 +79,7 @@ class Tuning:
     # Faults (observe/faults.py). Thresholds are negative log probabilities.
     zero_threshold: float = 12
     repeat_threshold: float = 16
+    suspect_threshold: float = 2  # such a reading raises no alert
     dispersion: float = 0.15  # of real counts beyond Poisson: the variance is μ + dispersion × μ²
 
     # Members (forecast/members.py)
@@ -121,6 +122,22 @@ class Tuning:
     band_growing: float = 0.2  # of the last step away from the profile,
     band_clearing: float = 0.12  # and of the way back to the profile, times the horizon's logarithm
     stale_half_life: float = 3600  # seconds in which the last reading loses half its worth
+
+    # Groups and routes (forecast/bottom_up.py)
+    member_correlation: float = 0.35  # of their errors, for the band of a group that is estimated
+
+    # Chances (forecast/chances.py), in information: a forecast with a chance p brings p × (1 - p)
+    chance_pull: float = 2  # toward the first weights
+    chance_memory: float = 200
+
+    # Unusual traffic (observe/departures.py), in deviations
+    # Down and up. Crowds and jams that often return raise what is usual, so a fall must be larger.
+    unusual_slack: tuple[float, float] = 1.25, 1
+    unusual_threshold: float = 5
+    unusual_cut: float = 4  # so that one reading is never enough
+    unusual_share: float = 0.09  # of the usual root: the least deviation, about 18% of the value
+    unusual_seconds: int = 600  # that it must have lasted
+    unusual_support: float = 0.5  # earlier days of that kind
 
     # Learning (forecast/forecaster.py): a departure from a single earlier day is not learned from past
     odd_day_share: float = 0.25  # this share of the profile,

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from edgecast.engine.events import Event
+from edgecast.engine.plan import Alert, Group
 from edgecast.engine.settings import DEFAULT_QUANTITIES
 
 
@@ -29,5 +30,7 @@ class FileOptions:
     out_of_service: frozenset[str] = frozenset()
     aliases: dict[str, str] = field(default_factory=dict)
     events: tuple[Event, ...] = ()
+    groups: tuple[Group, ...] = ()
+    alerts: tuple[Alert, ...] = ()
     model: Path | None = None
     keep_coarser: bool = False  # rows that cannot make `interval` get an interval of their own

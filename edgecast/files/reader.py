@@ -71,7 +71,15 @@ def read_files(
     ranks[[detectors.by_name[name] for name in ids]] = range(len(ids))
     if aliased := [f"{id_} as {options.aliases[id_]}" for id_ in detectors if id_ in options.aliases]:
         files[0].notes.say(f"by [aliases], read {listed(aliased, 10)}")
-    if absent := sorted({name for event in options.events for name in event.detectors or ()} - {*ids}):
+    groups = {group.name for group in options.groups}
+    if clashing := sorted(groups.intersection(ids)):
+        raise UsageError(
+            f"{listed(clashing, 10)} is both a detector in the files and a group or route in the config; "
+            "rename one of them, or give the detector another name under [aliases]"
+        )
+    if absent := sorted(
+        {name for event in options.events for name in event.detectors or ()} - {*ids, *groups}
+    ):
         files[0].notes.say(f"[[event]] names {listed(absent, 10)}, of which there is no reading here")
     merged = merge(stored, files, ranks)
     settings = Settings(
@@ -82,6 +90,8 @@ def read_files(
         holidays=holidays,
         weekend=weekend_of(holidays),
         events=options.events,
+        groups=options.groups,
+        alerts=options.alerts,
         phase=phase,
         out_of_service=options.out_of_service,
     )

@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from edgecast.engine.durations import DAY
 from edgecast.engine.records import Reading
@@ -43,9 +43,12 @@ class Step(msgspec.Struct, gc=False, omit_defaults=True):
     low: float
     high: float
     event: Annotated[str, Meta(description="the name of the known event that applies")] | None = None
+    chances: Annotated[dict[str, float], Meta(description="of being past each alert's threshold")] | None = (
+        None
+    )
 
 
-class ForecastMessage(msgspec.Struct):
+class ForecastMessage(msgspec.Struct, omit_defaults=True):
     """One series' forecasts. Site, detector, quantity and origin identify it; it may arrive twice."""
 
     schema: Literal[1]
@@ -57,6 +60,10 @@ class ForecastMessage(msgspec.Struct):
     observed: Annotated[int | float, Meta(description="what that interval measured")] | None
     quality: Annotated[str, Meta(description="ok, warmup or estimated")]
     forecasts: list[Step]
+    usual: Annotated[float, Meta(description="what it measures on an ordinary day")] | UnsetType | None = (
+        UNSET
+    )
+    kind: Annotated[str, Meta(description="group or route; absent for a detector")] | None = None
 
 
 _ANY: msgspec.json.Decoder[Any] = msgspec.json.Decoder()

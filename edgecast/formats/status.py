@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from edgecast.errors import EdgecastError
+from edgecast.formats.alert_message import AlertMessage
 from edgecast.formats.payloads import Instant
 
 STATUS_FILE = "status.json"
@@ -81,6 +82,8 @@ class Status(msgspec.Struct, omit_defaults=True):
     backlog: Backlog | None = None
     disk: Disk | None = None
     links: Annotated[dict[str, Connection], Meta(description="broker and centre")] | None = None
+    groups: Annotated[dict[str, str], Meta(description="group or route, by name")] | None = None
+    alerts: Annotated[list[AlertMessage], Meta(description="only in the state folder's copy")] | None = None
 
 
 def read_status(state_dir: Path) -> Status | None:

@@ -41,14 +41,22 @@ def is_one_level(name: str) -> bool:
     return "/" not in name and "+" not in name and "#" not in name
 
 
+def _level(name: str) -> str:
+    return name if is_one_level(name) else name.translate(_ESCAPES)
+
+
 class Topics:
     """`Topics("+")` gives the filters that match every site."""
 
     def __init__(self, site: str) -> None:
         self.site = site
         self._base = base = f"{ROOT}/{site}"
-        self._inbound, self._outbound = f"{base}/readings/", (f"{base}/forecast/", f"{base}/backlog/")
+        self._inbound, self._outbound = (
+            f"{base}/readings/",
+            tuple(f"{base}/{kind}/" for kind in ("forecast", "backlog", "alert")),
+        )
         self.status = f"{base}/status"
+        self.alerts = f"{base}/alert/#"
         self.forecasts = f"{base}/forecast/#"
         # This takes deeper topics too, so that they are rejected aloud and not just missed.
         self.readings = self.reading("#")
@@ -57,8 +65,11 @@ class Topics:
         return self._inbound + detector
 
     def forecast(self, detector: str, quantity: str, kind: ForecastTopic = "forecast") -> str:
-        level = detector if is_one_level(detector) else detector.translate(_ESCAPES)
-        return f"{self._base}/{kind}/{level}/{quantity}"
+        return f"{self._base}/{kind}/{_level(detector)}/{quantity}"
+
+    def alert(self, name: str) -> str:
+        """Only a built-in one has two levels, of which the second is a detector."""
+        return "/".join([self._base, "alert", *map(_level, name.split("/", 1))])
 
     def is_outgoing(self, topic: str) -> bool:
         return topic == self.status or topic.startswith(self._outbound)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from edgecast.config import Config
-from edgecast.daemon.control.protocol import AddBins, AddForecasts, Finish, Reply
+from edgecast.daemon.control.protocol import AddAlerts, AddBins, AddForecasts, Finish, Reply
 from edgecast.engine.intake.binning import renamed
 from edgecast.engine.intake.regrid import is_learnable
 from edgecast.engine.recovery import flagged_bins
@@ -59,6 +59,7 @@ def import_history(
         sizes = [reader.sizes() for reader in readers]
         names = [_logged_names(bins, config) for bins, _ in sizes]
         detectors = {detector for logged in names for detector in logged.values()}
+        detectors -= {group for reader in readers for group in reader.groups()}
         detectors |= {name or detector for detector in (recording.detectors if recording else ())}
         unit = stack.enter_context(UnitAccess(config))
         result = Imported(detectors, unit.ask(Finish()))
@@ -84,6 +85,10 @@ def import_history(
                 )
                 for page in _pages(rows, forecasts, "forecasts"):
                     result.forecasts += unit.ask(AddForecasts(page)).rows["taken"]
+                for chances in _pages(reader.chance_rows(), None, "chances"):
+                    unit.ask(AddAlerts(chances=chances))
+                for alerts in _pages(reader.alert_rows(), None, "alerts"):
+                    unit.ask(AddAlerts(alerts))
             if recording:
                 _add_bins(unit, config, _bins_of(recording, config, name), None, result)
         except Exception:
@@ -103,7 +108,8 @@ def _logged_names(names: Collection[str], config: Config) -> dict[str, str]:
 
 def _bins_of(recording: Recording, config: Config, name: str | None) -> Iterator[MarkedBin]:
     """Rows that fit the unit's grid go onto it. Others keep their own, as after a change of `interval`."""
-    unit, own, periods = config.settings(), recording.settings, recording.periods()
+    unit, own = replace(config.settings(), groups=(), alerts=()), recording.settings
+    periods = recording.periods()
     fitting = {
         period for period in periods if not (unit.interval % period or (unit.phase - own.phase) % period)
     }

@@ -47,7 +47,8 @@ class Backtest:
         self.since = _first_start(recording, score_from) if score_from else None
         self.engine = Engine(recording.settings, model)
         self._recording, self._model, self._score_from = recording, model, score_from
-        self._scorer = Scorer(recording.detectors, recording.settings, self.since)
+        names = [*recording.detectors, *(group.name for group in recording.settings.groups)]
+        self._scorer = Scorer(names, recording.settings, self.since)
         self._faults = FaultCounter()
 
     def outputs(self, advance: Callable[[int], None] = lambda readings: None) -> Iterator[Output]:

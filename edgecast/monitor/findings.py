@@ -34,6 +34,11 @@ PROBLEMS: dict[str, tuple[Level, str]] = {
     "no_data": ("critical", f"Check the detectors' power and network; {_LISTEN}."),
     "publish_refused": ("critical", _ACL),
     "status_refused": ("warning", _ACL),
+    "alert_refused": (
+        "warning",
+        "Add that line at the centre, then reload its broker. Forecasts go on meanwhile.",
+    ),
+    "plan_unmet": ("warning", "Correct the name in the site plan, or connect that detector."),
     "disk": ("critical", f"{_FREE_SPACE} A restart before that loses what is in memory."),
     "disk_space": ("warning", "Free space on the card: `du -xh / | sort -h | tail` shows what fills it."),
     "snapshot": ("warning", _FREE_SPACE),

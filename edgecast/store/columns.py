@@ -62,7 +62,8 @@ class ColumnReader(DatabaseReader):
     def first_time(self, first: int, last: int) -> int | None:
         """The earliest time in the range that has a reading or a forecast."""
         times = []
-        for table, time in TIME_COLUMNS.items():
+        for table in ("bin", "forecast"):
+            time = TIME_COLUMNS[table]
             query = f"SELECT {time} FROM {table} WHERE {time} BETWEEN ? AND ? ORDER BY 1 LIMIT 1"
             times += [int(found) for (found,) in self._db.execute(query, (first, last))]
         return min(times, default=None)

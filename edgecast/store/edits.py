@@ -9,7 +9,7 @@ from edgecast.engine.intake.binning import bin_of_readings, end_of, parts_of, re
 from edgecast.engine.records import NO_VALUES, OK, Bin
 from edgecast.engine.settings import MAX_INTERVAL
 from edgecast.store import rows
-from edgecast.store.rows import ForecastRow, MarkedBin, NameIds
+from edgecast.store.rows import AlertRow, ChanceRow, ForecastRow, MarkedBin, NameIds
 from edgecast.store.schema import TIME_COLUMNS
 
 T = TypeVar("T")
@@ -52,6 +52,16 @@ def add_forecasts(connection: sqlite3.Connection, forecasts: Sequence[ForecastRo
         for origin, detector, quantity, *numbers, quality in forecasts
     ]
     return connection.executemany(rows.INSERT_FORECAST.replace("REPLACE", "IGNORE"), keyed).rowcount
+
+
+def add_alerts(
+    connection: sqlite3.Connection, alerts: Sequence[AlertRow], chances: Sequence[ChanceRow]
+) -> int:
+    """Returns how many rows were new."""
+    names = NameIds(connection)
+    keyed = [row.with_ids(names) for row in chances]
+    added = connection.executemany(rows.INSERT_CHANCE.replace("REPLACE", "IGNORE"), keyed).rowcount
+    return added + connection.executemany(rows.INSERT_ALERT.replace("REPLACE", "IGNORE"), alerts).rowcount
 
 
 def edit_before(
@@ -211,4 +221,4 @@ def _with_quantities(old: Bin, new: Bin, taken: Sequence[bool]) -> Bin:
             if values != NO_VALUES
         ]
     columns = chosen(old.values, new.values), chosen(old.qualities, new.qualities), chosen(old.fed, new.fed)
-    return Bin(old.detector, old.start, old.interval, *columns, tuple(parts))
+    return Bin(old.detector, old.start, old.interval, *columns, tuple(parts), old.of_group)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
@@ -12,7 +13,7 @@ from edgecast.formats.topics import id_fault
 from edgecast.store import rows
 from edgecast.store.folder import DATABASE_FILE
 from edgecast.store.reader import DatabaseReader
-from edgecast.store.rows import ForecastRow, MarkedBin
+from edgecast.store.rows import AlertRow, ChanceRow, ForecastRow, MarkedBin
 from edgecast.store.schema import MIGRATIONS, bin_marks
 from edgecast.store.stash import Stash
 
@@ -23,6 +24,14 @@ _FORECASTS = """
     CROSS JOIN name AS detector ON detector.id = forecast.detector
     CROSS JOIN name AS quantity ON quantity.id = forecast.quantity
 """
+_CHANCES = """
+    SELECT origin, alert.text, horizon, interval, chance, detector.text, quantity.text, above, below
+    FROM chance
+    CROSS JOIN name AS alert ON alert.id = chance.alert
+    CROSS JOIN name AS detector ON detector.id = chance.detector
+    CROSS JOIN name AS quantity ON quantity.id = chance.quantity
+"""
+T = TypeVar("T")
 
 
 class HistoryReader(DatabaseReader):
@@ -53,7 +62,8 @@ class HistoryReader(DatabaseReader):
                     (bin_.start, bin_.detector): bin_ for bin_ in Stash(self.path.parent).read(mark)[0]
                 }
         marks = "imported, forgotten" if bin_marks.__name__ in self._migrations() else "0, 0"
-        for row in self._db.execute(f"SELECT {rows.BIN_COLUMNS}, {marks} {rows.FROM_BINS} ORDER BY start"):
+        columns = rows.BIN_COLUMNS if self._has("alert") else rows.BIN_COLUMNS.replace("of_group", "0")
+        for row in self._db.execute(f"SELECT {columns}, {marks} {rows.FROM_BINS} ORDER BY start"):
             marked = rows.marked_bin_of(row)
             if marked is None or not _is_possible(marked.bin.start, marked.bin.interval):
                 self.damaged_bins += 1
@@ -62,10 +72,23 @@ class HistoryReader(DatabaseReader):
         yield from (MarkedBin(bin_, imported=False, forgotten=False) for bin_ in stashed.values())
 
     def forecast_rows(self) -> Iterator[ForecastRow]:
+        return self._rows(_FORECASTS, ForecastRow)
+
+    def chance_rows(self) -> Iterator[ChanceRow]:
+        return self._rows(_CHANCES, ChanceRow) if self._has("chance") else iter(())
+
+    def alert_rows(self) -> Iterator[AlertRow]:
+        return self._rows("SELECT * FROM alert", AlertRow) if self._has("alert") else iter(())
+
+    def groups(self) -> set[str]:
+        query = f"SELECT DISTINCT name.text {rows.FROM_BINS} WHERE of_group"
+        return {name for (name,) in self._db.execute(query)} if self._has("alert") else set()
+
+    def _rows(self, query: str, kind: type[T]) -> Iterator[T]:
         """Damaged ones are passed over."""
-        for row in self._db.execute(_FORECASTS):
+        for row in self._db.execute(query):
             try:
-                yield msgspec.convert(row, ForecastRow)
+                yield msgspec.convert(row, kind)
             except msgspec.ValidationError:
                 continue
 

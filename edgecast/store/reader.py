@@ -65,8 +65,9 @@ class DatabaseReader:
     # These need only the public views.
 
     def readings(self) -> Iterator[Row]:
-        """Start in epoch seconds, detector, quantity, value and quality. Occupancies come last."""
-        views = ["readings", "occupancies"] if self._has("occupancies") else ["readings"]
+        """Of detectors: start in epoch seconds, name, quantity, value and quality. Occupancies come last."""
+        views = ["detector_readings" if self._has("detector_readings") else "readings"]
+        views += ["occupancies"] * self._has("occupancies")
         return self._db.execute(" UNION ALL ".join(map(_READINGS.format, views)))
 
     def forecasts(self) -> Iterator[Row]:

@@ -83,8 +83,8 @@ def _prune_a_step(connection: sqlite3.Connection, site_time: int, keep_from: int
         if connection.execute(delete, (site_time + DAY,)).rowcount:
             return True
     # Readings cannot be made again, so they go last.
-    for table, before in ("forecast", site_time - interval), ("bin", keep_from):
-        time = TIME_COLUMNS[table]
+    for table in ("chance", "forecast", "alert", "bin"):
+        time, before = TIME_COLUMNS[table], keep_from if table in ("alert", "bin") else site_time - interval
         step = f"SELECT {time} FROM {table} ORDER BY 1 LIMIT 1 OFFSET {_ROWS_A_STEP}"
         delete = f"DELETE FROM {table} WHERE {time} < min(coalesce(({step}) + 1, ?1), ?1)"
         if connection.execute(delete, (before,)).rowcount:

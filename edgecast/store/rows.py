@@ -16,6 +16,7 @@ from edgecast.store.schema import FORECAST_SCALE
 
 _ALL_OK_IDS = (0,) * len(QUANTITIES)
 _NAMES_CACHED = 30_000
+_Instant = Annotated[int, msgspec.Meta(ge=0, le=MAX_INSTANT)]
 _Value = Annotated[float, msgspec.Meta(ge=0, le=1e15)] | None
 _Values = tuple[_Value, _Value, _Value, _Value]
 _Head = tuple[str, int, int, _Values]
@@ -24,8 +25,10 @@ _DETAIL = msgspec.msgpack.Decoder(tuple[_Values, list[_Part]])
 
 _QUALITY = "nullif(?, 0)"  # `ok` is given as 0, since sqlite3 is slow to bind None
 _INSERT_BIN = f"INSERT OR REPLACE INTO bin VALUES (?, ?, ?, ?, ?, ?, ?, {', '.join([_QUALITY] * 4)}, ?, {{}})"
-INSERT_BIN = _INSERT_BIN.format("NULL, NULL")
-INSERT_MARKED_BIN = _INSERT_BIN.format("nullif(?, 0), nullif(?, 0)")
+INSERT_BIN = _INSERT_BIN.format("NULL, NULL, nullif(?, 0)")
+INSERT_MARKED_BIN = _INSERT_BIN.format("nullif(?14, 0), nullif(?15, 0), nullif(?13, 0)")
+INSERT_CHANCE = "INSERT OR REPLACE INTO chance VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+INSERT_ALERT = "INSERT OR REPLACE INTO alert VALUES (?, ?, ?, ?)"
 INSERT_FORECAST = f"INSERT OR REPLACE INTO forecast VALUES (?, ?, ?, ?, ?, ?, ?, ?, {_QUALITY})"
 BIN_COLUMNS = """
     name.text, start, interval, count, travel_time, speed, occupancy,
@@ -33,7 +36,7 @@ BIN_COLUMNS = """
     (SELECT text FROM name WHERE id = travel_time_quality),
     (SELECT text FROM name WHERE id = speed_quality),
     (SELECT text FROM name WHERE id = occupancy_quality),
-    detail
+    detail, of_group
 """
 FROM_BINS = "FROM bin CROSS JOIN name ON name.id = detector"
 
@@ -47,7 +50,7 @@ class MarkedBin(NamedTuple):
 class ForecastRow(NamedTuple):
     """With names in place of their ids."""
 
-    origin: Annotated[int, msgspec.Meta(ge=0, le=MAX_INSTANT)]
+    origin: _Instant
     detector: str
     quantity: str
     horizon: int
@@ -56,6 +59,28 @@ class ForecastRow(NamedTuple):
     low: int
     high: int
     quality: str
+
+
+class ChanceRow(NamedTuple):
+    origin: _Instant
+    alert: str
+    horizon: int
+    interval: int
+    chance: int
+    detector: str
+    quantity: str
+    above: float | None
+    below: float | None
+
+    def with_ids(self, names: "NameIds") -> tuple[object, ...]:
+        return tuple(names[cell] if isinstance(cell, str) else cell for cell in self)
+
+
+class AlertRow(NamedTuple):
+    time: _Instant
+    alert: str
+    state: str
+    message: str
 
 
 class NameIds(dict[str, int]):
@@ -84,7 +109,7 @@ def bin_row(bin_: Bin, names: NameIds) -> tuple[Any, ...]:
     if bin_.parts or bin_.fed != bin_.values:
         parts = [(part.start - bin_.start, *part[2:8]) for part in bin_.parts]
         detail = msgspec.msgpack.encode((_compact(bin_.fed), [_compact(part) for part in parts]))
-    return bin_.start, names[bin_.detector], bin_.interval, *bin_.values, *qualities, detail
+    return bin_.start, names[bin_.detector], bin_.interval, *bin_.values, *qualities, detail, bin_.of_group
 
 
 def bin_of(row: Sequence[Any]) -> Bin | None:
@@ -96,7 +121,7 @@ def bin_of(row: Sequence[Any]) -> Bin | None:
         return None
     parts = tuple(Reading(detector, start + part[0], *part[1:6], bool(part[6])) for part in stored)
     qualities = tuple(name if isinstance(name, str) else OK for name in row[7:11])
-    return Bin(detector, start, interval, values, qualities, fed, parts)
+    return Bin(detector, start, interval, values, qualities, fed, parts, bool(row[12]))
 
 
 def marked_bin_of(row: Sequence[Any]) -> MarkedBin | None:
@@ -112,6 +137,13 @@ def forecast_rows(round_: Round, settings: Settings, names: NameIds) -> Iterator
     bands = np.rint(np.array([round_.value, round_.low, round_.high]) * FORECAST_SCALE).astype(np.int64)
     key = repeat(int(round_.origin)), detectors, quantities, cycle(settings.horizons)
     return zip(*key, repeat(settings.interval), *bands.reshape(3, -1).tolist(), qualities, strict=False)
+
+
+def chance_rows(round_: Round, settings: Settings) -> Iterator[ChanceRow]:
+    for (name, threshold, _), chances in round_.chances.items():
+        for horizon, chance in zip(settings.horizons, chances, strict=True):
+            key = int(round_.origin), name, horizon, settings.interval
+            yield ChanceRow(*key, round(chance * FORECAST_SCALE), *threshold[:2], *threshold.limits)
 
 
 def _compact(numbers: Sequence[float | None]) -> list[float | None]:

@@ -1,7 +1,7 @@
 """The database's layout. A released migration is never edited; a change is a further one.
 
 Keys begin with the time, so that a commit touches only each table's last page. Times are epoch seconds.
-The log is `bin` and `forecast`. `feed_state` holds the state of the [[source]] blocks. In `state`, the key
+The log is the TIME_COLUMNS. `feed_state` holds the state of the [[source]] blocks. In `state`, the key
 `mark` holds the id of the last transaction.
 """
 
@@ -13,12 +13,13 @@ if TYPE_CHECKING:  # it imports NumPy, which readers do without
 # A commit rewrites whole pages, so small ones spare the card.
 PAGE_SIZE = 1024
 FORECAST_SCALE = 1000.0  # forecasts are stored as whole thousandths
-TIME_COLUMNS = {"bin": "start", "forecast": "origin"}
-KEY_VALUE_TABLES = ("state", "feed_state", "journal")
+TIME_COLUMNS = {"bin": "start", "forecast": "origin", "chance": "origin", "alert": "time"}
+KEY_VALUE_TABLES = ("state", "feed_state", "journal", "alert_queue")
+
+as_text = "strftime('%Y-%m-%dT%H:%M:%SZ', {}, 'unixepoch')".format
 
 
 def first_layout(db: "Database") -> None:
-    as_text = "strftime('%Y-%m-%dT%H:%M:%SZ', {}, 'unixepoch')".format
     statements = f"""
     CREATE TABLE name (id INTEGER PRIMARY KEY, text TEXT NOT NULL UNIQUE);
 
@@ -89,4 +90,51 @@ def bin_marks(db: "Database") -> None:
     db.execute("ALTER TABLE bin ADD COLUMN forgotten INTEGER")
 
 
-MIGRATIONS = [first_layout, journal, bin_marks]  # in order; each database records their names
+def alerts(db: "Database") -> None:
+    """Also groups: a bin `of_group` is made from its members', and is not learned from."""
+    fields = "detector, quantity, above, below, observed, usual, chance, expected_at, since, reason"
+    extracted = ", ".join(f"json_extract(message, '$.{name}')" for name in fields.split(", "))
+    statements = f"""
+    ALTER TABLE bin ADD COLUMN of_group INTEGER;
+
+    CREATE TABLE alert (
+        time INTEGER NOT NULL, alert TEXT NOT NULL, state TEXT NOT NULL,
+        message TEXT NOT NULL,  -- as published
+        PRIMARY KEY (time, alert, state)
+    ) WITHOUT ROWID;
+
+    CREATE TABLE chance (
+        origin INTEGER NOT NULL,
+        alert INTEGER NOT NULL,  -- a name
+        horizon INTEGER NOT NULL,
+        interval INTEGER NOT NULL,
+        chance INTEGER NOT NULL,  -- thousandths
+        detector INTEGER NOT NULL, quantity INTEGER NOT NULL,  -- names
+        above NUMERIC, below NUMERIC,
+        PRIMARY KEY (origin, alert, horizon)
+    ) WITHOUT ROWID;
+
+    CREATE TABLE alert_queue (key INTEGER PRIMARY KEY, value BLOB NOT NULL);
+
+    CREATE VIEW alerts (alert, time, state, {fields}) AS
+    SELECT alert, {as_text("time")}, state, {extracted} FROM alert;
+
+    CREATE VIEW chances (alert, start, horizon, chance) AS
+    SELECT name.text, {as_text("origin + horizon * interval")}, horizon, chance / 1000.0
+    FROM chance CROSS JOIN name ON name.id = alert;
+
+    CREATE VIEW detector_readings (detector, quantity, start, value, quality) AS
+    SELECT detector.text, kind.name, {as_text("bin.start")},
+        CASE kind.name WHEN 'count' THEN count WHEN 'speed' THEN speed ELSE travel_time END AS value,
+        coalesce((SELECT text FROM name WHERE id = CASE kind.name WHEN 'count' THEN count_quality
+            WHEN 'speed' THEN speed_quality ELSE travel_time_quality END), 'ok')
+    FROM bin
+    CROSS JOIN name AS detector ON detector.id = bin.detector
+    CROSS JOIN (SELECT column1 AS name FROM (VALUES ('count'), ('travel_time'), ('speed'))) AS kind
+    WHERE value IS NOT NULL AND of_group IS NULL
+    """
+    for statement in statements.split(";"):
+        db.execute(statement)
+
+
+MIGRATIONS = [first_layout, journal, bin_marks, alerts]  # in order; each database records their names

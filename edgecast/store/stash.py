@@ -18,7 +18,7 @@ from edgecast.errors import EdgecastError
 from edgecast.store.folder import STASH_FILE, sync_folder
 
 # Of a record's `bins` and `state`. When `Bin` changes, raise it, and go on reading the older ones.
-VERSION = 1
+VERSION = 2
 SLOT_BYTES = 1 << 14  # a larger record would cost as much as a transaction
 
 StateChanges = dict[str, dict[str, bytes | None]]  # by table and key; None deletes

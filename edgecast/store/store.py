@@ -67,6 +67,7 @@ class Store:
         self._names: rows.NameIds
         self._bins: dict[tuple[int, str], Bin] = {}
         self._rounds: deque[Round] = deque()
+        self._alerts: deque[rows.AlertRow] = deque(maxlen=MAX_UNSAVED)
         self._batches: dict[int, OutboxBatch] = {}
         self._delivered: set[int] = set()
         self._state: StateChanges = {table: {} for table in KEY_VALUE_TABLES}
@@ -101,6 +102,22 @@ class Store:
 
     def journal(self) -> dict[int, bytes]:
         return {int(key): entry for key, entry in self.state("journal").items()}
+
+    def queue_entry(self, table: str, after: int) -> tuple[int, bytes] | None:
+        """The next one, with its serial number. All up to `after` must have been deleted."""
+        query = f"SELECT key, CAST(value AS BLOB) FROM {table} WHERE key > ? ORDER BY key LIMIT 1"
+        unsaved = [
+            (int(key), entry) for key, entry in self._state[table].items() if entry and int(key) > after
+        ]
+        return min([*self._select(query, after), *unsaved[:1]], default=None)
+
+    def queue_totals(self, table: str) -> tuple[int, float]:
+        """The last serial number, and the bytes."""
+        found = self._select(f"SELECT ifnull(max(key), 0), total(length(value)) FROM {table}")
+        return found[0] if found else (0, 0)
+
+    def unsaved(self, table: str) -> int:
+        return sum(entry is not None for entry in self._state[table].values())
 
     def batch_after(self, after: int) -> OutboxBatch | None:
         unsaved = min((batch for batch in self._batches.values() if batch.id > after), default=None)
@@ -153,6 +170,9 @@ class Store:
         self._rounds += output.rounds
         self.put_state({str(serial): entry for serial, entry in output.journal.items()}, "journal")
 
+    def add_alert(self, row: rows.AlertRow) -> None:
+        self._alerts.append(row)
+
     def delete_journal(self, until: int) -> None:
         self.transact(lambda db: db.execute("DELETE FROM journal WHERE key <= ?", (until,)))
 
@@ -182,7 +202,7 @@ class Store:
 
     def stash(self) -> bool:
         """Put the changes on disk but not yet in the database, if that is possible. Says whether it was."""
-        if self._transaction_id is None or self.failing or self._rounds or self._batches:
+        if self._transaction_id is None or self.failing or self._rounds or self._alerts or self._batches:
             return False
         return self._stash.write(self._transaction_id, list(self._bins.values()), self._state)
 
@@ -227,6 +247,9 @@ class Store:
                 for round_ in self._rounds:
                     forecasts = rows.forecast_rows(round_, self._settings, names)
                     connection.executemany(rows.INSERT_FORECAST, forecasts)
+                    chances = rows.chance_rows(round_, self._settings)
+                    connection.executemany(rows.INSERT_CHANCE, [row.with_ids(names) for row in chances])
+                connection.executemany(rows.INSERT_ALERT, self._alerts)
                 if delete_delivered:
                     connection.executemany("DELETE FROM outbox WHERE id = ?", zip(self._delivered))
                 connection.executemany(
@@ -240,6 +263,7 @@ class Store:
         self._transaction_id, self._opened_late = transaction_id, False
         self._bins, self._rounds, self._batches = {}, deque(), {}
         self._state = {table: {} for table in self._state}
+        self._alerts.clear()
         if delete_delivered:
             self._delivered.clear()
 

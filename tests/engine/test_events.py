@@ -149,11 +149,11 @@ def test_events_entered_afterwards_are_learned_from_the_log():
     readings = counts(16, HOUR, rate=with_crowds)
     site = played([one for one in readings if one.start < at(12)])
     site.engine.use_plan(frozenset(), MATCHES[-1:])
-    assert not site.engine.missed_events
+    assert not site.engine.is_behind_plan
     site.settings = replace(site.settings, events=MATCHES)
-    assert site.restart(site.snapshot()).engine.missed_events
+    assert site.restart(site.snapshot()).engine.is_behind_plan
     list(site.engine.relearn_aside())
-    assert not site.engine.missed_events
+    assert not site.engine.is_behind_plan
     site.send_at_once(*(one for one in readings if one.start >= at(12)))
     assert ahead(site, MATCHES[-1].end) == ahead(season(True), MATCHES[-1].end)
 

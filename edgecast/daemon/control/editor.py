@@ -13,7 +13,7 @@ from typing import TypeVar
 import msgspec
 
 from edgecast.clock import clocks
-from edgecast.daemon.control.protocol import AddBins, AddForecasts, Forget, Rename, Reply, Request
+from edgecast.daemon.control.protocol import AddAlerts, AddBins, AddForecasts, Forget, Rename, Reply, Request
 from edgecast.daemon.unit import Unit
 from edgecast.engine.intake.regrid import is_learnable
 from edgecast.engine.records import Bin, Moment
@@ -44,7 +44,7 @@ class Editor:
 
     @property
     def has_unfinished(self) -> bool:
-        return self._has_open_request or self._unit.engine.missed_events
+        return self._has_open_request or self._unit.engine.is_behind_plan
 
     @property
     def _has_open_request(self) -> bool:
@@ -57,6 +57,10 @@ class Editor:
                     return Reply(rows=self._add_bins(bins))
                 case AddForecasts(forecasts):
                     return Reply(rows={"taken": self._write(lambda db: edits.add_forecasts(db, forecasts))})
+                case AddAlerts(alerts, chances):
+                    return Reply(
+                        rows={"taken": self._write(lambda db: edits.add_alerts(db, alerts, chances))}
+                    )
                 case Rename() | Forget():
                     self._begin(request)
             rows = yield from self._finish()
@@ -75,6 +79,11 @@ class Editor:
         return outcomes
 
     def _begin(self, edit: Rename | Forget) -> None:
+        for group in self._unit.engine.settings.groups:
+            if group.name in (edit.old, getattr(edit, "new", None)):
+                raise EdgecastError(
+                    f"{group.name!r} is a {group.kind}; change or remove it in the config first"
+                )
         if not self._knows(edit.old):
             known = listed(sorted(self._unit.engine.detectors), 10) or "none"
             raise EdgecastError(f"this unit has no detector {edit.old!r}; it has {known}")
@@ -99,7 +108,7 @@ class Editor:
             return rows
         if unfinished.edit:
             rows = yield from self._edit(unfinished.edit)
-        if self._must_relearn or unit.engine.missed_events:
+        if self._must_relearn or unit.engine.is_behind_plan:
             if unfinished.last_imported:
                 unit.engine.go_on_after(unfinished.last_imported, self._now())
             yield from self._relearn()

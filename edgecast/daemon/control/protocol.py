@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-from edgecast.store.rows import ForecastRow, MarkedBin
+from edgecast.store.rows import AlertRow, ChanceRow, ForecastRow, MarkedBin
 
 MAX_REQUEST_BYTES = 16 << 20
 
@@ -19,6 +19,11 @@ class AddBins(msgspec.Struct, tag=True):
 
 class AddForecasts(msgspec.Struct, tag=True):
     forecasts: list[ForecastRow]
+
+
+class AddAlerts(msgspec.Struct, tag=True):
+    alerts: list[AlertRow] = []
+    chances: list[ChanceRow] = []
 
 
 class Rename(msgspec.Struct, tag=True):
@@ -36,7 +41,7 @@ class Finish(msgspec.Struct, tag=True):
     """Complete what earlier requests have begun, so that the models agree with the log."""
 
 
-Request = AddBins | AddForecasts | Rename | Forget | Finish
+Request = AddBins | AddForecasts | AddAlerts | Rename | Forget | Finish
 
 
 class Reply(msgspec.Struct):

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from itertools import repeat
 from math import isnan
 
 import msgspec
@@ -9,7 +10,6 @@ import numpy as np
 
 from edgecast.config import Config
 from edgecast.engine.durations import DAY
-from edgecast.engine.events import Event
 from edgecast.engine.records import Round
 from edgecast.engine.schedule import Schedule
 from edgecast.engine.settings import FORECASTABLE, Settings
@@ -38,8 +38,8 @@ _MESSAGES = msgspec.msgpack.Decoder(list[OutboxMessage])
 
 
 class Outbox:
-    def __init__(self, config: Config, settings: Settings, store: Store, problems: Problems) -> None:
-        self._site, self._settings, self._store, self._problems = config.site, settings, store, problems
+    def __init__(self, config: Config, store: Store, problems: Problems) -> None:
+        self._site, self._store, self._problems = config.site, store, problems
         self._max_bytes = min(config.max_backlog_mb, config.max_database_mb / 4) * 1e6
         self.messages, self._bytes = store.outbox_totals()
         self._generation = store.generation
@@ -53,11 +53,11 @@ class Outbox:
         while batch := store.batch_after(self.state.last_id):  # only if the state was lost
             self.state.last_id = self.state.superseded = batch.id
 
-    def add(self, round_: Round, events: Sequence[Event] = ()) -> None:
+    def add(self, round_: Round, plan: Settings) -> None:
         state = self.state
         if round_.origin != state.origin:
             state.origin, state.superseded = int(round_.origin), state.last_id
-        self._append(_messages_of(round_, self._site, self._settings, events))
+        self._append(_messages_of(round_, self._site, plan))
 
     def clear_retained(self, detector: str) -> None:
         """An empty message makes the broker drop the one that it retains."""
@@ -135,23 +135,53 @@ class Outbox:
         self._store.put_state({"outbox": msgspec.msgpack.encode(self.state)})
 
 
-def _messages_of(
-    round_: Round, site: str, settings: Settings, events: Sequence[Event]
-) -> list[OutboxMessage]:
+def _messages_of(round_: Round, site: str, settings: Settings) -> list[OutboxMessage]:
     horizons, interval, origin = settings.horizons, settings.interval, as_time(round_.origin)
     starts = [as_time(round_.origin + horizon * interval) for horizon in horizons]
-    arrays = (array.tolist() for array in (round_.observed, round_.value, round_.low, round_.high))
+    arrays = (
+        array.tolist() for array in (round_.observed, round_.usual, round_.value, round_.low, round_.high)
+    )
     names = {}
-    if events:
-        schedule = Schedule(events, [one.detector for one in round_.series])
+    if settings.events:
+        schedule = Schedule(settings.events, [one.detector for one in round_.series])
         names = schedule.names(round_.origin + np.array(horizons) * interval + interval // 2)
+    kinds = {group.name: group.kind for group in settings.groups}
+    chances: dict[tuple[str, str], list[dict[str, float]]] = {}
+    for alert, own in round_.chances.items():
+        for by_name, chance in zip(
+            chances.setdefault(alert.threshold[:2], [{} for _ in own]), own, strict=True
+        ):
+            by_name[alert.name] = chance
     messages = []
-    for row, ((detector, quantity), quality, seen, value, low, high) in enumerate(
+    for row, ((detector, quantity), quality, seen, usual, value, low, high) in enumerate(
         zip(round_.series, round_.quality, *arrays, strict=True)
     ):
         observed = None if isnan(seen) else seen if seen % 1 else int(seen)
         applying = [names.get((row, at)) for at in range(len(horizons))]
-        steps = list(map(Step, horizons, starts, value, low, high, applying))
-        forecast = ForecastMessage(1, site, detector, quantity, interval, origin, observed, quality, steps)
+        steps = list(
+            map(
+                Step,
+                horizons,
+                starts,
+                value,
+                low,
+                high,
+                applying,
+                chances.get((detector, quantity), repeat(None)),
+            )
+        )
+        forecast = ForecastMessage(
+            1,
+            site,
+            detector,
+            quantity,
+            interval,
+            origin,
+            observed,
+            quality,
+            steps,
+            None if isnan(usual) else usual,
+            kinds.get(detector),
+        )
         messages.append(OutboxMessage(detector, quantity, msgspec.json.encode(forecast)))
     return messages

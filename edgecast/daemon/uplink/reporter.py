@@ -56,9 +56,9 @@ class StatusReporter:
         self._uplink = links.get("centre", links["broker"])
         self._started = now.steady
         self._next_check, self._deferred = now.steady + CHECK_EVERY, False
-        # For changes in the unit's condition, its rejections, its progress and its latest interval.
+        # For changes in the unit's condition, its rejections, its progress, its latest interval and alerts.
         self._to_centre = _UpdateLimiter(600, HEARTBEAT, HEARTBEAT)
-        self._to_file = _UpdateLimiter(60, 300, HEARTBEAT, 30)
+        self._to_file = _UpdateLimiter(60, 300, HEARTBEAT, 30, 60)
         self._faults: dict[str, str] = {}
         self._origin = unit.engine.time
         self._time_gained = 0.0
@@ -125,6 +125,7 @@ class StatusReporter:
             problems.rejected.total(),
             progress,
             unit.rounds,
+            unit.engine.alerts(),
         )
 
     def _clock(self, now: Moment) -> float:
@@ -141,8 +142,10 @@ class StatusReporter:
         listed = dict(islice((status.detectors or {}).items(), MAX_DETECTORS_SENT))
         faulty = {name: detector for name, detector in islice(listed.items(), 5) if detector.state != OK}
         forms = [
-            msgspec.structs.replace(status, detectors=listed),
-            msgspec.structs.replace(status, detectors=faulty, links=None, last_rejection=None),
+            msgspec.structs.replace(status, detectors=listed, alerts=None),
+            msgspec.structs.replace(
+                status, detectors=faulty, links=None, last_rejection=None, groups=None, alerts=None
+            ),
             Status(1, status.site, status.state),
         ]
         self._size_limit_unknown = self._uplink.protocol != "5"

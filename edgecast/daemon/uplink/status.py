@@ -22,7 +22,10 @@ def status_of(
     now: Moment,
 ) -> status.Status:
     engine, store, problems = unit.engine, unit.store, unit.problems
-    scores = [score for score in engine.scores() if score.horizon == unit.settings.horizons[0]]
+    groups = {group.name: group.kind for group in engine.settings.groups}
+    scores = [
+        s for s in engine.scores() if s.horizon == unit.settings.horizons[0] and s.detector not in groups
+    ]
     detectors = _detectors(unit, scores)
     offset = engine.clock_offset
     return status.Status(
@@ -58,6 +61,8 @@ def status_of(
             name: status.Connection(str(link.endpoint.address), link.up, link.protocol)
             for name, link in links.items()
         },
+        groups=groups or None,
+        alerts=unit.alerts() or None,
     )
 
 
@@ -75,12 +80,12 @@ def _detectors(unit: Unit, scores: list[Score]) -> dict[str, status.Detector]:
 
 
 def _accuracy(scores: list[Score]) -> dict[str, status.Accuracy]:
-    groups = defaultdict(list)
+    by_quantity = defaultdict(list)
     for score in scores:
-        groups[score.quantity].append((score.mae, score.skill_last, score.skill_weekly, score.coverage))
+        by_quantity[score.quantity].append((score.mae, score.skill_last, score.skill_weekly, score.coverage))
     return {
         quantity: status.Accuracy(*map(_mean, zip(*figures, strict=True)))
-        for quantity, figures in groups.items()
+        for quantity, figures in by_quantity.items()
     }
 
 

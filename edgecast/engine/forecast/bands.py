@@ -116,13 +116,13 @@ class Bands(Bank):
     So a link that jams on some mornings gets its room above before the jam begins, and more as it grows.
     """
 
-    def __init__(self, groups: Ints, start: Floats, settings: Settings) -> None:
-        """`start` is (group, side, BAND_INPUTS); `groups` gives each series' group."""
-        size, horizons, self._tuning = len(groups), len(settings.horizons), settings.tuning
-        self._groups = [np.flatnonzero(groups == group) for group in set(groups.tolist())]
+    def __init__(self, families: Ints, start: Floats, settings: Settings) -> None:
+        """`start` is (family, side, BAND_INPUTS); `families` gives each series' family."""
+        size, horizons, self._tuning = len(families), len(settings.horizons), settings.tuning
+        self._families = [np.flatnonzero(families == family) for family in set(families.tolist())]
         self._first_hour = 48 * np.arange(size * horizons).reshape(size, horizons, 1)
         self._longest_memory = settings.tuning.band_hourly_days * HOUR / settings.interval
-        self.coefficients = np.repeat(start[groups, None], horizons, axis=1).astype(np.float32)
+        self.coefficients = np.repeat(start[families, None], horizons, axis=1).astype(np.float32)
         self.steps = np.zeros((size, horizons), np.float32)
         # For each hour of a workday and of a rest day: the two sides' mean excess, and its weight.
         self.hourly = np.tile(np.array([USUAL_EXCESS, USUAL_EXCESS, 6], np.float32), (size, horizons, 48, 1))
@@ -160,7 +160,7 @@ class Bands(Bank):
         # Misses are rare, so horizons and series learn from each other. But a band at zero may be
         # impossible to miss, and an unused lane would narrow the whole site's bands without end.
         own, shared = (some.mT @ regressors for some in (pulls, pulls * (band[..., :1] >= 1)))
-        for rows in self._groups:
+        for rows in self._families:
             own[rows] += tuning.band_site_share * shared[rows].mean(0)
         self.coefficients += own + own.mean(1, keepdims=True)
         # A band that is never missed, as on a road without traffic, must not shrink for ever.

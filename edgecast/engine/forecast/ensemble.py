@@ -31,11 +31,11 @@ def blend_weights(preference: Floats, tuning: Tuning) -> Floats:
 
 
 class Ensemble(Bank):
-    def __init__(self, groups: Ints, settings: Settings, model: Model) -> None:
+    def __init__(self, families: Ints, settings: Settings, model: Model) -> None:
         self._tuning = settings.tuning
-        self._members = {name: MEMBERS[name](groups, settings, model) for name in _ORDER}
+        self._members = {name: MEMBERS[name](families, settings, model) for name in _ORDER}
         vars(self).update(self._members)  # so that they are part of the state
-        self.preference = np.zeros((len(groups), len(settings.horizons), len(MEMBERS)), np.float32)
+        self.preference = np.zeros((len(families), len(settings.horizons), len(MEMBERS)), np.float32)
 
     def use(self, model: Model) -> None:
         for member in self._members.values():

@@ -14,13 +14,15 @@ from edgecast.arrays import Floats, Ints
 from edgecast.engine.forecast.analogs import AnalogForecast, Analogs
 from edgecast.engine.forecast.bands import BAND_INPUTS, SIDES, Bands, band_inputs, jam_room
 from edgecast.engine.forecast.beat import Beat, BeatForecast
+from edgecast.engine.forecast.bottom_up import BottomUp
+from edgecast.engine.forecast.chances import Chances
 from edgecast.engine.forecast.ensemble import OUTPUTS, Ensemble
 from edgecast.engine.forecast.inputs import COLUMN, INPUTS, inputs_of
 from edgecast.engine.forecast.pending import PendingForecasts
 from edgecast.engine.forecast.scores import Scores
 from edgecast.engine.forecast.shift import ShiftGuard
 from edgecast.engine.forecast.terms import SEVERAL_DAYS, Scaling, Terms
-from edgecast.engine.model import Model, groups_of
+from edgecast.engine.model import Model, families_of
 from edgecast.engine.observe.closures import Closure
 from edgecast.engine.observe.faults import ceilings
 from edgecast.engine.observe.observer import Observation
@@ -69,6 +71,7 @@ class Prediction(NamedTuple):
     run: Sequence[Observation]
     band: Floats  # a further axis has value, low and high, rounded
     weights: Floats  # (series, horizon, member)
+    chances: Floats  # (threshold, horizon, interval)
     # For `Forecaster.learn`:
     rows: Floats
     analogs: AnalogForecast
@@ -84,17 +87,20 @@ class Forecaster(Bank):
         self._horizons = np.array(settings.horizons, np.float32)[:, None]
         quantities = np.array([QUANTITIES.index(one.quantity) for one in series], int)
         is_count = quantities == 0
-        groups = groups_of(is_count)
+        families = families_of(is_count)
+        self._bottom_up = BottomUp(series, settings)
         self._ceiling = ceilings(settings.interval)[quantities][:, None, None, None]
+        self._ceiling[self._bottom_up.rows] = np.inf
         self._is_count = is_count[:, None, None]
         self._has_jams = not is_count.all()
         self._margins = BOUND_MARGINS * self._is_count[..., None]
         self._rounding = np.where(is_count, 10.0, 100.0)[:, None, None, None]
         self.analogs = Analogs(size, settings)
         self.beat = Beat(size, settings)
-        self.ensemble = Ensemble(groups, settings, model)
+        self.ensemble = Ensemble(families, settings, model)
         self.shift = ShiftGuard(size, settings.tuning)
-        self.bands = Bands(groups, model.band, settings)
+        self.bands = Bands(families, model.band, settings)
+        self.chances = Chances(series, settings)
         self.pending = PendingForecasts(size, settings.horizons, _WIDTH)
         self.scores = Scores(size, settings)
         self.filled = np.array(0)
@@ -131,10 +137,19 @@ class Forecaster(Bank):
         widths = self.bands.widths(inputs, made["band_inputs"], excess)
         if self._has_jams:
             widths += jam_room(inputs, forecast, self._settings.tuning)
-        made["band"] = band = self._band(scaling, forecast, widths, closures)
+        band = self._rounded(self._band(scaling, forecast, widths, closures))
+        if groups := self._bottom_up.rows:
+            self._bottom_up.reconcile(band, own := self._bottom_up.has_own_band(run))
+            band = self._rounded(band)
+            made["forecast"][groups] = ((to_model_scale(band[..., 0]) - scaling.anchor) / scaling.scale)[
+                groups
+            ]
+            made["weight"][groups] *= own[groups]
+        made["band"] = band
         made["last"] = _by_interval([one.last for one in run])
         made["weekly"] = np.array([one.weekly for one in run]).transpose(1, 2, 0)
-        return Prediction(run, band, weights, rows, terms.analogs, terms.beat, gains, excess)
+        chances = self.chances.predict(made) if self.chances.thresholds else band[:0, ..., 0]
+        return Prediction(run, band, weights, chances, rows, terms.analogs, terms.beat, gains, excess)
 
     def learn(self, prediction: Prediction, on_due: OnDue | None) -> None:
         run, filled = prediction.run, int(self.filled)
@@ -160,6 +175,8 @@ class Forecaster(Bank):
         self.scores.add(_for_scores(batch))
         error, edges = target - batch["forecast"], batch["band"][..., 1:]
         self.bands.learn(inputs, batch["band_inputs"], error, edges, batch["truth"], weight > 0)
+        if self.chances.thresholds:
+            self.chances.learn(batch)
         # Where a gross departure is from a single earlier day, that day may be the odd one.
         departure = np.maximum(abs(target), abs(inputs[..., COLUMN["residual"]])) * batch["scale"]
         gross = departure > tuning.odd_day_share * batch["anchor"] + tuning.odd_day_margin
@@ -180,7 +197,7 @@ class Forecaster(Bank):
     def _band(
         self, scaling: Scaling, forecast: Floats, widths: Floats, closures: Mapping[int, Closure]
     ) -> Floats:
-        """Value, low and high in the quantity's unit, rounded as they are to be written."""
+        """Value, low and high in the quantity's unit."""
         lowest = to_units(scaling.lowest * ~self._is_count)[..., None] / BOUND_FACTORS
         highest = np.minimum(
             to_units(scaling.highest)[..., None] * BOUND_FACTORS + self._margins, self._ceiling
@@ -192,9 +209,12 @@ class Forecaster(Bank):
         least = np.where(self._is_count, counting, LEAST_RELATIVE_WIDTH * value)
         edges = value[..., None].repeat(3, axis=3)
         edges[..., 1:] += np.maximum(self._widen(scaling, widths), least[..., None]) * SIDES
-        band = np.minimum(np.maximum(to_units(edges), lowest), highest)
+        band: Floats = np.minimum(np.maximum(to_units(edges), lowest), highest)
         for at, closure in closures.items():
             band[:, :, at] = _thinned(band[:, :, at], to_units(scaling.anchor[:, :, at]), closure)
+        return band
+
+    def _rounded(self, band: Floats) -> Floats:
         rounded: Floats = abs(np.rint(band * self._rounding)) / self._rounding  # never -0.0
         return rounded
 

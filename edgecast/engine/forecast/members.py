@@ -28,9 +28,9 @@ class Member(Bank, ABC):
     builds_on: ClassVar[tuple[str, ...]] = ()  # the members whose outputs it reads
     extra_outputs: ClassVar[tuple[str, ...]] = ()  # that `predict` writes into `outputs`, for others
 
-    def __init__(self, groups: Ints, settings: Settings, model: Model) -> None:
-        """`groups` has each series' place in the model's weights."""
-        self._groups, self._settings = groups, settings
+    def __init__(self, families: Ints, settings: Settings, model: Model) -> None:
+        """`families` has each series' place in the model's weights."""
+        self._families, self._settings = families, settings
 
     def use(self, model: Model) -> None:
         """Go on with another model file."""
@@ -49,13 +49,13 @@ class TreesMember(Member):
     title = "Boosted trees"
     extra_outputs = ("tree_correction",)
 
-    def __init__(self, groups: Ints, settings: Settings, model: Model) -> None:
-        super().__init__(groups, settings, model)
+    def __init__(self, families: Ints, settings: Settings, model: Model) -> None:
+        super().__init__(families, settings, model)
         self.use(model)
 
     def use(self, model: Model) -> None:
         self._forest = model.forest
-        self._priors = model.priors(self._settings.horizons)[self._groups][:, :, None]
+        self._priors = model.priors(self._settings.horizons)[self._families][:, :, None]
 
     def predict(self, inputs: Floats, outputs: Outputs) -> Floats:
         prior = np.vecdot(inputs[..., : len(SIGNED)], self._priors)
@@ -71,11 +71,11 @@ class RidgeMember(Member):
     title = "Local ridge regression"
     builds_on = ("trees",)
 
-    def __init__(self, groups: Ints, settings: Settings, model: Model) -> None:
-        super().__init__(groups, settings, model)
+    def __init__(self, families: Ints, settings: Settings, model: Model) -> None:
+        super().__init__(families, settings, model)
         tuning = settings.tuning
         self.ridge = RidgeBank(
-            groups,
+            families,
             self._priors(model),
             own_pull=tuning.ridge_own_pull,
             group_pull=tuning.ridge_site_pull,
@@ -120,11 +120,11 @@ class KernelMember(Member):
     _COLUMNS, _FACTORS = np.array([COLUMN[name] for name, _ in _INPUTS]), np.array([f for _, f in _INPUTS])
     _PHASES = np.array([0, np.pi / 2])
 
-    def __init__(self, groups: Ints, settings: Settings, model: Model) -> None:
-        super().__init__(groups, settings, model)
+    def __init__(self, families: Ints, settings: Settings, model: Model) -> None:
+        super().__init__(families, settings, model)
         tuning = settings.tuning
         self.filters = FBKRLSBank(
-            len(groups) * len(settings.horizons),
+            len(families) * len(settings.horizons),
             len(self._INPUTS),
             budget=tuning.kernel_budget,
             sigma=tuning.kernel_sigma,

@@ -12,8 +12,11 @@ import numpy as np
 from edgecast.arrays import Ints
 from edgecast.engine.forecast.forecaster import Forecaster, OnDue, Prediction
 from edgecast.engine.model import Model
+from edgecast.engine.observe.departures import raised
 from edgecast.engine.observe.observer import Observation
+from edgecast.engine.observe.profile import SlotStats
 from edgecast.engine.records import Round, Series
+from edgecast.engine.scale import to_units
 from edgecast.engine.settings import Settings
 
 MOST_AT_ONCE = 200  # series times intervals in a run: bounds the temporaries
@@ -78,9 +81,13 @@ class ForecastQueue:
         self.flush().ensemble.use(model)
         self._model, self._unsealed = model, None
 
-    def rearrange(self, series: Sequence[Series], old_rows: Sequence[int]) -> None:
+    def rearrange(
+        self, series: Sequence[Series], old_rows: Sequence[int], settings: Settings | None = None
+    ) -> None:
         """Go on with these series. `old_rows` has -1 for one that starts afresh."""
+        self._settings = settings or self._settings
         forecaster = Forecaster(series, self._settings, self._model)
+        forecaster.chances.adopt(self._forecaster.chances.tables())
         forecaster.carry_over(self._forecaster, len(self._series), old_rows)
         self._series, self._forecaster, self._unsealed = series, forecaster, None
 
@@ -94,22 +101,33 @@ class ForecastQueue:
                 prediction = self._forecaster.predict(run)
         for at, (observation, request) in enumerate(work):
             if request is not None:
-                self._rounds.append(_round(observation, request, prediction, at))
+                self._rounds.append(self._round(observation, request, prediction, at))
         return prediction
 
-
-def _round(observation: Observation, request: Request, prediction: Prediction, at: int) -> Round:
-    rows = request.rows
-    band = prediction.band[rows, :, at]
-    return Round(
-        observation.origin,
-        request.series,
-        request.quality,
-        observed=observation.raw[rows],
-        value=band[:, :, 0],
-        low=band[:, :, 1],
-        high=band[:, :, 2],
-        last=observation.last[rows, None].repeat(band.shape[1], 1),
-        weekly=observation.weekly[rows].astype(float),
-        weights=prediction.weights[rows],
-    )
+    def _round(self, observation: Observation, request: Request, prediction: Prediction, at: int) -> Round:
+        rows, thresholds = request.rows, self._forecaster.chances.thresholds
+        band = prediction.band[rows, :, at]
+        known = SlotStats(*observation.profile[:, 0].T).support > 0
+        chances = dict(zip(thresholds, prediction.chances[:, :, at].tolist(), strict=True))
+        departures = raised(observation.departures, observation.origin + self._settings.interval)
+        issued = {*request.series} if chances or departures else set()
+        return Round(
+            observation.origin,
+            request.series,
+            request.quality,
+            observed=observation.raw[rows],
+            usual=np.where(known, to_units(observation.usual).round(1), np.nan)[rows],
+            doubtful=observation.doubtful[rows],
+            value=band[:, :, 0],
+            low=band[:, :, 1],
+            high=band[:, :, 2],
+            last=observation.last[rows, None].repeat(band.shape[1], 1),
+            weekly=observation.weekly[rows].astype(float),
+            weights=prediction.weights[rows],
+            chances={
+                one: chances[one.threshold] for one in self._settings.alerts if one.threshold[:2] in issued
+            },
+            departures={
+                self._series[row]: own for row, own in departures.items() if self._series[row] in issued
+            },
+        )

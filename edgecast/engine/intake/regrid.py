@@ -14,7 +14,7 @@ NEVER_LEARNED = ("future", "out_of_service")
 
 def is_learnable(bin_: Bin) -> bool:
     if bin_.qualities == ALL_OK:
-        return True
+        return not bin_.of_group
     qualities = {
         quality for quality, value in zip(bin_.qualities, bin_.values, strict=True) if value is not None
     }

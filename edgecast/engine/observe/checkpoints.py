@@ -20,6 +20,7 @@ CHECKPOINTS_A_BLOCK = 3  # one falls where a block begins, so that most runs nee
 
 # By origin: what was measured, as `Observer.observe` takes it, and the series for which that is new.
 LateReadings = Mapping[int, tuple[Floats, Bools]]
+Checked = dict[int, tuple[Ints, Floats]]  # by origin: each series' flag, and its value if good
 
 
 class Checkpoints(Bank):
@@ -44,28 +45,27 @@ class Checkpoints(Bank):
         self._checkpoint(observer, observation.slot)
         observer.learn(observation)
 
-    def learn_late(self, observer: Observer, late: LateReadings) -> dict[int, Ints]:
-        """Returns the flags on them, by origin."""
+    def learn_late(self, observer: Observer, late: LateReadings) -> Checked:
         step, length, until = self._interval, self.measured.shape[1], observer.origin.item()
         too_old = max(self.older.origin.item(), until - length * step)
         past = sorted(origin for origin in late if origin <= until)
-        flags: dict[int, Ints] = {}
+        checked: Checked = {}
         if past:
             if past[0] > max(self.newer.origin.item(), too_old):
                 observer.restore_running(self.newer)
             else:
                 observer.restore_running(self.older)
             if old := {origin: late[origin] for origin in past if origin <= too_old}:
-                flags = self._run_old(observer, old)
+                checked = self._run_old(observer, old)
             for origin in past[len(old) :]:
                 measured, changed = late[origin]
                 self.measured[changed, origin // step % length] = measured[changed]
-            flags |= self._run_again(observer, max(observer.origin.item(), too_old), until, late)
+            checked |= self._run_again(observer, max(observer.origin.item(), too_old), until, late)
         for origin in sorted(late)[len(past) :]:
             observation = observer.observe(origin, late[origin][0])
-            flags[origin] = observation.check.flags
+            checked[origin] = observation.check.flags, observation.values
             self.learn(observer, observation)
-        return flags
+        return checked
 
     def carry_over(self, old: Self, old_size: int, old_rows: Sequence[int]) -> None:
         super().carry_over(old, old_size, old_rows)
@@ -84,8 +84,8 @@ class Checkpoints(Bank):
             self.newer.restore(state)
             self.part[...] = part
 
-    def _run_again(self, observer: Observer, after: int, until: int, late: LateReadings) -> dict[int, Ints]:
-        step, flags = self._interval, {}
+    def _run_again(self, observer: Observer, after: int, until: int, late: LateReadings) -> Checked:
+        step, checked = self._interval, {}
         block: ProfileBlock | None = None
         newer_is_stale = True
         for origin in range(until - (until - after - 1) // step * step, until + 1, step):
@@ -95,11 +95,11 @@ class Checkpoints(Bank):
                 newer_is_stale = False
             if origin in late or origin == until or np.count_nonzero(measured == measured):
                 observation = observer.observe(origin, measured, block)
-                block, flags[origin] = observation.block, observation.check.flags
+                block, checked[origin] = observation.block, (observation.check.flags, observation.values)
                 observer.learn_again(observation, np.ones(len(measured), bool))
-        return flags
+        return checked
 
-    def _run_old(self, observer: Observer, late: LateReadings) -> dict[int, Ints]:
+    def _run_old(self, observer: Observer, late: LateReadings) -> Checked:
         """These are flagged and go into the profile. They move only a series that has had nothing since.
 
         The series concerned are run apart, so that the work does not grow with the size of the site.
@@ -108,12 +108,13 @@ class Checkpoints(Bank):
         apart = Observer([self._series[row] for row in rows.tolist()], self._settings)
         apart.carry_over(observer, len(self._series), rows.tolist())
         apart.profile.discard_block()
-        flags, block = {}, None
+        checked, block = {}, None
         for origin, (measured, changed) in late.items():
             observation = apart.observe(origin, measured[rows], block)
             apart.learn_again(observation, changed[rows])
-            block, flags[origin] = observation.block, np.zeros(len(changed), int)
-            flags[origin][rows] = observation.check.flags
+            block = observation.block
+            codes, values = checked[origin] = np.zeros(len(changed), int), np.full(len(changed), np.nan)
+            codes[rows], values[rows] = observation.check.flags, observation.values
         if apart.origin < self.older.origin:  # so that the time since then counts
             apart.step(apart.observe(self.older.origin.item(), np.full_like(measured[rows], np.nan), block))
 
@@ -131,4 +132,4 @@ class Checkpoints(Bank):
             if array.ndim and "neighbours" not in name:  # their readings were not in this run
                 array[rows[moved]] = state[name][moved]
         observer.restore_running(self.older)
-        return flags
+        return checked

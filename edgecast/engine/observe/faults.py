@@ -35,6 +35,7 @@ def ceilings(interval: int) -> Floats:
 class QualityCheck(NamedTuple):
     flags: Ints  # into FLAGS
     faulty: Bools
+    doubtful: Bools  # not flagged yet, but an unlikely zero, or a value that has long been frozen
     updates: dict[str, Floats]
 
 
@@ -45,6 +46,7 @@ class FaultDetector(Bank):
         self._ceiling = ceilings(interval)[quantities]
         self._impossible_zero = np.where(quantities == QUANTITIES.index("travel_time"), 0, np.nan)
         self._shortest_run = np.where(self._is_count, 3, SHORTEST_STUCK_MEAN / interval)
+        self._frozen_run = SHORTEST_STUCK_MEAN / 2 / interval
         self._settled_after = np.where(self._is_count, 7 * DAY // interval, np.inf)
         self._peak_decay = 0.5 ** (interval / (180 * DAY))
         self._unprofiled_decay = 0.5 ** (interval / UNPROFILED_HALF_LIFE)
@@ -72,12 +74,13 @@ class FaultDetector(Bank):
         run, evidence = (self.run + repeated) * continued, self.evidence * continued
         exposure = self.exposure * continued
         last_flow = self.last_flow * self._unprofiled_decay ** (skipped + 1)
-        flags = np.zeros(len(values), int)
+        flags, doubtful = np.zeros(len(values), int), np.zeros(len(values), bool)
         if np.count_nonzero(zero):
             low = expected()
             low = np.where(low == low, low, np.maximum(last_flow / 2 - 1, 0))
             evidence += zero * np.log1p(tuning.dispersion * low) / tuning.dispersion
             flags[zero & (evidence > tuning.zero_threshold)] = STUCK_AT_ZERO
+            doubtful = zero & (evidence > tuning.suspect_threshold)
         again = repeated & ~zero
         flowing = vehicles != 0
         if np.count_nonzero(again):
@@ -86,6 +89,7 @@ class FaultDetector(Bank):
             evidence -= (again & flowing) * np.log(chance)
             exposure += again * np.where(vehicles == vehicles, flowing, TRAFFIC_UNKNOWN)
             flags[again & (evidence > tuning.repeat_threshold) & (exposure >= self._shortest_run)] = STUCK
+            doubtful |= again & (evidence > tuning.repeat_threshold) & (run >= self._frozen_run)
 
         out_of_range = (values > self._ceiling) | (values == self._impossible_zero)
         past_peak = (values > PEAK_FACTOR * self.peak + PEAK_MARGIN) & (self.readings > self._settled_after)
@@ -104,6 +108,7 @@ class FaultDetector(Bank):
         return QualityCheck(
             flags,
             faulty,
+            doubtful,
             {
                 "previous": np.where(present, values, self.previous),
                 "run": run,

@@ -11,9 +11,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from edgecast.arrays import Bools, Floats
+from edgecast.engine.hierarchy import Hierarchy
 from edgecast.engine.observe.baselines import Baselines
 from edgecast.engine.observe.closures import Closure, Closures
 from edgecast.engine.observe.covariates import Covariates
+from edgecast.engine.observe.departures import Departures
 from edgecast.engine.observe.event_effects import EventEffects, KnownEvents
 from edgecast.engine.observe.faults import FaultDetector, QualityCheck, ceilings
 from edgecast.engine.observe.profile import Profile, ProfileBlock, SlotStats
@@ -51,6 +53,9 @@ class Observation(NamedTuple):
     weekly: Floats
     events: KnownEvents
     closure: Closure | None  # only if one is scheduled
+    usual: Floats  # on the model scale, for an ordinary day
+    doubtful: Bools  # as in `QualityCheck`, also for a member of a group
+    departures: Floats  # `Departures.runs`
     check: QualityCheck
     block: ProfileBlock
     covariate_updates: dict[str, Floats]
@@ -77,6 +82,7 @@ class RunningState(Bank):
         self.faults = FaultDetector(quantities, settings)
         self.residuals = Residuals(quantities == 0, settings)
         self.covariates = Covariates(size)
+        self.departures = Departures(quantities == 0, settings)
         self.closures = Closures(quantities == 0, settings)
 
     def step(self, observation: Observation) -> None:
@@ -87,6 +93,7 @@ class RunningState(Bank):
         self.residuals.learn(observation.residuals)
         self.covariates.adopt(observation.covariate_updates)
         self.closures.sums[...] = observation.closure.sums if observation.closure else 0
+        self.departures.runs[...] = observation.departures
         self.origin[...] = observation.origin
 
     def restore_running(self, checkpoint: "RunningState") -> None:
@@ -103,11 +110,12 @@ class Observer(RunningState):
     def __init__(self, series: Sequence[Series], settings: Settings) -> None:
         super().__init__(series, settings)
         size, quantities = len(series), self._quantities
-        self._interval, self._warm_hours = settings.interval, settings.tuning.warm_hours
+        self._interval, self._tuning, self._lapse = settings.interval, settings.tuning, settings.lapse
         self._steps = np.array([0, *settings.horizons])
         self._own = np.arange(size) * len(QUANTITIES) + quantities  # in a flat (series, quantity) array
         self._is_count = quantities == 0
         self._ceilings = ceilings(settings.interval)
+        self.hierarchy = Hierarchy(series, settings.groups)
         detectors = [one.detector for one in series]
         self.profile = Profile(size, settings, Schedule(settings.events + settings.former_events, detectors))
         self.baselines = Baselines(size, settings)
@@ -145,13 +153,16 @@ class Observer(RunningState):
         faulty = (measured > self._ceilings) | check.faulty[:, None]
         if np.count_nonzero(faulty):
             measured = np.where(faulty, np.nan, measured)
+        if groups := self.hierarchy.rows:
+            self.hierarchy.combine(measured := measured.copy())
+            raw[groups] = measured.take(self._own[groups])
         values = measured.take(self._own)
         others = to_model_scale(measured)
         closure = None
         if empty is not None:
-            usual = to_units(np.where(now.support > 0, now.usual, self.residuals.level))
-            closure = self.closures.check(events.closed, empty, values, usual)
-            others[closure.closed] = np.nan
+            ordinary = to_units(np.where(now.support > 0, now.usual, self.residuals.level))
+            closure = self.closures.check(events.closed, empty, values, ordinary)
+            others[self.hierarchy.any(closure.closed)] = np.nan
         scaled = others.take(self._own)
         others.put(self._own, np.nan)
 
@@ -159,6 +170,12 @@ class Observer(RunningState):
         covariates, covariate_updates = self.covariates.compare(others, update.slow_rate)
         trend = self._trend(trend, scaled, block.stats[:, slot - block.first :])
         ahead = soften(np.hstack([profile[:, 1:, _WEEKDAY], trend[:, None]]) / update.stats.noise[:, None], 6)
+        warm, doubtful = self._warm(profile, block, check), self.hierarchy.any(check.doubtful)
+        usual = now.usual + now.median - events.effect[:, 0]
+        watched = warm & (now.support > self._tuning.unusual_support) & ~(in_event | events.closed[:, 0])
+        watched &= (update.stats.age * self._interval < self._lapse) > self.hierarchy.any(check.faulty)
+        watched &= not self.profile.is_holiday(slot)
+        suspect = doubtful | (check.updates["evidence"] > self._tuning.suspect_threshold)
         return Observation(
             origin,
             slot,
@@ -167,7 +184,7 @@ class Observer(RunningState):
             values,
             scaled,
             trend,
-            self._warm(profile, block, check),
+            warm,
             profile,
             block.days.take(places, 1),
             update,
@@ -176,6 +193,9 @@ class Observer(RunningState):
             *self.baselines.forecasts(slot, values),
             events,
             closure,
+            usual,
+            doubtful,
+            self.departures.after(scaled, usual, update.stats.noise, watched, suspect, skipped + 1),
             check,
             block,
             covariate_updates,
@@ -215,8 +235,8 @@ class Observer(RunningState):
         # A count needs a profile at these times of day; a travel time's recent level is a fair forecast.
         profiled = np.logical_and.reduce(profile[:, :, _SUPPORT], 1) | ~self._is_count
         # A series that has only ever had one value has no profile, and needs none while that lasts.
-        constant = check.updates["run"] >= self._warm_hours * 3600 / self._interval
-        warm: Bools = (profiled & (block.hours >= self._warm_hours)) | constant
+        constant = check.updates["run"] >= self._tuning.warm_hours * 3600 / self._interval
+        warm: Bools = (profiled & (block.hours >= self._tuning.warm_hours)) | constant
         return warm
 
     def _low_count(self, raw: Floats, now: SlotStats) -> Floats:

@@ -37,6 +37,7 @@ class SlotStats(NamedTuple):
     yesterday: Floats
     last_week: Floats
     other_days: Floats  # a rest day's level on a workday, and the reverse
+    median: Floats  # of the days of that kind, which crowds and jams on some of them do not move
 
 
 class ProfileBlock(NamedTuple):
@@ -137,6 +138,9 @@ class Profile(Bank):
         day = slot // self._slots
         return (day + EPOCH_WEEKDAY) % 7 in self._settings.weekend or self._is_holiday(day)
 
+    def is_holiday(self, slot: int) -> bool:
+        return self._is_holiday(slot // self._slots)
+
     def _is_holiday(self, day: int) -> bool:
         ordinal = day + EPOCH_ORDINAL
         return 0 < ordinal <= date.max.toordinal() and date.fromordinal(ordinal) in self._settings.holidays
@@ -209,7 +213,8 @@ class Profile(Bank):
         by_age = 0.5 ** (back / tuning.recent_half_life)
         recent_weights = weights * (by_age * np.where(rested == rests, 1, 0.3)).astype(np.float32)
         clipped = np.clip(errors, -3 * spread[:, None], 3 * spread[:, None])
-        reach = known @ self._middle
+        reach, near = known @ self._middle, seen @ self._middle
+        days = np.where(near > 0.3, ((past - usual[:, None]) * seen) @ self._middle / (near + TINY), np.nan)
         stats = SlotStats(
             usual=usual,
             spread=spread,
@@ -223,9 +228,8 @@ class Profile(Bank):
             yesterday=(clipped[:, 0] @ self._middle) / (seen[:, 0] @ self._middle + 0.2),
             last_week=(clipped[:, 6] @ self._middle) / (seen[:, 6] @ self._middle + 0.2),
             other_days=_smooth(np.where(rests, fit.work, fit.rest), known, self._middle) - usual,
+            median=_median(np.where((rested == rests) & ~was_holiday, days, np.nan)),
         )
-        near = seen @ self._middle
-        days = np.where(near > 0.3, ((past - usual[:, None]) * seen) @ self._middle / (near + TINY), np.nan)
         inner = slice(self._margin, -self._margin)
         days = days[:, :, inner].transpose(0, 2, 1)
         return ProfileBlock(first, np.stack(stats, axis=-1)[:, inner], days, *summary)
@@ -289,3 +293,17 @@ def _smooth(values: Floats, weights: Floats, kernel: Floats) -> Floats:
     weights = np.minimum(weights, 1)
     means: Floats = ((values * weights) @ kernel + TINY * values) / (weights @ kernel + TINY)
     return means
+
+
+def _median(days: Floats) -> Floats:
+    """Over (series, day back, slot), kept within the quartiles of that weekday. 0 without any day."""
+
+    def quantiles(values: Floats, share: float) -> tuple[Floats, Floats]:
+        ranked = np.sort(values, axis=1)  # NaN sorts last; np.nanquantile is many times slower
+        last = (ranked == ranked).sum(1, keepdims=True) - 1
+        rank = (last * share).astype(int)
+        return np.take_along_axis(ranked, rank, 1)[:, 0], np.take_along_axis(ranked, last - rank, 1)[:, 0]
+
+    low, high = quantiles(days[:, 6::7], 0.25)
+    median: Floats = np.fmin(np.fmax(np.add(*quantiles(days, 0.5)) / 2, low), high)
+    return np.nan_to_num(median)

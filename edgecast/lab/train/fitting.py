@@ -11,7 +11,7 @@ import numpy as np
 from edgecast.arrays import Floats, Ints
 from edgecast.engine.forecast import bands
 from edgecast.engine.forecast.inputs import SIGNED
-from edgecast.engine.model import PRIOR_HORIZONS, TREE_INPUTS, Model, groups_of
+from edgecast.engine.model import PRIOR_HORIZONS, TREE_INPUTS, Model, families_of
 from edgecast.engine.tuning import Tuning
 from edgecast.lab.train.examples import Examples
 from edgecast.lab.train.export import trees_of
@@ -42,18 +42,18 @@ def fit_linear(examples: Examples, earlier: Model) -> Model:
     """Least absolute error by reweighting. Where there are no examples, the earlier weights stay."""
     linear = earlier.linear.copy()
     nearest = abs(np.log(examples.horizon[:, None] / PRIOR_HORIZONS)).argmin(1)
-    for group, place in np.ndindex(linear.shape[:2]):
-        chosen = np.flatnonzero((groups_of(examples.is_count) == group) & (nearest == place))
+    for family, place in np.ndindex(linear.shape[:2]):
+        chosen = np.flatnonzero((families_of(examples.is_count) == family) & (nearest == place))
         for _ in range(5):
-            gram, moment = PULL * np.eye(len(SIGNED)), PULL * earlier.linear[group, place]
+            gram, moment = PULL * np.eye(len(SIGNED)), PULL * earlier.linear[family, place]
             for rows, signed in _signed_inputs(examples, chosen):
                 x, target = signed.astype(float), examples.target[rows]
                 weight = examples.weight[rows] / np.maximum(
-                    abs(target - x @ linear[group, place]), ERROR_FLOOR
+                    abs(target - x @ linear[family, place]), ERROR_FLOOR
                 )
                 gram += (x.T * weight) @ x
                 moment += x.T @ (weight * target)
-            linear[group, place] = np.linalg.solve(gram, moment)
+            linear[family, place] = np.linalg.solve(gram, moment)
     return replace(Model.blank(), linear=linear.round(5), band=earlier.band)
 
 
@@ -108,14 +108,14 @@ def fit_band(model: Model, examples: Examples) -> Model:
     inputs, band = bands.band_inputs(examples.inputs, forecast), np.zeros_like(model.band)
     excesses = (examples.target - forecast)[:, None] * bands.SIDES
     excesses -= bands.jam_room(examples.inputs, forecast, Tuning())
-    for group, side in np.ndindex(band.shape[:2]):
-        chosen = groups_of(examples.is_count) == group
+    for family, side in np.ndindex(band.shape[:2]):
+        chosen = families_of(examples.is_count) == family
         x, excess = inputs[chosen], excesses[chosen, side]
         for _ in range(30):  # Newton steps on the pinball loss, with its usual curvature
-            width = np.exp(x @ band[group, side])
+            width = np.exp(x @ band[family, side])
             weight = width * examples.weight[chosen]
-            slope = x.T @ (((excess > width) - bands.TAIL) * weight) - 10 * band[group, side]
-            band[group, side] += np.linalg.solve(0.4 * (x.T * weight) @ x + 10 * np.eye(x.shape[1]), slope)
+            slope = x.T @ (((excess > width) - bands.TAIL) * weight) - 10 * band[family, side]
+            band[family, side] += np.linalg.solve(0.4 * (x.T * weight) @ x + 10 * np.eye(x.shape[1]), slope)
     return replace(model, band=band.round(4))
 
 
@@ -129,10 +129,10 @@ def _signed_inputs(examples: Examples, chosen: Ints) -> Iterator[tuple[Ints, Flo
 def _tree_inputs(linear: Model, examples: Examples, ignored: tuple[str, ...] = ()) -> list[Floats]:
     """As columns. The last is the linear forecast."""
     horizons, places = np.unique(examples.horizon, return_inverse=True)
-    priors, groups = linear.priors([int(horizon) for horizon in horizons]), groups_of(examples.is_count)
+    priors, families = linear.priors([int(horizon) for horizon in horizons]), families_of(examples.is_count)
     forecast = np.empty(len(places), priors.dtype)
     for rows, x in _signed_inputs(examples, np.arange(len(places))):
-        forecast[rows] = np.vecdot(x, priors[groups[rows], places[rows]])
+        forecast[rows] = np.vecdot(x, priors[families[rows], places[rows]])
     columns = zip(TREE_INPUTS, [*examples.inputs.T, forecast], strict=True)
     return [np.zeros_like(column) if name in ignored else column for name, column in columns]
 
