@@ -32,7 +32,7 @@ def messy(seed):
     st.integers(0, 1000), st.sets(st.integers(0, 170), max_size=5), st.sets(st.integers(0, 170), max_size=2)
 )
 def test_restarts_at_any_moment_change_nothing(seed, restarts, snapshots):
-    steady, shaken, snapshot = Site(HOUR).send(*messy(seed)).finish(), Site(HOUR), None
+    steady, shaken, snapshot = Site(HOUR).send_at_once(*messy(seed)).finish(), Site(HOUR), None
     for number, reading in enumerate(messy(seed)):
         shaken.send(reading)
         if number in snapshots:
@@ -49,6 +49,14 @@ def assert_same_work(hasty, patient):
     assert patient.log == hasty.log
     assert patient.engine.scores() == hasty.engine.scores()
     np.testing.assert_equal(patient.snapshot(), hasty.snapshot())
+
+
+def test_a_copy_goes_on_as_the_site_does():
+    """Other tests rely on it."""
+    readings = messy(0)
+    site = Site(HOUR).send_at_once(*readings[:90])
+    copy = site.copy()
+    assert_same_work(site.send_at_once(*readings[90:]), copy.send_at_once(*readings[90:]))
 
 
 @settings(max_examples=10)
@@ -77,20 +85,21 @@ def test_the_order_within_an_interval_does_not_matter(random):
         if not (reading.detector == "d1" and (number < 80 or 100 < number < 125))
     ]
     shuffled = sorted(readings, key=lambda reading: (reading.start, random.random()))
-    assert Site(HOUR).send(*shuffled).finish().forecasts() == Site(HOUR).send(*readings).finish().forecasts()
+    one, other = (Site(HOUR).send_at_once(*rows).finish().forecasts() for rows in (shuffled, readings))
+    assert one == other
 
 
 @pytest.mark.parametrize("damage", ["layout", "shape", "missing"])
 def test_a_snapshot_that_does_not_fit_is_rebuilt_from_the_log(damage):
     readings = counts(3, HOUR)
-    site = Site(HOUR).send(*readings[:100])
+    site = Site(HOUR).send_at_once(*readings[:100])
     snapshot, site.entries = site.snapshot(), {}
     if damage == "missing":
         del snapshot["series"]
     else:
         snapshot["layout" if damage == "layout" else "profile.history"] = np.zeros(3)
     assert site.restart(snapshot).engine.needs_snapshot
-    assert site.send(*readings[100:]).forecasts() == Site(HOUR).send(*readings).forecasts()
+    assert site.send(*readings[100:]).forecasts() == Site(HOUR).send_at_once(*readings).forecasts()
 
 
 def test_a_restored_array_has_the_type_of_the_live_one():
@@ -101,10 +110,10 @@ def test_a_restored_array_has_the_type_of_the_live_one():
 
 def test_an_unreadable_cursor_falls_back_on_the_log():
     readings = counts(3, HOUR)
-    site = Site(HOUR).send(*readings[:100])
+    site = Site(HOUR).send_at_once(*readings[:100])
     site.engine = Engine.resume(site.settings, site.model, site, b"\xc1", None, site.now)
     site.send(*readings[90:]).finish()
-    assert site.forecasts() == Site(HOUR).send(*readings).forecasts()
+    assert site.forecasts() == Site(HOUR).send_at_once(*readings).forecasts()
 
 
 @pytest.mark.parametrize(
@@ -112,7 +121,7 @@ def test_an_unreadable_cursor_falls_back_on_the_log():
 )
 def test_a_bad_state_is_rebuilt_and_never_saved(array):
     readings = counts(5, HOUR)
-    site = Site(HOUR).send(*readings[:100])
+    site = Site(HOUR).send_at_once(*readings[:100])
     site.engine.snapshot()[array][0] = np.nan
     site.send(*readings[100:])
     assert np.isfinite([forecast[1:] for forecast in site.forecasts().values()]).all()

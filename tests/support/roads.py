@@ -1,5 +1,6 @@
 """A made-up site, and an engine with a log in memory, for tests of the engine alone."""
 
+from copy import deepcopy
 from datetime import UTC, datetime
 from functools import cache
 
@@ -89,6 +90,11 @@ class Site:
         self.engine.finish()
         self._drain()
         return self
+
+    def copy(self):
+        """One that goes on from here by itself, so that tests can share a warm-up."""
+        unchanging = self.model, self.settings, *self.log.values(), *self.rounds
+        return deepcopy(self, {id(one): one for one in unchanging})
 
     def snapshot(self):
         return {name: array.copy() for name, array in self.engine.snapshot().items()}
