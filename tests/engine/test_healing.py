@@ -1,6 +1,7 @@
 """Jumps in time, absences and damage: the log brings the models back."""
 
 from dataclasses import replace
+from functools import cache
 
 import msgspec
 import numpy as np
@@ -13,7 +14,7 @@ from tests.support.roads import DAY, HOUR, MONDAY, Site, counts
 STEP = 1800
 YEAR = 365 * DAY
 WEEKS = counts(59, STEP, (1200, 700, 300))
-LATER = MONDAY + 57 * DAY + 8 * HOUR
+LATER = MONDAY + 15 * DAY + 8 * HOUR
 
 
 def between(first, end, shift=0):
@@ -28,7 +29,7 @@ def learned():
 
 @pytest.fixture
 def running(learned):
-    """A site with eight weeks of history, up to LATER. The unit's clock is `error` ahead."""
+    """A site with two weeks of history, up to LATER. The unit's clock is `error` ahead."""
 
     def resumed(clock="data", error=0):
         site = Site(STEP, clock=clock, wall=LATER - 3 * STEP + error)
@@ -44,11 +45,11 @@ def last_values(site):
     return np.array([one.value for one in site.rounds[-8:]])
 
 
-def assert_healed(site, calm, cause):
+def assert_healed(site, calm, cause, weeks=2):
     """All the weeks are back in the profile, and the forecasts are as good as the same."""
     ours, theirs = (one.snapshot()["profile.history"] for one in (site, calm))
     np.testing.assert_array_equal(ours, theirs)
-    assert np.isfinite(ours).sum() > 3 * 56 * 48
+    assert np.isfinite(ours).sum() > 3 * weeks * 7 * 48
     np.testing.assert_allclose(last_values(site), last_values(calm), rtol=0.03, atol=0.3)
     assert {quality for one in site.rounds[-8:] for quality in one.quality} == {"ok"}
     assert [cause in text for kind, text in site.notices if kind == "relearned"] == [True] * bool(cause)
@@ -95,6 +96,13 @@ def test_a_jump_is_undone_in_fast_playback_too(running, skipped):
     site = running().send(*between(LATER, LATER + 2 * STEP, YEAR), *rest)
     assert site.origins()[-10:] == list(range(LATER + 2 * STEP, LATER + 12 * STEP, STEP))
     assert_healed(site, running().send(*rest), "undone")
+
+
+def test_eight_weeks_come_back_after_a_jump():
+    first, back = LATER + 42 * DAY, LATER + 42 * DAY + 2 * STEP
+    calm, rest = Site(STEP).send_at_once(*between(0, first)), between(back, back + 10 * STEP)
+    site = calm.copy().send(*between(first, back, YEAR), *rest)
+    assert_healed(site, calm.send(*rest), "undone", weeks=8)
 
 
 def test_after_a_reboot_a_clock_that_stood_still_does_not_count_against_the_readings(running):
@@ -162,29 +170,36 @@ def test_at_a_finer_interval_the_log_gives_the_profile(running):
     assert site.rounds[1].value[:, 0] == pytest.approx(calm.rounds[-2].value[:, 0] / 2, rel=0.15)
 
 
-def test_totals_that_were_too_coarse_are_learned_once_the_interval_matches():
-    site = Site(300).send_at_once(*counts(3, 900)).finish()
+@cache
+def too_coarse():
+    """A site whose interval was too short for its totals, the next totals, and a site that was set right."""
     rest = counts(0.25, 900, first=MONDAY + 3 * DAY)
     calm = Site(900).send_at_once(*counts(3, 900), *rest)
+    return Site(300).send_at_once(*counts(3, 900)).finish(), rest, calm
+
+
+def test_totals_that_were_too_coarse_are_learned_once_the_interval_matches():
+    site, rest, calm = too_coarse()
+    site = site.copy()
     np.testing.assert_array_equal(last_values(with_interval(site, 900).send(*rest)), last_values(calm))
 
 
 def test_totals_that_0_1_0_logged_without_their_period_are_learned_too():
-    site, rest = Site(300).send_at_once(*counts(3, 900)).finish(), counts(0.25, 900, first=MONDAY + 3 * DAY)
+    site, rest, calm = too_coarse()
+    site = site.copy()
     site.log = {key: msgspec.structs.replace(bin_, parts=()) for key, bin_ in site.log.items()}
-    calm = Site(900).send_at_once(*counts(3, 900), *rest)
     np.testing.assert_allclose(last_values(with_interval(site, 900).send(*rest)), last_values(calm), rtol=0.1)
 
 
-@pytest.mark.parametrize("restart", [False, True])
-def test_a_detector_that_returns_after_weeks_goes_on_from_its_history(restart):
+def test_a_detector_that_returns_after_weeks_goes_on_from_its_history_with_or_without_a_restart():
     off, back = MONDAY + 14 * DAY, MONDAY + 35 * DAY + 7 * HOUR
-    site = Site(STEP).send_at_once(*(r for r in between(0, back) if r.detector != "d0" or r.start < off))
+    calm = Site(STEP).send_at_once(*between(0, off))
+    site = calm.copy().send_at_once(*(r for r in between(off, back) if r.detector != "d0"))
     assert "d0" not in site.engine.health()
     assert len(site.rounds[-1].series) == 2
-    if restart:
-        site.entries, site.now = {}, Moment(0, 0)
-        site.restart()
-    quality, values, *_ = site.send(*between(back, back + STEP)).wait(1).forecasts()["d0", "count", back]
-    calm = Site(STEP).send_at_once(*between(0, back + STEP)).forecasts()["d0", "count", back]
-    assert (quality, values) == ("ok", pytest.approx(calm[1], rel=0.1))
+    restarted = site.copy()
+    restarted.entries, restarted.now = {}, Moment(0, 0)
+    expected = calm.send_at_once(*between(off, back + STEP)).forecasts()["d0", "count", back][1]
+    for one in site, restarted.restart():
+        quality, values, *_ = one.send(*between(back, back + STEP)).wait(1).forecasts()["d0", "count", back]
+        assert (quality, values) == ("ok", pytest.approx(expected, rel=0.1))
