@@ -169,13 +169,18 @@ def test_a_late_upload_of_an_event_is_learned():
 CLOSURE = Event("works", at(8, 10), at(19, 14), ("d0",), closed=True)
 
 
+@cache
+def before_the_closure():
+    return played(counts(8, HOUR), (CLOSURE,))
+
+
 def closed(passing):
     def rate(instant, peak):
         return flow(instant, peak) * (
             passing if peak == 1200 and CLOSURE.start <= instant < CLOSURE.end else 1
         )
 
-    return played(counts(22, HOUR, rate=rate), (CLOSURE,))
+    return before_the_closure().copy().send_at_once(*counts(22, HOUR, rate=rate)[8 * 48 :])
 
 
 def test_a_closed_road_is_forecast_empty_raises_no_alarm_and_reopens_as_it_was():
@@ -202,16 +207,18 @@ def test_a_closure_gives_way_to_the_traffic_that_passes(passing):
 
 
 def test_before_a_closure_the_band_allows_for_a_late_start():
-    site = played(counts(8.5, HOUR), (CLOSURE,))
+    site = before_the_closure().copy().send_at_once(*counts(8.5, HOUR)[8 * 48 :])
     assert ahead(site, CLOSURE.start)[1:] == (0, 0, pytest.approx(flow(CLOSURE.start), rel=0.15))
 
 
 def test_a_loop_that_sticks_or_chatters_during_a_closure_is_flagged():
     def broken(count):
-        readings = counts(10, HOUR)
+        readings = counts(10, HOUR)[8 * 48 :]
         return [one._replace(count=count) if one.start >= CLOSURE.start else one for one in readings]
 
-    stuck, chattering = (played(broken(count), (CLOSURE,)) for count in (255.0, 65535.0))
+    stuck, chattering = (
+        before_the_closure().copy().send_at_once(*broken(count)) for count in (255.0, 65535.0)
+    )
     assert {stuck.logged("d0", at(9, hour))[1] for hour in range(24)} == {"stuck"}
     assert ahead(chattering, at(9, 8))[:2] == ("estimated", 0)
 

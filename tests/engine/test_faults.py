@@ -12,7 +12,7 @@ FAULT = THURSDAY + 10 * HOUR + 20 * 60
 
 @pytest.fixture(scope="module")
 def three_days():
-    site = Site(STEP).send(*counts(3, STEP, PEAKS))
+    site = Site(STEP).send_at_once(*counts(3, STEP, PEAKS))
     return site, site.snapshot()
 
 
@@ -25,10 +25,13 @@ def thursday(three_days):
         site = Site(STEP)
         site.log, site.engine = dict(learned.log), learned.engine
         site.restart(snapshot)
-        for reading in counts(until / 24, STEP, PEAKS, first=THURSDAY, seed=1):
-            hit = reading.detector in detectors and FAULT <= reading.start < FAULT + hours * HOUR
-            site.send(reading._replace(count=change(reading.count)) if hit else reading)
-        return site
+        hit = range(FAULT, FAULT + hours * HOUR)
+        return site.send_at_once(
+            *(
+                r._replace(count=change(r.count)) if r.detector in detectors and r.start in hit else r
+                for r in counts(until / 24, STEP, PEAKS, first=THURSDAY, seed=1)
+            )
+        )
 
     return run
 
@@ -88,7 +91,7 @@ def test_roadworks_that_halve_the_flow_are_followed_within_two_hours(thursday):
 
 def test_a_chattering_loop_is_refused_but_a_rewired_detector_is_accepted_in_time():
     readings = counts(11, 1800, (200,))
-    site = Site(1800).send(
+    site = Site(1800).send_at_once(
         *(r._replace(count=r.count + 900) if r.start >= MONDAY + 9 * DAY else r for r in readings)
     )
     assert site.logged("d0", MONDAY + 9 * DAY)[1] == "impossible"

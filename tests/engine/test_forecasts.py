@@ -63,7 +63,7 @@ def test_later_rows_change_no_earlier_forecast():
     readings, cut = counts(4), MONDAY + 3 * DAY + 9 * HOUR
     other = [r._replace(count=3 * r.count + 1) if r.start > cut else r for r in readings]
     whole, changed, short = (
-        Site().send(*rows).finish().forecasts()
+        Site().send_at_once(*rows).finish().forecasts()
         for rows in (readings, other, [r for r in readings if r.start <= cut])
     )
     assert short == {key: forecast for key, forecast in whole.items() if key[2] <= cut}
@@ -89,7 +89,7 @@ def test_accuracy_on_the_sample(path, mae, skill):
 
 def test_scores_are_what_the_forecasts_give():
     readings = counts(9, HOUR, (60,))
-    site = Site(HOUR).send(*readings).finish()
+    site = Site(HOUR).send_at_once(*readings).finish()
     score = site.engine.scores()[1]
     truth = np.array([reading.count for reading in readings])
     value, low, high = np.array([forecast[1:] for forecast in site.forecasts().values()])[:-2, :, 1].T
@@ -121,9 +121,10 @@ def test_unused_and_quiet_lanes_do_not_narrow_the_bands_of_busy_ones(peak):
 def test_trees_that_go_bad_lose_their_weight():
     readings, swap = counts(16, HOUR), 8 * 48
     noise = [Tree([TREE_INPUTS.index("residual_2")], [0.0], [True], [1], [-6.0, 9.0])]
-    sound, broken = Site(HOUR).send(*readings), Site(HOUR).send(*readings[:swap])
+    broken = Site(HOUR).send_at_once(*readings[:swap])
+    sound = broken.copy().send_at_once(*readings[swap:])
     broken.engine.use_model(replace(shipped(), forest=Forest(noise, len(TREE_INPUTS))))
-    broken.send(*readings[swap:])
+    broken.send_at_once(*readings[swap:])
     assert broken.rounds[-1].weights[:, :, [*MEMBERS].index("trees")].max() < 0.02
     since = MONDAY + 12 * DAY
     assert abs(errors(broken, readings, since)).mean() < 1.15 * abs(errors(sound, readings, since)).mean()
@@ -145,20 +146,18 @@ def test_a_holiday_is_forecast_and_does_not_spoil_the_profile(announced):
     assert week_later == pytest.approx(flow(MONDAY + 8 * HOUR, 3000), rel=0.05)
 
 
-@pytest.mark.parametrize("source", ["neighbour", "occupancy"])
-def test_what_foretells_the_next_count_is_used(source):
+def test_what_foretells_the_next_count_is_used():
     random = np.random.default_rng(0)
     surges = random.normal(0, 0.2, 1100)
-    blind, informed = [], []
+    blind, with_neighbour, with_occupancy = [], [], []
     for step in range(1, len(surges)):
         start = MONDAY + 900 * step
         reading = Reading("down", start, float(random.poisson(300 * np.exp(surges[step - 1]))))
         blind.append(reading)
-        if source == "neighbour":
-            informed += [reading, Reading("up", start, float(random.poisson(300 * np.exp(surges[step]))))]
-        else:
-            informed.append(reading._replace(occupancy=0.2 * np.exp(surges[step])))
-    alone, helped = (
-        abs(errors(Site().send_at_once(*rows), blind, MONDAY + 9 * DAY)).mean() for rows in (blind, informed)
+        with_neighbour += [reading, Reading("up", start, float(random.poisson(300 * np.exp(surges[step]))))]
+        with_occupancy.append(reading._replace(occupancy=0.2 * np.exp(surges[step])))
+    alone, *helped = (
+        abs(errors(Site().send_at_once(*rows), blind, MONDAY + 9 * DAY)).mean()
+        for rows in (blind, with_neighbour, with_occupancy)
     )
-    assert helped < 0.7 * alone
+    assert max(helped) < 0.7 * alone

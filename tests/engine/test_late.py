@@ -1,5 +1,7 @@
 """Detectors that are late: the others do not wait, and what comes late is learned."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -26,6 +28,11 @@ def observed(site):
     """All that the engine knows before its models come in."""
     names = ("profile.history", "residuals.", "faults.", "covariates.", "reported", "baselines.")
     return {name: array for name, array in site.snapshot().items() if name.startswith(names)}
+
+
+@cache
+def on_time(*readings):
+    return Site(STEP).send_at_once(*readings)
 
 
 def hourly(*uploaders):
@@ -67,11 +74,13 @@ def test_a_laggard_is_named_with_its_lag_until_it_is_on_time(lag):
 @pytest.mark.parametrize("error", [-2 * HOUR, -1200, STEP, 1200, 2 * HOUR])
 @pytest.mark.parametrize("odd", ["d0", "d3"])
 def test_one_wrong_clock_delays_nobody_whoever_speaks_first(unit_error, error, odd):
-    readings = [r._replace(start=r.start + error * (r.detector == odd)) for r in traffic(NOON, 4)]
+    settling = max(abs(error), 1200)
+    readings = traffic(NOON, settling / HOUR + 2)
+    readings = [r._replace(start=r.start + error * (r.detector == odd)) for r in readings]
     site = Site(STEP, clock="system", wall=NOON + unit_error)
     site.live(readings, lambda r: unit_error + 1 + int(r.detector[1]) - error * (r.detector == odd))
     forecasts = site.forecasts()
-    for origin in range(NOON + 2 * HOUR + 3 * STEP, NOON + 4 * HOUR, STEP):
+    for origin in range(NOON + settling + 3 * STEP, NOON + settling + 2 * HOUR, STEP):
         assert 0 < site.delays[origin] - unit_error < 5
         assert forecasts["d1", "count", origin][0] == "warmup"
     assert site.engine.health()["d1"].state == "ok"
@@ -134,7 +143,7 @@ def test_hourly_uploads_are_all_learned_and_their_state_is_steady(clock, uploade
     assert seen == {"lagging"}
     assert {bin_.qualities[0] for bin_ in site.log.values()} == {"ok"}
     last = traffic(MONDAY + 30 * HOUR, 1)
-    live = Site(STEP).send_at_once(*readings, *last).finish()
+    live = on_time(*readings, *last).copy().finish()
     np.testing.assert_array_equal(
         *(observed(one)["profile.history"] for one in (site.send(*last).finish(), live))
     )
@@ -159,6 +168,11 @@ def test_once_late_readings_have_come_it_is_as_if_they_had_been_on_time(seed):
             np.testing.assert_allclose(late[name], array, rtol=1e-3, atol=1e-3, err_msg=name)
 
 
+@cache
+def after_a_day(clock):
+    return Site(STEP, clock=clock).live(traffic(MONDAY, 26))
+
+
 @either_clock
 @pytest.mark.parametrize("hours", [1, 30])
 def test_backlogs_that_come_in_turn_are_all_learned(clock, hours):
@@ -167,12 +181,12 @@ def test_backlogs_that_come_in_turn_are_all_learned(clock, hours):
         traffic(MONDAY + 26 * HOUR, hours),
         MONDAY + (26 + hours) * HOUR,
     )
-    site = Site(STEP, clock=clock).live(before).wait(hours * HOUR + 20)
+    site = after_a_day(clock).copy().wait(hours * HOUR + 20)
     issued = site.forecasts()
     for name in ("d0", "d1", "d2", "d3"):
         site.send_at_once(*(reading for reading in held if reading.detector == name)).wait(10)
     site.live(traffic(after, 0.5), lambda r: 1 + int(r.detector[1]))
-    live = Site(STEP).send_at_once(*before, *held, *traffic(after, 0.5))
+    live = on_time(*before, *held, *traffic(after, 0.5))
     assert {bin_.qualities[0] for bin_ in site.log.values()} == {"ok"}
     np.testing.assert_array_equal(observed(site)["profile.history"], observed(live)["profile.history"])
     assert issued.items() <= site.forecasts().items()
@@ -195,9 +209,9 @@ def test_the_forecast_catches_up_with_a_batch():
         for r in traffic(MONDAY, 62.5)
     ]
     site = Site(STEP).send_at_once(*readings[: 60 * 48])
+    live = site.copy().send_at_once(*readings[60 * 48 :]).forecasts()
     site.now = site.now._replace(wall=NOON + 2 * DAY)
     forecasts = site.live(readings[60 * 48 :], hourly("d1")).forecasts()
-    live = Site(STEP).send_at_once(*readings).forecasts()
     stale, fresh, next_ = (("d1", "count", NOON + 2 * DAY + minutes * 60) for minutes in (50, 55, 60))
     before, after, later = (forecasts[key][1][0] - live[key][1][0] for key in (stale, fresh, next_))
     assert before > 20

@@ -8,8 +8,6 @@ import sys
 from collections import Counter
 from dataclasses import fields, replace
 
-import pytest
-
 from edgecast.engine.tuning import Tuning
 from tests.support.command import ROOT, SAMPLE_COUNTS
 from tests.support.roads import HOUR, Site, counts
@@ -25,28 +23,25 @@ NEW_MEMBER = """class ResidualMember(Member):
 MEMBERS: Mapping[str, type[Member]] = {"residual": ResidualMember, """
 
 
-@pytest.mark.parametrize(
-    ("file", "old", "new", "shown"),
-    [
-        ("inputs.py", '    "residual_1":', NEW_INPUT, "residual_cubed"),
-        ("members.py", "MEMBERS: Mapping[str, type[Member]] = {", NEW_MEMBER, "The residual goes on"),
-    ],
-    ids=["input", "member"],
-)
-def test_one_file_is_enough_to_train_replay_and_report(tmp_path, file, old, new, shown):
+def test_one_file_each_is_enough_to_train_replay_and_report(tmp_path):
     def edgecast(*words):
         command = [sys.executable, "-m", "edgecast", *words]
         env = os.environ | {"PYTHONPATH": str(tmp_path)}
         subprocess.run(command, cwd=tmp_path, env=env, check=True, capture_output=True)
 
     shutil.copytree(ROOT / "edgecast", tmp_path / "edgecast", ignore=shutil.ignore_patterns("sample_data"))
-    source = tmp_path / "edgecast" / "engine" / "forecast" / file
-    source.write_text(source.read_text().replace(old, new))
+    for file, old, new in [
+        ("inputs.py", '    "residual_1":', NEW_INPUT),
+        ("members.py", "MEMBERS: Mapping[str, type[Member]] = {", NEW_MEMBER),
+    ]:
+        source = tmp_path / "edgecast" / "engine" / "forecast" / file
+        source.write_text(source.read_text().replace(old, new))
     lines = SAMPLE_COUNTS.read_text().splitlines()
-    (tmp_path / "counts.csv").write_text("\n".join(lines[: len(lines) // 7]))
+    (tmp_path / "counts.csv").write_text("\n".join(lines[: len(lines) // 12]))
     edgecast("train", "counts.csv", "--trees", "3", "--out", "site.model")
     edgecast("replay", "counts.csv", "--model", "site.model", "--report", "report.html")
-    assert shown in (tmp_path / "site.model").read_text() + (tmp_path / "report.html").read_text()
+    assert "residual_cubed" in (tmp_path / "site.model").read_text()
+    assert "The residual goes on" in (tmp_path / "report.html").read_text()
 
 
 def test_a_tuned_constant_changes_only_the_engine_that_is_given_it():

@@ -41,11 +41,12 @@ def vehicles(site):
 @pytest.mark.parametrize("declared", [False, True])
 @pytest.mark.parametrize("period", [90, 120, 420, 900, 3600])
 def test_a_period_that_does_not_fit_holds_up_nobody_and_is_named_and_estimated(clock, declared, period):
-    site, odd = Site(STEP, clock=clock, wall=NOON), every(period, 7, declared)
+    settling = 4 if period > 900 else 1  # hours
+    site, odd = Site(STEP, clock=clock, wall=NOON), every(period, settling + 3, declared)
     later = [
         site.engine.health()["odd"].state
-        for _ in played(site, odd + counts(7 / 24, STEP, first=NOON), period)
-        if site.now.wall > NOON + 3.1 * HOUR
+        for _ in played(site, odd + counts((settling + 3) / 24, STEP, first=NOON), period)
+        if site.now.wall > NOON + min(settling, 3.1) * HOUR
     ]
     assert set(later) == {"wrong_period"}
     assert vehicles(site) == sum(reading.count for reading in odd)
@@ -54,7 +55,7 @@ def test_a_period_that_does_not_fit_holds_up_nobody_and_is_named_and_estimated(c
         "partial",
     }
     forecasts = site.forecasts()
-    for origin in range(NOON + 4 * HOUR, NOON + 6 * HOUR, STEP):
+    for origin in range(NOON + settling * HOUR, NOON + (settling + 2) * HOUR, STEP):
         assert site.delays[origin] < 3
         assert forecasts["odd", "count", origin][:2] == ("estimated", pytest.approx((60, 60), abs=3))
 

@@ -26,8 +26,9 @@ def changed(readings, first, end, change):
 class Run:
     """The forecasts of one series, beside what a sound detector would have read."""
 
-    def __init__(self, readings, sound, interval=HOUR, detector="d0"):
-        self.site = Site(interval, HORIZONS).send_at_once(*readings).finish()
+    def __init__(self, readings, sound, interval=HOUR, detector="d0", site=None):
+        """`site` has had what came before the readings."""
+        self.site = (site or Site(interval, HORIZONS)).send_at_once(*readings).finish()
         self.interval = interval
         self.forecasts = {key[2]: made for key, made in self.site.forecasts().items() if key[0] == detector}
         self.truth = {r.start: r.count for r in sound if r.detector == detector}
@@ -52,9 +53,9 @@ class Run:
 
 
 @cache
-def undisturbed(days, interval=HOUR, detector="d0", peaks=PEAKS):
+def undisturbed(days, interval=HOUR, peaks=PEAKS):
     sound = counts(days, interval, peaks)
-    return sound, Run(sound, sound, interval, detector)
+    return sound, Run(sound, sound, interval)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +63,7 @@ def undisturbed(days, interval=HOUR, detector="d0", peaks=PEAKS):
     [(0, 34 / 24, 0, 0.15), (10 / 24, 14 / 24, 0, 0.15), (0, 1, 0.1, 0.35), (0, 34 / 24, 0.1, 0.15)],
 )
 def test_a_bad_start_gives_a_modest_error_a_day_later(first, end, factor, worst):
-    sound, _ = undisturbed(4, 900)
+    sound = counts(4, 900, PEAKS)
     run = Run(changed(sound, first, end, lambda count: count * factor // 1), sound, 900)
     highest = max(run.truth.values())
     assert run.errors(end + 1, end + 2).max() < worst * highest
@@ -73,7 +74,8 @@ def test_a_bad_start_gives_a_modest_error_a_day_later(first, end, factor, worst)
 @pytest.mark.parametrize("hour", [14, 34, 67, 84])
 def test_a_day_after_a_lasting_change_in_the_first_days_no_step_is_left(hour, factor):
     (sound, clean), end = undisturbed(6, 900, peaks=(600, 400)), hour / 24
-    run = Run(changed(sound, 0, end, lambda count: count * factor // 1), sound, 900)
+    needed = [reading for reading in sound if reading.start <= MONDAY + (end + 1.875) * DAY]
+    run = Run(changed(needed, 0, end, lambda count: count * factor // 1), sound, 900)
     errors, usual = (one.errors(end + 0.875, end + 1.875) for one in (run, clean))
     assert errors.mean() < 1.25 * usual.mean()
     assert errors.max() < 1.5 * usual.max()
@@ -94,7 +96,7 @@ def test_a_busy_night_on_the_only_workday_is_not_expected_on_the_next():
 
 
 def test_a_loop_wired_after_two_weeks_starts_afresh():
-    sound, _ = undisturbed(19)
+    sound = counts(19, HOUR, PEAKS)
     run = Run(changed(sound, 0, 14.5, lambda count: 0.0), sound)
     fresh = Run(changed(sound, 0, 14.5, lambda count: None), sound)
     assert {bin_.qualities[0] for bin_ in run.site.log.values()} == {"ok"}
@@ -107,7 +109,7 @@ def test_a_loop_wired_after_two_weeks_starts_afresh():
 
 
 def test_a_busy_night_is_added_to_the_morning_and_does_not_multiply_it():
-    sound, _ = undisturbed(11)
+    sound = counts(11, HOUR, PEAKS)
     run = Run(changed(sound, 10 - 2 / 24, 10.5, lambda count: count + 600), sound)
     value, _, _, usual = run.table(10, 10 + 5 / 24)
     assert (value > 0.9 * usual).all()
@@ -137,12 +139,20 @@ def test_a_sparse_travel_time_stays_ok_at_night():
     assert {made[0] for key, made in site.forecasts().items() if key[2] > MONDAY + 4 * DAY} == {"ok"}
 
 
-@pytest.mark.parametrize("factor", [0, 0.1, 0.5, 3, 10])
-def test_a_day_after_a_disturbance_nothing_is_left_of_it(factor):
-    for detector in ("d0", "d1"):
-        sound, clean = undisturbed(19, detector=detector)
-        run = Run(changed(sound, 15.25, 16.25, lambda count: count * factor // 1), sound, detector=detector)
-        assert run.errors(17.25, 18.25).mean() < 1.1 * clean.errors(17.25, 18.25).mean()
+def test_a_day_after_a_disturbance_nothing_is_left_of_it():
+    sound, cut = counts(19, HOUR, PEAKS), 15 * 24 * len(PEAKS)
+    before = Site(HOUR, HORIZONS).send_at_once(*sound[:cut])
+
+    def errors(readings):
+        site = before.copy().send_at_once(*readings)
+        return np.array(
+            [Run([], sound, HOUR, name, site).errors(17.25, 18.25).mean() for name in ("d0", "d1")]
+        )
+
+    usual = errors(sound[cut:])
+    for factor in (0, 0.1, 0.5, 3, 10):
+        disturbed = changed(sound[cut:], 15.25, 16.25, lambda count, factor=factor: count * factor // 1)
+        assert (errors(disturbed) < 1.1 * usual).all(), factor
 
 
 def test_an_estimated_band_widens_and_still_covers():

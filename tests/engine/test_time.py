@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import datetime
+from functools import cache
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -22,9 +23,14 @@ def traffic(first, steps, peaks=(1200, 900, 600)):
     return counts(steps * STEP / DAY, STEP, peaks, first=first)
 
 
+@cache
+def at_noon(clock, peaks):
+    return Site(STEP, clock=clock, wall=NOON - HOUR).live(traffic(NOON - HOUR, 12, peaks))
+
+
 def running(clock="system", peaks=(1200, 900, 600)):
     """A site that has had the hour before noon."""
-    return Site(STEP, clock=clock, wall=NOON - HOUR).live(traffic(NOON - HOUR, 12, peaks))
+    return at_noon(clock, peaks).copy()
 
 
 def test_the_first_reading_gets_a_forecast():
@@ -295,7 +301,7 @@ def test_the_peak_keeps_its_local_time_when_the_clocks_change(day, intervals):
     readings = counts(
         8.6, peaks=(3000,), first=midnight - 7 * DAY, rate=lambda t, peak: flow(t + offset(t), peak)
     )
-    site = Site(utc_offset=offset).send(*readings)
+    site = Site(utc_offset=offset).send_at_once(*readings)
     local = {datetime.fromtimestamp(round_.origin + 1800, zone): round_.value[0, 1] for round_ in site.rounds}
     assert sum(datetime.fromtimestamp(origin, zone).day == day[2] for origin in site.origins()) == intervals
     monday = {time: value for time, value in local.items() if time.day == day[2] + 1 and time.hour < 12}

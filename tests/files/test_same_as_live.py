@@ -14,7 +14,7 @@ def both_ways(folder, readings, interval):
     """The sites that got these readings live, and from a file."""
     rows = [(reading.start, reading.detector, reading.count) for reading in readings]
     recording = read(folder, table(rows, form="{0},{1},{2}"), interval=interval)
-    replayed = Site(interval, phase=recording.settings.phase).send(*recording).finish()
+    replayed = Site(interval, phase=recording.settings.phase).send_at_once(*recording).finish()
     return Site(interval).send(*readings).finish(), replayed
 
 
