@@ -12,7 +12,7 @@ from edgecast.engine.records import Moment
 from edgecast.monitor.explainer import Explainer
 from edgecast.mqtt.link import Message, Up
 from tests.support.broker import Broker, Client, free_port, wait_for
-from tests.support.command import EDGECAST, edgecast
+from tests.support.command import EDGECAST, edgecast, invoke
 from tests.support.daemon import T0, Daemon, reading
 from tests.support.feeds import COUNTER, FRIGATE, ONLINE, counter, frigate
 
@@ -39,7 +39,7 @@ def test_a_valid_config_is_summed_up_without_secrets_or_traces(tmp_path):
 )
 def test_a_fault_in_the_config_or_its_files_is_status_2(tmp_path, keys, words):
     unit = Daemon(tmp_path, "mqtt://127.0.0.1:1", **keys)
-    assert words in edgecast("check", "--config", unit.config, status=2).stderr
+    assert words in invoke("check", "--config", unit.config, status=2).stderr
 
 
 def test_listening_without_a_broker_fails(tmp_path):

@@ -4,9 +4,11 @@ import csv
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,7 @@ from edgecast.config import load_config
 from edgecast.daemon.control.protocol import Finish
 from edgecast.history.access import UnitAccess
 from tests.support.broker import Broker, Client, wait_for
-from tests.support.command import EDGECAST, ROOT, edgecast
+from tests.support.command import EDGECAST, ROOT, edgecast, invoke
 from tests.support.daemon import LIVE, Daemon, reading, stamp
 from tests.support.history import messages, write_export
 from tests.support.roads import DAY, MONDAY, counts
@@ -32,14 +34,15 @@ def blocks(section, language="sh"):
     return re.findall(rf"(?s)```{language}\n(.*?)```", MANUAL.split(f"## {section}\n")[1].split("\n## ")[0])
 
 
-def follow(block, daemon, folder):
+def follow(block, daemon, folder, run=invoke):
     """What the manual's line prints."""
     words = shlex.split(block)
     if words == ["sudo", "systemctl", "reload", "edgecast"]:
         daemon.reload()
         return daemon.wait(lambda: "plan was reloaded" in daemon.log)
     assert words[:2] == ["sudo", "edgecast"]
-    return edgecast(*words[2:], "--config", daemon.config, cwd=folder).stdout
+    with chdir(folder):
+        return run(*words[2:], "--config", daemon.config).stdout
 
 
 def play(daemon, client, readings):
@@ -78,7 +81,7 @@ def retained(broker):
 def replayed(tmp_path_factory):
     """The error of a replay of the whole history, on the last day."""
     folder = tmp_path_factory.mktemp("replay")
-    edgecast("replay", write_export(folder / "all.csv", ROAD), "--timezone", "UTC", "--out", folder / "out")
+    invoke("replay", write_export(folder / "all.csv", ROAD), "--timezone", "UTC", "--out", folder / "out")
     with (folder / "out").open() as file:
         rows = [row for row in csv.DictReader(file) if row["horizon"] == "4"]
     return error_of({(row["detector"], row["start"]): float(row["value"]) for row in rows})
@@ -91,10 +94,18 @@ def unit(tmp_path, broker):
     unit.__exit__()
 
 
+@pytest.fixture(scope="module")
+def imported(tmp_path_factory):
+    """A state folder with all but the last hour of the past."""
+    unit = Daemon(tmp_path_factory.mktemp("imported"), "mqtt://127.0.0.1:1", interval=900, timezone="UTC")
+    invoke("import", write_export(unit.folder / "past.csv", PAST[:-8]), "--config", unit.config)
+    return unit.state
+
+
 @pytest.fixture
-def experienced(unit, client, tmp_path):
+def experienced(unit, client, imported):
     """Running, with eight days of history, of which it has logged the last hour itself."""
-    edgecast("import", write_export(tmp_path / "past.csv", PAST[:-8]), "--config", unit.config)
+    shutil.copytree(imported, unit.state)
     play(unit.start(), client, PAST[-8:])
     return unit
 
@@ -130,7 +141,7 @@ def test_with_the_system_clock_history_that_ended_days_ago_is_used_at_once(tmp_p
     keys = {"interval": 900, "timezone": "UTC", "clock": "system", "wall": noon[0].start + 902}
     with Daemon(tmp_path / "unit", broker.url, **keys) as unit:
         export = write_export(tmp_path / "past.csv", PAST[: -4 * 96] + LATER[-6:])
-        assert "Left 6: not over yet" in edgecast("import", export, "--config", unit.config).stdout
+        assert "Left 6: not over yet" in invoke("import", export, "--config", unit.config).stdout
         forecasts = play(unit, client, noon)
         for one in LATER[96 + 8 : 96 + 10]:
             assert hour_ahead(forecasts)[one.detector, stamp(one.start)] == pytest.approx(one.count, rel=0.25)
@@ -139,7 +150,7 @@ def test_with_the_system_clock_history_that_ended_days_ago_is_used_at_once(tmp_p
 
 def test_swapping_a_card(experienced, client, broker, tmp_path, replayed):
     take, restore = blocks("Swap a card")
-    assert "1,536 intervals of 2 detectors" in follow(take, experienced, tmp_path)
+    assert "1,536 intervals of 2 detectors" in follow(take, experienced, tmp_path, edgecast)
     views = [experienced.query(f"SELECT * FROM {view}") for view in ("readings", "forecasts")]
     experienced.kill()
     edgecast("report", tmp_path / "cab-0142.db", "--timezone", "UTC", "--out", tmp_path / "report.html")
@@ -166,7 +177,7 @@ def test_renumbering_a_loop_that_keeps_its_name(experienced, client, broker, tmp
     unit.extra = blocks("Renumber a loop", "toml")[0]
     unit.configure(grace=60)
     follow(reload, unit, tmp_path)
-    assert "with 2 intervals" in follow(join, unit, tmp_path)
+    assert "with 2 intervals" in follow(join, unit, tmp_path, edgecast)
     unit.wait(lambda: retained(broker) == {"north-1", "north-2"})
     unit.stop()
     unit.start()
@@ -202,7 +213,7 @@ def test_a_forgotten_detector_stays_forgotten_and_its_readings_stay(experienced,
     assert {detector for detector, _ in forecasts} == set(unit.status["detectors"]) == {"north-1"}
     assert unit.count("readings", "detector = 'north-2'") == 768
     assert play(unit, client, LATER[8:10])["north-2", stamp(LATER[9].start)]["quality"] == "warmup"
-    edgecast("forget", "north-2", "--delete-readings", "--config", unit.config)
+    invoke("forget", "north-2", "--delete-readings", "--config", unit.config)
     assert [unit.count(view, "detector = 'north-2'") for view in ("readings", "forecasts")] == [0, 0]
 
 
@@ -223,8 +234,8 @@ def test_topics_are_cleared_when_the_centre_is_back(tmp_path, broker, client):
 
 @pytest.mark.parametrize("victim", ["command", "daemon"])
 def test_a_kill_halfway_loses_nothing(unit, client, tmp_path, victim):
-    export = write_export(tmp_path / "long.csv", long := counts(9, peaks=[900] * 20))
-    play(unit.start(), client, own := [one._replace(count=one.count + 1) for one in long[-20:]])
+    export = write_export(tmp_path / "long.csv", long := counts(3, peaks=[900] * 60))
+    play(unit.start(), client, own := [one._replace(count=one.count + 1) for one in long[-60:]])
     command = subprocess.Popen([EDGECAST, "import", export, "--config", unit.config], stderr=subprocess.PIPE)
     unit.wait(lambda: unit.count("bin") > len(own))
     command.send_signal(signal.SIGSTOP)
@@ -238,9 +249,9 @@ def test_a_kill_halfway_loses_nothing(unit, client, tmp_path, victim):
         command.communicate()
     unit.wait(lambda: "learned the log" in unit.log)
     assert len(own) < unit.count("readings") < len(long)
-    assert "Left 20: the unit logged another" in edgecast("import", export, "--config", unit.config).stdout
+    assert "Left 60: the unit logged another" in invoke("import", export, "--config", unit.config).stdout
     assert unit.query("SELECT count(*), total(value) FROM readings") == [
-        (len(long), sum(one.count for one in long[:-20] + own))
+        (len(long), sum(one.count for one in long[:-60] + own))
     ]
 
 
@@ -248,8 +259,8 @@ def test_a_second_command_is_told_to_wait(unit, client):
     play(unit.start(), client, PAST[:2])
     with UnitAccess(load_config(unit.config)) as first:
         first.ask(Finish())
-        assert "wait until it ends" in edgecast("forget", "north-1", "--config", unit.config, status=1).stderr
-    said = edgecast("forget", "North-1", "--config", unit.config, status=1).stderr
+        assert "wait until it ends" in invoke("forget", "north-1", "--config", unit.config, status=1).stderr
+    said = invoke("forget", "North-1", "--config", unit.config, status=1).stderr
     assert "no detector 'North-1'; it has north-1, north-2" in said
 
 

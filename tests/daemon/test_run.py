@@ -14,7 +14,7 @@ from edgecast.formats.payloads import ForecastMessage
 from edgecast.formats.status import Status, read_status
 from edgecast.store.folder import is_running
 from tests.support.broker import Client
-from tests.support.command import SAMPLE_COUNTS, edgecast
+from tests.support.command import SAMPLE_COUNTS, edgecast, invoke
 from tests.support.daemon import BACKLOG, LIVE, SITE, STATUS, T0, Daemon, reading, stamp
 from tests.support.site import traffic
 
@@ -74,7 +74,7 @@ def test_it_logs_what_replay_writes_and_sends_all_of_it_live_in_order(tmp_path, 
         daemon.stop()
         client.publish_all(messages[503:])  # the broker keeps these
         daemon.start()
-        edgecast("replay", tmp_path / "in.csv", "--config", daemon.config, "--out", tmp_path / "out.csv")
+        invoke("replay", tmp_path / "in.csv", "--config", daemon.config, "--out", tmp_path / "out.csv")
         with (tmp_path / "out.csv").open() as file:
             replayed = {
                 (*r[:3], int(r[3]), *map(float, r[4:7]), r[7]) for r in islice(csv.reader(file), 1, None)

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from tests.support.broker import Broker, Client, free_port
-from tests.support.command import EDGECAST, SAMPLE_COUNTS, edgecast
+from tests.support.command import EDGECAST, SAMPLE_COUNTS, edgecast, invoke
 
 LINE = re.compile(r"^(\d\d:\d\d) +([\d.]+) +(\d+)-(\d+) +(\d+) .*o", re.MULTILINE)
 
@@ -58,7 +58,7 @@ def test_it_leaves_nothing_on_a_users_broker(tmp_path, interrupted):
 
 
 def test_a_wrong_url_is_explained():
-    assert "mqtt://" in edgecast("demo", "--url", "localhost", status=2).stderr
+    assert "mqtt://" in invoke("demo", "--url", "localhost", status=2).stderr
     assert (
         "no broker answers" in edgecast("demo", "--url", f"mqtt://127.0.0.1:{free_port()}", status=1).stderr
     )
@@ -71,4 +71,4 @@ def test_a_refusal_is_explained(tmp_path):
 
 
 def test_a_password_without_a_user_is_a_wrong_url():
-    assert "username" in edgecast("demo", "--url", f"mqtt://:secret@127.0.0.1:{free_port()}", status=2).stderr
+    assert "username" in invoke("demo", "--url", f"mqtt://:secret@127.0.0.1:{free_port()}", status=2).stderr

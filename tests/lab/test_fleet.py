@@ -13,7 +13,7 @@ import pytest
 from edgecast.files import FileOptions
 from edgecast.lab.fleet.jobs import jobs_for
 from tests.support.broker import free_port, wait_for
-from tests.support.command import EDGECAST, ROOT, edgecast
+from tests.support.command import EDGECAST, ROOT, edgecast, invoke
 from tests.support.tables import long_form, table
 
 FILES = ["north/counts.csv", "broken/counts.csv", "absent/counts.csv", "south/counts.csv"]
@@ -40,7 +40,7 @@ def test_each_file_is_a_site_and_bad_ones_fail_alone(folder, local):
         ("absent", "absent/counts.csv: no such file"),
         ("south", None),
     ]
-    alone = json.loads(edgecast("replay", "--json", FILES[0], cwd=folder).stdout)
+    alone = json.loads(invoke("replay", "--json", folder / FILES[0]).stdout)
     assert local["sites"][0]["scorecard"] == alone
     assert local["overall"]["900"] == alone["overall"]
     assert local["conditions"]["peak"]["900"] == alone["conditions"]["peak"]["overall"]

@@ -41,12 +41,12 @@ def test_a_pattern_that_only_the_site_has_is_learned_and_the_model_replays(tmp_p
     trees = load_model(model).forest.trees
     assert len(trees) <= 80
     assert max(len(tree.leaves) for tree in trees) == 12
-    assert load_model(model).name in edgecast("replay", data, "--model", model, "--json").stdout
+    assert load_model(model).name in invoke("replay", data, "--model", model, "--json").stdout
 
 
 def test_a_search_on_pure_noise_stops_early_and_says_that_it_is_no_better(tmp_path):
     data = written(tmp_path / "site.csv", counts(25, HOUR, (1200, 700, 900), rate=lambda instant, peak: peak))
-    output = edgecast("train", data, "--out", tmp_path / "site.model", "--search", "--leaves", 7).stdout
+    output = invoke("train", data, "--out", tmp_path / "site.model", "--search", "--leaves", 7).stdout
     assert len(re.findall(r"^ +\d+ +(0\.\d+) +7 +1\.\d{4}$", output, re.MULTILINE)) == 3
     assert len(load_model(tmp_path / "site.model").forest.trees) < 100
     assert ("no better than the shipped one" in output) == (gain(output) < 0.3)
@@ -62,10 +62,10 @@ def test_boosting_shows_its_progress_tree_by_tree(tmp_path, monkeypatch):
 
 def test_too_little_data_or_a_bad_place_to_write(tmp_path):
     data = written(tmp_path / "site.csv", counts(1.5, HOUR))
-    assert "too little data" in edgecast("train", data, "--out", tmp_path / "m", status=1).stderr
+    assert "too little data" in invoke("train", data, "--out", tmp_path / "m", status=1).stderr
     assert not (tmp_path / "m").exists()
-    assert "no folder" in edgecast("train", data, "--out", tmp_path / "absent" / "m", status=2).stderr
-    assert "one of the inputs" in edgecast("train", data, "--out", data, status=2).stderr
+    assert "no folder" in invoke("train", data, "--out", tmp_path / "absent" / "m", status=2).stderr
+    assert "one of the inputs" in invoke("train", data, "--out", data, status=2).stderr
 
 
 def test_the_examples_are_an_even_sample_of_all_that_was_taught():
