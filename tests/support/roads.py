@@ -41,6 +41,7 @@ class Site:
         self.settings = Settings(interval, horizons, **settings)
         self.model = model or shipped()
         self.log, self.rounds, self.entries, self.notices = {}, [], {}, []
+        self.reports = []
         self.delays = {}  # by origin: the wall clock past its end when it was forecast
         self.now = Moment(wall, 1000.0)
         self.engine = Engine(self.settings, self.model, self)
@@ -115,6 +116,9 @@ class Site:
                 issued[*series, round_.origin] = round_.quality[row], *columns
         return issued
 
+    def changes(self, alert):
+        return [report for report in self.reports if report.name == alert and report.changed]
+
     def origins(self):
         return [round_.origin for round_ in self.rounds]
 
@@ -130,3 +134,15 @@ class Site:
             self.delays.setdefault(round_.origin, self.now.wall - round_.origin - self.settings.interval)
         self.entries |= output.journal
         self.notices += output.notices
+        self.reports += output.alerts
+
+
+def travel_times(days, first=MONDAY, seed=0, delay=lambda instant: 0, links=2):
+    """Each link takes 100 s, and 400 s at the height of a jam around 08:00 on workdays."""
+    random, readings = np.random.default_rng(seed), []
+    for start in range(first, first + round(days * DAY), 900):
+        jam = 300 * np.exp(-0.5 * ((start % DAY / HOUR - 8) / 0.6) ** 2) * ((start - MONDAY) // DAY % 7 < 5)
+        for link in range(links):
+            seconds = (100 + jam + delay(start)) * random.lognormal(0, 0.04)
+            readings.append(Reading(f"link{link}", start, travel_time=round(float(seconds), 1)))
+    return readings

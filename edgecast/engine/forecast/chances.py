@@ -10,14 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgecast.arrays import Floats
-from edgecast.engine.forecast.inputs import COLUMN
 from edgecast.engine.plan import Threshold
 from edgecast.engine.records import Series
 from edgecast.engine.scale import to_model_scale
 from edgecast.engine.settings import Settings
 
 # The weights to start from, in the order of `_regressors`. Counts have nearly normal tails; others heavy.
-COUNT_WEIGHTS, OTHER_WEIGHTS = (2.2, 2.2, 1.9, 0, 0), (2, 1.8, 0.6, 0.1, -0.3)
+COUNT_WEIGHTS, OTHER_WEIGHTS = (2.2, 2.2, 1.9, 0, 0, 0), (2, 1.55, 0.8, -0.5, -0.15, -0.2)
 LEAST_COUNT_WIDTH, LEAST_RELATIVE_WIDTH = 0.1, 0.002  # on the model scale; a band may have none
 
 
@@ -75,12 +74,20 @@ class Chances:
     def _regressors(self, records: NDArray[Any]) -> Floats:
         value, low, high = np.moveaxis(to_model_scale(records["band"]).astype(float), -1, 0)
         least = np.where(self._is_count, LEAST_COUNT_WIDTH, LEAST_RELATIVE_WIDTH * value)
-        width = np.maximum(np.where(self._edges > value, high - value, value - low), least)
-        distance = self._sides * (value - self._edges) / width
+        below, above = np.maximum(value - low, least), np.maximum(high - value, least)
+        distance = self._sides * (value - self._edges) / np.where(self._edges > value, above, below)
         soft = np.arcsinh(1.5 * distance)
-        residual, before, error = (
-            records["inputs"][..., COLUMN[name]] for name in ("residual", "residual_1", "expected_error")
-        )
-        rise = np.arcsinh(self._sides * (residual - before) / np.maximum(error, 1))
         near = np.clip(distance, -4, 4) - np.clip(soft, -2.5, 2.5)
-        return np.stack([np.minimum(soft, 0), np.maximum(soft, 0), near, rise, np.ones_like(soft)], -1)
+        skew = self._sides * np.log(above / below)
+        usual, own = np.arcsinh(
+            (np.array([records["anchor"], value]) - self._edges) / np.maximum(records["scale"], least)
+        )
+        columns = (
+            np.minimum(soft, 0),
+            np.maximum(soft, 0),
+            near,
+            skew,
+            self._sides * (usual - own),
+            np.ones_like(soft),
+        )
+        return np.stack(columns, -1)

@@ -89,7 +89,7 @@ class Forecaster(Bank):
         is_count = quantities == 0
         families = families_of(is_count)
         self._bottom_up = BottomUp(series, settings)
-        self._ceiling = ceilings(settings.interval)[quantities][:, None, None, None]
+        self._ceiling = ceilings(settings.interval)[quantities, None, None, None].astype(float)
         self._ceiling[self._bottom_up.rows] = np.inf
         self._is_count = is_count[:, None, None]
         self._has_jams = not is_count.all()
