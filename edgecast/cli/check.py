@@ -3,7 +3,6 @@
 import os
 import time
 from calendar import day_name
-from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from edgecast.errors import EdgecastError, UsageError
-from edgecast.text import listed
+from edgecast.text import UNITS, listed, printable
 
 if TYPE_CHECKING:
     from edgecast.config import Config
@@ -33,6 +32,7 @@ def command(path: Path, listen: bool, seconds: float | None) -> None:
     from edgecast.config import load_config
     from edgecast.formats.model_file import load_model
     from edgecast.monitor import sizing
+    from edgecast.monitor.plan_check import plan_warnings
 
     config = load_config(path)
     try:
@@ -42,13 +42,11 @@ def command(path: Path, listen: bool, seconds: float | None) -> None:
         raise UsageError(f"{path}: {error}") from None
     click.echo("The config is valid.")
     sizes = sizing.sizes_of(config)
-    rows = [*_site(config), ("model", model.name), *links, *_inputs(config), *_events(config)]
+    rows = [*_site(config), ("model", model.name), *links, *_inputs(config), *_plan(config), *_events(config)]
     for label, text in [*rows, *(("size", sizing.described(size)) for size in sizes)]:
         click.echo(f"  {label:<9} {text}")
-    for warning in sizing.warnings_of(sizes, config):
-        click.echo(f"Warning: {warning}.")
-    if unknown := _unknown_detectors(config):
-        click.echo(f"Warning: [[event]] names {listed(unknown, 10)}, which this unit does not have.")
+    for warning in (*sizing.warnings_of(sizes, config), *plan_warnings(config, time.time())):
+        click.echo(f"Warning: {printable(warning)}.")
     if listen or seconds:
         from edgecast.monitor.explainer import explain_live
 
@@ -101,6 +99,15 @@ def _inputs(config: "Config") -> list[tuple[str, str]]:
     return rows
 
 
+def _plan(config: "Config") -> list[tuple[str, str]]:
+    settings = config.settings()
+    rows = [(group.kind, f"{group.name}: {listed(group.members, 10)}") for group in settings.groups]
+    for name, (detector, quantity, value, above), chance in settings.alerts:
+        limit = f"{'above' if above else 'below'} {value:.12g} {UNITS[quantity]}"
+        rows.append(("alert", f"{name}: {detector} {limit}; expected from a chance of {100 * chance:g}%"))
+    return rows
+
+
 def _events(config: "Config") -> list[tuple[str, str]]:
     """As they were understood: those that are not over, or else the latest."""
     from edgecast.formats.calendar import zone_named
@@ -120,15 +127,3 @@ def _events(config: "Config") -> list[tuple[str, str]]:
             ("event", f"{event.name}: {start} to {end}, {'closes' if event.closed else 'at'} {where}")
         )
     return rows + [("", f"and {len(events) - len(shown):,} more, past or later")] * (len(events) > len(shown))
-
-
-def _unknown_detectors(config: "Config") -> list[str]:
-    """Those that events name, if the unit's status lists all of its own."""
-    from edgecast.formats.status import read_status
-
-    with suppress(EdgecastError, OSError):
-        status = read_status(config.state_path)
-        if status and status.detectors and status.detector_count == len(status.detectors):
-            named = {name for event in config.settings().events for name in event.detectors or ()}
-            return sorted(named - status.detectors.keys())
-    return []

@@ -53,7 +53,7 @@ PROBLEMS: dict[str, tuple[Level, str]] = {
         "Nothing to do, unless damage comes again: then replace the card. It ends after a day.",
     ),
     "time_jump": ("warning", "Check where the detectors get their time. The notice ends after a day."),
-    "alias_clash": ("warning", "Under [aliases], give one of the two another name. It ends after a day."),
+    "alias_clash": ("warning", "Give one of the two another name in the site plan. It ends after a day."),
     "model": ("warning", "Copy the model file again, then `sudo systemctl reload edgecast`."),
     "config": ("warning", f"Run `{_CHECK}`, then `sudo systemctl restart edgecast`."),
 }

@@ -1,30 +1,35 @@
-"""Every unit on a broker, from their status and forecast messages. The caller brings the time."""
+"""Every unit on a broker, from their status, alert and forecast messages. The caller brings the time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from typing import Any, TypeVar
 
 import msgspec
 
-from edgecast.engine.records import Moment
+from edgecast.engine.records import ACTIVE, EXPECTED, Moment
 from edgecast.errors import Rejected
+from edgecast.formats.alert_message import AlertMessage
 from edgecast.formats.payloads import ForecastMessage, decode
 from edgecast.formats.status import Status
 from edgecast.formats.topics import Topics
+from edgecast.monitor.alerts import are_current
 from edgecast.monitor.findings import RANK, Finding, clock_error, faulty_detectors, findings_of, level_of
 from edgecast.monitor.terminal import natural_key
 from edgecast.monitor.view import LatestForecast, UnitView
 from edgecast.mqtt.wire import Message
 
 # Statuses first: a broker with a short queue drops the last of the retained messages.
-FILTERS = [Topics("+").status, Topics("+").forecasts]
+FILTERS = [Topics("+").status, Topics("+").alerts, Topics("+").forecasts]
 MAX_UNITS = 10_000
-MAX_SERIES = 200_000
-_LARGEST_FORECAST = 8192  # bytes; the longest ids with the most horizons take under half of it
+MAX_SERIES = 200_000  # and alerts
+_LARGEST_MESSAGE = 8192  # bytes; the longest ids with the most horizons take under half of it
 _LARGEST_NUMBER = 1e15
 _STATUS = msgspec.json.Decoder(Status)
 _FORECAST = msgspec.json.Decoder(ForecastMessage)
-_NO_STATUS = Finding("warning", "no_status", "forecasts, but no status", "Check the broker's ACL.")
+_ALERT = msgspec.json.Decoder(AlertMessage)
+_NO_STATUS = Finding("warning", "no_status", "messages, but no status", "Check the broker's ACL.")
+_T = TypeVar("_T")
 
 
 @dataclass
@@ -32,6 +37,7 @@ class _WatchedUnit:
     status: Status | None = None
     unreadable: Finding | None = None
     forecasts: dict[str, LatestForecast] = field(default_factory=dict)  # by topic
+    alerts: dict[str, AlertMessage] = field(default_factory=dict)  # by topic
     # On our steady clock, so that only retained messages depend on anybody's wall clock.
     last_seen: float | None = None
     data_at: float | None = None
@@ -55,9 +61,11 @@ class FleetState:
         unit = self._units.setdefault(site, _WatchedUnit())
         if rest == "status":
             self._take_status(unit, message, now)
+        elif rest.partition("/")[0] == "alert":
+            self._take_alert(unit, site, message)
         else:
             self._take_forecast(unit, message, now)
-        if not (unit.status or unit.unreadable or unit.forecasts):
+        if not (unit.status or unit.unreadable or unit.forecasts or unit.alerts):
             del self._units[site]
 
     def views(self, now: Moment) -> list[UnitView]:
@@ -87,25 +95,40 @@ class FleetState:
         if status.data_age is not None:
             _note_data(unit, unit.last_seen - max(status.data_age, 0))
 
-    def _take_forecast(self, unit: _WatchedUnit, message: Message, now: Moment) -> None:
-        known = message.topic in unit.forecasts
+    def _admit(
+        self,
+        held: dict[str, Any],
+        message: Message,
+        decoder: msgspec.json.Decoder[_T],
+        numbers: Callable[[_T], Sequence[float | None]],
+    ) -> _T | None:
+        """What the caller is to hold under the topic, if it is within the limits. An empty one removes it."""
+        known = message.topic in held
         if not message.payload:
             self._series -= known
-            unit.forecasts.pop(message.topic, None)
-            return
+            held.pop(message.topic, None)
+            return None
         try:
-            if len(message.payload) > _LARGEST_FORECAST or (not known and self._series >= MAX_SERIES):
+            if len(message.payload) > _LARGEST_MESSAGE or (not known and self._series >= MAX_SERIES):
                 raise Rejected("too_large", "it is past the limits")
-            new = decode(message.payload, _FORECAST)
-            _check_numbers([new.interval, new.observed, *(step.horizon for step in new.forecasts)])
+            new = decode(message.payload, decoder)
+            _check_numbers(numbers(new))
         except Rejected:
             self.skipped += 1
-            return
+            return None
         self._series += not known
-        latest = LatestForecast(
-            new.detector, new.quantity, new.origin, new.observed, new.quality, new.forecasts
+        return new
+
+    def _take_alert(self, unit: _WatchedUnit, site: str, message: Message) -> None:
+        if new := self._admit(unit.alerts, message, _ALERT, lambda one: [c.horizon for c in one.chances]):
+            unit.alerts[message.topic] = msgspec.structs.replace(new, site=site)
+
+    def _take_forecast(self, unit: _WatchedUnit, message: Message, now: Moment) -> None:
+        if not (new := self._admit(unit.forecasts, message, _FORECAST, _numbers_in_forecast)):
+            return
+        unit.forecasts[message.topic] = LatestForecast(
+            new.detector, new.quantity, new.origin, new.observed, new.quality, new.forecasts, new.kind
         )
-        unit.forecasts[message.topic] = latest
         if not message.retained:
             unit.last_seen = now.steady
         if new.observed is None:
@@ -127,6 +150,10 @@ def _numbers_in(status: Status) -> list[int | None]:
     return [status.data_age, status.uptime, status.interval, status.accepted, status.delay, offset, *lags]
 
 
+def _numbers_in_forecast(forecast: ForecastMessage) -> list[float | None]:
+    return [forecast.interval, forecast.observed, *(step.horizon for step in forecast.forecasts)]
+
+
 def _check_numbers(numbers: Sequence[float | None]) -> None:
     """JSON's integers have no limit, and these are calculated with."""
     if any(number and abs(number) > _LARGEST_NUMBER for number in numbers):
@@ -139,16 +166,21 @@ def _view(site: str, unit: _WatchedUnit, now: Moment) -> UnitView:
     findings = findings_of(status, silent_for) if status else [unit.unreadable or _NO_STATUS]
     state = "stale" if any(f.kind == "stale" for f in findings) else status.state if status else "unknown"
     age = None if unit.data_at is None else int(now.steady - unit.data_at)
-    return UnitView(site, level_of(findings), state, age, findings, status, list(unit.forecasts.values()))
+    forecasts, alerts = list(unit.forecasts.values()), list(unit.alerts.values())
+    current = are_current(state, findings) and not any(f.kind == "alert_refused" for f in findings)
+    return UnitView(site, level_of(findings), state, age, findings, status, forecasts, alerts, current)
 
 
-def _urgency(view: UnitView) -> tuple[int, bool, int, int, str]:
+def _urgency(view: UnitView) -> tuple[int, bool, int, int, bool, bool, str]:
     """Nothing here ticks, so rows move only when something happens."""
     faults = len(faulty_detectors(view.status)) if view.level != "critical" else 0
+    traffic = {alert.state for alert in view.alerts if view.alerts_current}
     return (
         RANK[view.level],
         view.state not in ("lost", "stale"),
         -faults,
         -len(view.findings),
+        ACTIVE not in traffic,
+        EXPECTED not in traffic,
         natural_key(view.site),
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 from edgecast.errors import EdgecastError
 from edgecast.formats.payloads import Step, as_time
 from edgecast.formats.status import Status, read_status
+from edgecast.monitor.alerts import are_current
 from edgecast.monitor.findings import LOG, Finding, findings_of, level_of
 from edgecast.monitor.view import LatestForecast, UnitView
 from edgecast.store.folder import DATABASE_FILE, STASH_FILE, is_running
@@ -42,7 +43,8 @@ def read_unit(site: str, folder: Path, now: float) -> UnitView:
     age = _data_age(status, silent_for, now)
     with suppress(OSError):  # the status is renewed once an interval; what has trickled in since is stashed
         age = age and min(age, int(abs(now - (folder / STASH_FILE).stat().st_mtime)))
-    return UnitView(site, level_of(findings), state, age, findings, status, forecasts)
+    alerts, current = (status.alerts if status else None) or [], are_current(state, findings)
+    return UnitView(site, level_of(findings), state, age, findings, status, forecasts, alerts, current)
 
 
 def _status(folder: Path) -> tuple[Status | None, list[Finding]]:
@@ -61,10 +63,13 @@ def _latest_forecasts(database: Path, status: Status | None) -> list[LatestForec
     with closing(DatabaseReader(database)) as db:
         rows = db.latest_forecasts(until)
     series: dict[tuple[str, str], LatestForecast] = {}
+    kinds = (status.groups if status else None) or {}
     try:
         for detector, quantity, origin, observed, quality, horizon, interval, *band in rows:
             seen = None if observed is None else float(observed)
-            first = LatestForecast(str(detector), str(quantity), as_time(origin), seen, str(quality), [])
+            first = LatestForecast(
+                str(detector), str(quantity), as_time(origin), seen, str(quality), [], kinds.get(detector)
+            )
             value, low, high = map(float, band)
             step = Step(horizon, as_time(origin + horizon * interval), value, low, high)
             series.setdefault((detector, quantity), first).forecasts.append(step)

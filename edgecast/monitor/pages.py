@@ -3,29 +3,36 @@
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 
 from edgecast.engine.records import OK, QUANTITIES
 from edgecast.formats.status import Detector, Status
+from edgecast.monitor.alerts import alert_text, condition, notable, tally
+from edgecast.monitor.figures import NOTHING, UNITS, number, percent, when
 from edgecast.monitor.findings import RANK, Finding, faulty_detectors
 from edgecast.monitor.terminal import Line, Tone, natural_key, shortened
+from edgecast.monitor.totals import counted_once
 from edgecast.monitor.view import LatestForecast, UnitView
 from edgecast.text import counted, duration, printable
 from edgecast.text.table import table
 
-_UNITS = {"count": "", "travel_time": " s", "speed": " km/h"}
-_NOTHING = "-"
-_NO_FORECAST = _NOTHING, "", "", ""
+_NO_FORECAST = NOTHING, "", "", ""
 _Row = tuple[list[str], Tone]
 
 
 def unit_page(view: UnitView, width: int, height: int | None = None) -> list[Line]:
     """With a height, the least urgent gives way: healthy detectors first, and the worst finding last."""
     summary = f"{len(view.findings)} to look at" if view.findings else "all is well"
-    lines = [Line(f"{view.level.upper()}: {view.site} is {view.state}; {summary}", view.level)]
+    lines = [
+        Line(
+            f"{view.level.upper()}: {view.site} is {view.state}; {summary}{_alert_summary([view])}",
+            view.level,
+        )
+    ]
     findings = [line for finding in view.findings for line in _finding(finding, width)]
     facts = [Line(f"{label:<9} {text}") for label, text in _facts(view)]
-    for part in (findings, facts, _detector_table(view)):
+    tone = _alert_tone(view)
+    alerts = [Line(line, tone) for text in _alert_texts(view) for line in _wrapped(text, " * ", width)]
+    for part in (findings, alerts, facts, _detector_table(view)):
         lines += [Line(""), *part] if part else []
     if height is not None and len(lines) > (height := max(height, 4)):
         lines[height - 1 :] = [Line(f"... and {len(lines) - height + 1} more lines: use --all")]
@@ -37,14 +44,47 @@ def fleet_summary(views: Sequence[UnitView]) -> Line:
         return Line("No unit has reported. If one should have, check that this user may read edgecast/#.")
     levels = Counter(view.level for view in views)
     counts = ", ".join(f"{levels[level]} {level}" for level in RANK if levels[level])
-    return Line(f"{counted(len(views), 'unit')}: {counts}", views[0].level)
+    return Line(f"{counted(len(views), 'unit')}: {counts}{_alert_summary(views)}", views[0].level)
 
 
 def fleet_table(views: Sequence[UnitView]) -> list[Line]:
-    """A heading, and a line for each view."""
-    headings = "SITE", "LEVEL", "STATE", "DATA", "FAULTY", "SKILL", "NEXT", "FINDING"
+    """A heading, and a line for each view. The column of alerts is there only while it has any."""
+    headings = ["SITE", "LEVEL", "STATE", "DATA", "FAULTY", "SKILL", "NEXT", "FINDING"]
     rows: list[_Row] = [(_fleet_row(view), "plain" if view.level == "ok" else view.level) for view in views]
-    return _table(headings, rows, left=(0, 1, 2, 7))
+    if any(alerts := [_alert_cell(view) for view in views]):
+        headings.insert(-1, "ALERTS")
+        for (cells, _), cell in zip(rows, alerts, strict=True):
+            cells.insert(-1, cell)
+    return _table(headings, rows, left=(0, 1, 2, 7, 8))
+
+
+def fleet_alerts(views: Sequence[UnitView]) -> list[Line]:
+    """A line for each alert that is not clear."""
+    return [
+        Line(f"{shortened(view.site)}  {text}", _alert_tone(view))
+        for view in views
+        for text in _alert_texts(view)
+    ]
+
+
+def _alert_texts(view: UnitView) -> list[str]:
+    return [alert_text(alert, view.alerts_current) for alert in notable(view.alerts)]
+
+
+def _alert_tone(view: UnitView) -> Tone:
+    return "alert" if view.alerts_current else "plain"
+
+
+def _alert_summary(views: Sequence[UnitView]) -> str:
+    counts = tally(alert for view in views if view.alerts_current for alert in view.alerts)
+    return counts and f"; alerts: {counts}"
+
+
+def _alert_cell(view: UnitView) -> str:
+    if not (alerts := notable(view.alerts)):
+        return ""
+    more = f" (+{len(alerts) - 1})" if len(alerts) > 1 else ""
+    return f"{alerts[0].name} {'' if view.alerts_current else 'was '}{condition(alerts[0])}{more}"
 
 
 def _table(headings: Sequence[str], rows: Sequence[_Row], left: Sequence[int]) -> list[Line]:
@@ -57,42 +97,33 @@ def _table(headings: Sequence[str], rows: Sequence[_Row], left: Sequence[int]) -
 def _fleet_row(view: UnitView) -> list[str]:
     status, findings = view.status, view.findings
     known = status and status.detector_count is not None
-    faulty = f"{len(faulty_detectors(status))}/{status.detector_count}" if status and known else _NOTHING
+    faulty = f"{len(faulty_detectors(status))}/{status.detector_count}" if status and known else NOTHING
     accuracy = (status.accuracy if status else None) or {}
     skill = next((accuracy[name].skill_last for name in QUANTITIES if name in accuracy), None)
     more = f"(+{len(findings) - 1}) " if len(findings) > 1 else ""
     finding = more + findings[0].text if findings else ""
-    return [view.site, view.level, view.state, _age(view), faulty, _percent(skill), _next(view), finding]
-
-
-def _current(view: UnitView) -> list[LatestForecast]:
-    """A retained forecast outlives its detector."""
-    newest = max((latest.origin for latest in view.forecasts), default=None)
-    return [latest for latest in view.forecasts if latest.origin == newest]
+    return [view.site, view.level, view.state, _age(view), faulty, percent(skill), _next(view), finding]
 
 
 def _next(view: UnitView) -> str:
     """Vehicles over all detectors in the coming interval, or else the mean of what is forecast."""
     if view.state != "online":
-        return _NOTHING
-    values = defaultdict(list)
-    for latest in _current(view):
-        if latest.forecasts:
-            values[latest.quantity].append(latest.forecasts[0].value)
-    for quantity, unit in _UNITS.items():
-        if some := values[quantity]:
-            return _number(sum(some) / (len(some) if unit else 1), 0) + unit
-    return _NOTHING
+        return NOTHING
+    for quantity, unit in UNITS.items():
+        if some := [latest.forecasts[0].value for latest in counted_once(view, quantity)]:
+            return number(sum(some) / (len(some) if unit else 1), 0) + unit
+    return NOTHING
+
+
+def _wrapped(text: str, first: str, width: int) -> list[str]:
+    indents = {"initial_indent": first, "subsequent_indent": " " * len(first)}
+    return textwrap.wrap(printable(text), max(width, 20), break_on_hyphens=False, **indents)  # type: ignore[arg-type]
 
 
 def _finding(finding: Finding, width: int) -> Iterator[Line]:
-    def wrapped(text: str, first: str) -> list[str]:
-        indents = {"initial_indent": first, "subsequent_indent": " " * len(first)}
-        return textwrap.wrap(printable(text), max(width, 20), break_on_hyphens=False, **indents)  # type: ignore[arg-type]
-
     mark = "!! " if finding.level == "critical" else " ! "
-    yield from (Line(text, finding.level) for text in wrapped(finding.text, mark))
-    yield from map(Line, wrapped(finding.advice, "   > "))
+    yield from (Line(text, finding.level) for text in _wrapped(finding.text, mark, width))
+    yield from map(Line, _wrapped(finding.advice, "   > ", width))
 
 
 def _facts(view: UnitView) -> Iterator[tuple[str, str]]:
@@ -100,7 +131,7 @@ def _facts(view: UnitView) -> Iterator[tuple[str, str]]:
     if status is None or status.time is None:
         return
     up = f"up {duration(status.uptime)}, " if status.uptime is not None and view.state == "online" else ""
-    yield "daemon", f"{status.version}, model {status.model}, {up}as of {_time(status.time)}"
+    yield "daemon", f"{status.version}, model {status.model}, {up}as of {when(status.time)}"
     last = "none yet" if view.data_age is None else f"the last {_age(view)} ago"
     rejected = sum((status.rejected or {}).values())
     yield "readings", f"{last}; {status.accepted} taken and {rejected} rejected since the start"
@@ -121,22 +152,25 @@ def _facts(view: UnitView) -> Iterator[tuple[str, str]]:
 def _accuracy(status: Status) -> Iterator[tuple[str, str]]:
     for quantity, score in (status.accuracy or {}).items():
         if score.mae is not None:
-            figures = f"skill {_percent(score.skill_last)}, {_percent(score.coverage)} inside the band"
-            yield "accuracy", f"{quantity}: error {_number(score.mae)}, {figures}"
+            figures = f"skill {percent(score.skill_last)}, {percent(score.coverage)} inside the band"
+            yield "accuracy", f"{quantity}: error {number(score.mae)}, {figures}"
 
 
 def _detector_table(view: UnitView) -> list[Line]:
     health = (view.status.detectors if view.status else None) or {}
-    faulty, current = faulty_detectors(view.status), _current(view)
+    faulty, current = faulty_detectors(view.status), view.current_forecasts()
+    kinds = {latest.detector: latest.kind for latest in current if latest.kind}
     series = defaultdict(list)
     for latest in sorted(current, key=lambda latest: latest.quantity):
         series[latest.detector].append(_forecast_cells(latest))
     rows: list[_Row] = []
-    for name in sorted({*health, *series}, key=lambda name: (name not in faulty, natural_key(name))):
-        detector = health.get(name, Detector(_NOTHING))
+    for name in sorted(
+        {*health, *series}, key=lambda name: (name not in faulty, name not in kinds, natural_key(name))
+    ):
+        detector = health.get(name, Detector(kinds.get(name, NOTHING)))
         for cells in series[name] or [_NO_FORECAST]:
             tone: Tone = "warning" if name in faulty else "plain"
-            rows.append(([name, detector.state, _percent(detector.skill), *cells], tone))
+            rows.append(([name, detector.state, percent(detector.skill), *cells], tone))
             detector = Detector(detector.state)  # the skill is its first quantity's
     if not rows:
         return []
@@ -144,7 +178,7 @@ def _detector_table(view: UnitView) -> list[Line]:
     coming = "FORECAST", ""
     if steps:
         near, far = steps[0].start, steps[-1].start
-        coming = f"FOR {_time(near)}", f"{far:%H:%M}" if far.date() == near.date() else f"{far:%m-%d %H:%M}"
+        coming = f"FOR {when(near)}", when(far, near)
     return _table(("DETECTOR", "HEALTH", "SKILL", "LAST", *coming, ""), rows, left=(0, 1, 4, 6))
 
 
@@ -153,11 +187,11 @@ def _forecast_cells(latest: LatestForecast) -> tuple[str, ...]:
     if not latest.forecasts:
         return _NO_FORECAST
     near, far = latest.forecasts[0], latest.forecasts[-1]
-    unit = _UNITS.get(latest.quantity, f" {latest.quantity}")
+    unit = UNITS.get(latest.quantity, f" {latest.quantity}")
     return (
-        _NOTHING if latest.observed is None else _number(latest.observed, 0) + unit,
-        f"{_number(near.value):>6}{unit} ({_number(near.low, 0)}-{_number(near.high, 0)})",
-        _number(far.value),
+        NOTHING if latest.observed is None else number(latest.observed, 0) + unit,
+        f"{number(near.value):>6}{unit} ({number(near.low, 0)}-{number(near.high, 0)})",
+        number(far.value),
         "" if latest.quality == OK else latest.quality,
     )
 
@@ -165,17 +199,5 @@ def _forecast_cells(latest: LatestForecast) -> tuple[str, ...]:
 def _age(view: UnitView) -> str:
     age = view.data_age
     if age is None:
-        return _NOTHING
+        return NOTHING
     return duration(age - age % next(unit for unit in (86400, 3600, 60, 1) if age >= 2 * unit or unit == 1))
-
-
-def _number(value: float, places: int = 1) -> str:
-    return f"{value:.{places}f}" if abs(value) < 1e7 else f"{value:.0e}"
-
-
-def _percent(share: float | None) -> str:
-    return _NOTHING if share is None else f"{_number(100 * share, 0)}%"
-
-
-def _time(instant: datetime) -> str:
-    return f"{instant:%Y-%m-%d %H:%M %Z}"

@@ -4,6 +4,7 @@ import curses
 import time
 from contextlib import suppress
 
+from edgecast.monitor.alerts import condition, notable
 from edgecast.monitor.pages import fleet_summary, fleet_table, unit_page
 from edgecast.monitor.terminal import COLOURS, Line, encodable
 from edgecast.monitor.view import UnitView
@@ -72,7 +73,10 @@ class _Screen:
 
     def _filter(self) -> None:
         def words(view: UnitView) -> str:
-            return " ".join([view.site, view.level, view.state, *(one.text for one in view.findings)])
+            alerts = (f"{one.name} {condition(one)} {one.detector}" for one in notable(view.alerts))
+            return " ".join(
+                [view.site, view.level, view.state, *(one.text for one in view.findings), *alerts]
+            )
 
         self._views = [view for view in self._all if self._search.casefold() in words(view).casefold()]
         self._table = fleet_table(self._views)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from edgecast.config import Config
@@ -17,7 +18,8 @@ MEMORY_CAP_MB = 384  # MemoryMax in edgecast.service
 TYPICAL_DETECTORS = 16
 _EMPTY_DAEMON_MB = 60
 _MODEL_COPIES = 2.5  # at the peak: an import learns with a second set, and each step has its own arrays
-_BIN_BYTES, _FORECAST_BYTES = 31, 39
+_BIN_BYTES, _FORECAST_BYTES, _CHANCE_BYTES = 31, 39, 22
+_ALERT_BYTES = 6000  # of log in a day: a dozen changes, each with its message
 
 
 class Size(NamedTuple):
@@ -25,22 +27,27 @@ class Size(NamedTuple):
     memory_mb: float
     reading_days: float  # that fit the database, up to `retention_days`
     forecast_days: float
+    groups: int  # and routes
 
 
 def size_of(config: Config, detectors: int) -> Size:
     """A detector is taken to send one quantity, unless the config lists them."""
     settings, quantities = config.settings(), len(set(config.quantities or ["count"]))
-    models = SeriesModels(settings, Model.blank(), None)
+    groups = settings.groups
+    series = detectors * quantities + sum(1 if group.is_route else quantities for group in groups)
+    models = SeriesModels(replace(settings, groups=(), alerts=()), Model.blank(), None)
     models.observe(0, {"": (1.0,) * len(QUANTITIES)})
     series_mb = (
         sum(array.nbytes for array in models.snapshot().values() if array.ndim) / len(models.series) / 1e6
     )
-    readings = detectors * settings.slots * _BIN_BYTES  # a day
-    forecasts = detectors * settings.slots * quantities * len(settings.horizons) * _FORECAST_BYTES
+    readings = (detectors + len(groups)) * settings.slots * _BIN_BYTES  # a day
+    readings += len(settings.alerts) * _ALERT_BYTES
+    forecasts = series * settings.slots * len(settings.horizons) * _FORECAST_BYTES
+    forecasts += len(settings.alerts) * settings.slots * len(settings.horizons) * _CHANCE_BYTES
     reading_days = min(size_limit(config) / readings, config.retention_days)
     forecast_days = min((size_limit(config) - readings * reading_days) / forecasts, reading_days)
-    memory_mb = _EMPTY_DAEMON_MB + detectors * quantities * series_mb * _MODEL_COPIES
-    return Size(detectors, memory_mb, reading_days, max(forecast_days, 0))
+    memory_mb = _EMPTY_DAEMON_MB + series * series_mb * _MODEL_COPIES
+    return Size(detectors, memory_mb, reading_days, max(forecast_days, 0), len(groups))
 
 
 def sizes_of(config: Config) -> list[Size]:
@@ -53,9 +60,10 @@ def sizes_of(config: Config) -> list[Size]:
 
 
 def described(size: Size) -> str:
+    groups = {0: "", 1: " and 1 group or route"}.get(size.groups, f" and {size.groups} groups or routes")
     return (
-        f"{counted(size.detectors, 'detector')}: up to {size.memory_mb:.0f} MB of memory; readings for "
-        f"{_days(size.reading_days)}, forecasts for {_days(size.forecast_days)}"
+        f"{counted(size.detectors, 'detector')}{groups}: up to {size.memory_mb:.0f} MB of memory; "
+        f"readings for {_days(size.reading_days)}, forecasts for {_days(size.forecast_days)}"
     )
 
 

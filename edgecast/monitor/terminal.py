@@ -11,8 +11,8 @@ from edgecast.monitor.findings import Level
 from edgecast.text import printable
 from edgecast.text.table import clipped
 
-Tone = Level | Literal["plain", "heading"]
-COLOURS = {"ok": "green", "warning": "yellow", "critical": "red"}
+Tone = Level | Literal["plain", "heading", "alert"]
+COLOURS = {"ok": "green", "warning": "yellow", "critical": "red", "alert": "magenta"}
 _WIDEST_NAME = 30
 _LONGEST_TEXT = 1000
 

@@ -2,15 +2,18 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import click
+from msgspec.structs import replace
 
 from edgecast.clock import clocks
 from edgecast.errors import EdgecastError
 from edgecast.formats.endpoint import Endpoint
+from edgecast.formats.topics import Topics
+from edgecast.monitor.alerts import alert_text, condition, is_notable
 from edgecast.monitor.fleet import FILTERS, FleetState
-from edgecast.monitor.pages import fleet_summary, fleet_table, unit_page
+from edgecast.monitor.pages import fleet_alerts, fleet_summary, fleet_table, unit_page
 from edgecast.monitor.terminal import Line, show
 from edgecast.monitor.view import UnitView
 from edgecast.mqtt.link import Down, Message, Up, listen
@@ -18,6 +21,7 @@ from edgecast.text import printable, utc_stamp
 
 SETTLED_AFTER = 1  # seconds without a retained message; MQTT does not say when they are all sent
 _PAGE_WIDTH = 100
+_ALERTS = Topics("+").alerts
 
 
 class Watcher:
@@ -26,6 +30,7 @@ class Watcher:
     def __init__(self, endpoint: Endpoint, patterns: Sequence[str]) -> None:
         self.address = str(endpoint.address)
         self.fault: str | None = None  # why what is known may be out of date
+        self.refusal: str | None = None  # why no alert is shown
         self._endpoint, self._patterns = endpoint, patterns
         self._shown: FleetState | None = None
         self._lock, self._settled = threading.Lock(), threading.Event()
@@ -47,7 +52,8 @@ class Watcher:
         if self.fault:
             return f"{self.address}: {self.fault}; this is out of date, trying again"
         count = self._shown.skipped if self._shown else 0
-        return f"{count} messages were unreadable or past the limits" if count else None
+        skipped = f"{count} messages were unreadable or past the limits" if count else None
+        return "; ".join(filter(None, [self.refusal, skipped])) or None
 
     def _listen(self) -> None:
         try:
@@ -67,8 +73,9 @@ class Watcher:
                 if event.retained:
                     retained_at = now.steady
             elif isinstance(event, Up):
-                if event.refused:
-                    raise EdgecastError(f"{self.address} refuses a subscription to {event.refused[0]}")
+                if needed := [one for one in event.refused if one != _ALERTS]:
+                    raise EdgecastError(f"{self.address} refuses a subscription to {needed[0]}")
+                self.refusal = f"no alerts are shown: the broker refuses {_ALERTS}" if event.refused else None
                 retained_at = now.steady
             elif isinstance(event, Down):
                 if self._shown is None:
@@ -86,34 +93,49 @@ def print_fleet(views: Sequence[UnitView], as_json: bool, detail: bool) -> None:
             click.echo(view.as_json())
         return
     show([fleet_summary(views), *(fleet_table(views) if views else [])])
+    if not detail and (alerts := fleet_alerts(views)):
+        show([Line(""), *alerts])
     for view in views if detail else ():
         show([Line(""), *unit_page(view, _PAGE_WIDTH)])
 
 
 def print_changes(watcher: Watcher, views: Sequence[UnitView], as_json: bool) -> None:
-    """For ever: a line whenever a unit's state or findings differ from what was last printed."""
-    printed, fault = {view.site: _fingerprint(view) for view in views}, None
+    """For ever: a line whenever a unit's state, findings or alerts differ from what was last printed."""
+    fault = refusal = None
     while True:
         time.sleep(0.5)
         if fault != (fault := watcher.fault):
             click.echo(printable(f"{watcher.address}: {fault or 'connected again'}"), err=True)
+        if refusal != (refusal := watcher.refusal):
+            click.echo(refusal or "alerts are shown again", err=True)
         if fault:
             continue  # silence now says nothing about the units
-        views = watcher.views()
+        printed, views = {view.site: view for view in views}, watcher.views()
         for view in views:
-            if printed.get(view.site) != _fingerprint(view):
-                if as_json:
-                    click.echo(view.as_json())
-                else:
-                    show([_change_line(view)])
-        printed = {view.site: _fingerprint(view) for view in views}
+            before = printed.get(view.site)
+            if before and refusal:  # its alerts are hidden, and have not been removed
+                before = replace(before, alerts=[])
+            changes = list(changes_of(view, before))
+            if not as_json:
+                show([Line(f"{utc_stamp(time.time())}  {view.site}  {text}") for text in changes])
+            elif changes:
+                click.echo(view.as_json())
+
+
+def changes_of(view: UnitView, before: UnitView | None) -> Iterator[str]:
+    if before is None or _fingerprint(before) != _fingerprint(view):
+        findings = "; ".join(finding.text for finding in view.findings) or "all is well"
+        yield f"{view.level}  {view.state}  {findings}"
+    said = {alert.name: alert for alert in (before.alerts if before else ()) if is_notable(alert)}
+    turned = before is not None and before.alerts_current != view.alerts_current
+    for alert in view.alerts:
+        old = said.pop(alert.name, None)
+        same = old and not turned and (condition(old), old.since) == (condition(alert), alert.since)
+        if not same and (old or is_notable(alert)):
+            yield f"alert  {alert_text(alert, view.alerts_current)}"
+    yield from (f"alert  {name} is removed" for name in said)
 
 
 def _fingerprint(view: UnitView) -> object:
     """Without the texts that hold a running count or time."""
     return view.state, [(one.kind, one.kind.startswith("detector") and one.text) for one in view.findings]
-
-
-def _change_line(view: UnitView) -> Line:
-    findings = "; ".join(finding.text for finding in view.findings) or "all is well"
-    return Line(f"{utc_stamp(time.time())}  {view.site}  {view.level}  {view.state}  {findings}")

@@ -10,11 +10,14 @@ import pytest
 from edgecast.config import load_config
 from edgecast.engine.records import Moment
 from edgecast.monitor.explainer import Explainer
+from edgecast.monitor.sizing import size_of
 from edgecast.mqtt.link import Message, Up
 from tests.support.broker import Broker, Client, free_port, wait_for
 from tests.support.command import EDGECAST, edgecast, invoke
 from tests.support.daemon import T0, Daemon, reading
 from tests.support.feeds import COUNTER, FRIGATE, ONLINE, counter, frigate
+from tests.support.site import OfflineUnit, traffic
+from tests.support.units import status
 
 LOOPS = '[[source]]\ntopic = "site/{loop}"\ndetector = "{loop}"\ntime = "t"\ncount = "n"\nperiod = 300\n'
 
@@ -40,6 +43,39 @@ def test_a_valid_config_is_summed_up_without_secrets_or_traces(tmp_path):
 def test_a_fault_in_the_config_or_its_files_is_status_2(tmp_path, keys, words):
     unit = Daemon(tmp_path, "mqtt://127.0.0.1:1", **keys)
     assert words in invoke("check", "--config", unit.config, status=2).stderr
+
+
+PLAN = """
+group = [{ name = "north", members = ["d0", "d1"] }, { name = "south", members = ["d9"] }]
+route = [{ name = "inbound", members = ["d0", "d1"] }]
+alert = [
+    { name = "busy", detector = "north", quantity = "count", above = 90 },
+    { name = "typo", detector = "nrth", quantity = "count", below = 1 },
+]
+event = [{ name = "fair", start = 2026-03-14, end = 2026-03-14, detectors = ["north", "d7"] }]
+"""
+
+
+def test_the_plan_is_summed_up_and_held_against_the_units_detectors(tmp_path):
+    unit = Daemon(tmp_path, "mqtt://127.0.0.1:1", max_database_mb=50)
+    plain = size_of(load_config(unit.config), 16)
+    unit.config.write_text(PLAN + unit.config.read_text())
+    planned = size_of(load_config(unit.config), 16)
+    assert plain.memory_mb < planned.memory_mb < 1.1 * plain.memory_mb
+    assert planned.forecast_days < plain.forecast_days
+    shown = invoke("check", "--config", unit.config).stdout
+    for words in "north: d0, d1", "inbound: d0", "busy: north above 90 vehicles", "and 3 groups or routes":
+        assert words in shown
+    assert "is not forecast" not in shown
+
+    OfflineUnit(unit.state).play(traffic(2, ["d0", "d1"]))
+    (unit.state / "status.json").write_text(json.dumps(status("cab-1", size=2)[1]))
+    assert invoke("check", "--config", unit.config).stdout.splitlines()[-4:] == [
+        "Warning: [[event]] names d7, which this unit does not have.",
+        "Warning: group south is not forecast: there is no reading of d9.",
+        "Warning: route inbound is not forecast: there is no travel time of d0, d1.",
+        "Warning: alert typo has no count of nrth to watch.",
+    ]
 
 
 def test_listening_without_a_broker_fails(tmp_path):

@@ -1,11 +1,14 @@
 import json
 
+import pytest
+
 from edgecast.engine.records import Moment
 from edgecast.monitor import fleet as fleet_module
 from edgecast.monitor.fleet import FleetState
-from edgecast.monitor.pages import fleet_table, unit_page
+from edgecast.monitor.pages import fleet_alerts, fleet_table, unit_page
 from edgecast.mqtt.wire import Message
 from edgecast.text.table import clipped
+from tests.monitor.messages import alert
 from tests.support.daemon import T0
 from tests.support.units import NOW, forecast, status, will
 
@@ -44,6 +47,30 @@ def test_a_row():
     _, first, second = (" ".join(line.text.split()) for line in fleet_table(fleet.views(later(130))))
     assert first == "a warning online 2 min 1/4 27% 86 stuck: d0"
     assert second == "b ok online 2 min 0/4 27% 90 s"
+
+
+@pytest.mark.parametrize(
+    ("values", "total"),
+    [
+        ({"d0": 7, "d1": 20, "d2": 30}, "50"),
+        ({"d1": 20, "d2": 30, "north": 50}, "50"),
+        ({"road": 60, "road-1": 20, "road-2": 30, "road-east": 1}, "61"),
+        ({"d0": 7, "d0-1": 20, "d0-2": 30}, "50"),
+        ({"loop": 20, "loop-2": 30}, "50"),
+    ],
+)
+def test_each_vehicle_counts_once(values, total):
+    forecasts = [forecast("a", n, value=v, kind="group" if n == "north" else None) for n, v in values.items()]
+    views = receive(status("a", faults=["out_of_service"]), *forecasts).views(later(0))
+    assert fleet_table(views)[1].text.split()[-1] == total
+
+
+def test_a_route_is_marked_and_is_no_part_of_the_mean():
+    link = forecast("a", "d0", value=90, quantity="travel_time")
+    route = forecast("a", "inbound", value=400, quantity="travel_time", kind="route")
+    views = receive(status("a"), link, route).views(later(0))
+    assert fleet_table(views)[1].text.endswith(" 90 s")
+    assert ["inbound", "route"] in [line.text.split()[:2] for line in unit_page(views[0], 80)]
 
 
 def test_data_age_follows_forecasts_between_statuses():
@@ -119,7 +146,7 @@ def troubled_unit():
     keys = {"faults": ["stuck"], "size": 1, "problems": {"disk": "x"}, "rejected": {"invalid": 900}}
     keys |= {"delay": 12, "detectors": status("a", faults=["stuck"], size=1)[1]["detectors"]}
     keys["detectors"]["d0"]["lag"] = 400
-    return [status("a", clock=clock, last_rejection="x", **keys)[1], forecast("a", "d0")[1]]
+    return [status("a", clock=clock, last_rejection="x", **keys)[1], forecast("a", "d0")[1], alert("a")[1]]
 
 
 def test_no_odd_value_anywhere_breaks_the_view_or_reaches_the_terminal():
@@ -130,9 +157,9 @@ def test_no_odd_value_anywhere_breaks_the_view_or_reaches_the_terminal():
             for key in way:
                 target = target[key]
             target[last] = odd
-            topics = "edgecast/\x1b[1m/status", "edgecast/\x1b[1m/forecast/d0/count"
+            topics = [f"edgecast/\x1b[1m/{rest}" for rest in ("status", "forecast/d0/count", "alert/slow")]
             views = receive(*zip(topics, bodies, strict=True)).views(later(0))
-            lines = fleet_table(views) + unit_page(views[0], 80)
+            lines = fleet_table(views) + fleet_alerts(views) + unit_page(views[0], 80)
             assert all(clipped(line.text, 80).isprintable() for line in lines)
             assert views[0].as_json().isprintable()
 

@@ -14,7 +14,7 @@ from edgecast.monitor.findings import FAULTS, PROBLEMS
 from edgecast.monitor.local import read_unit
 from edgecast.monitor.pages import unit_page
 from edgecast.store import folder, reader
-from tests.support.command import ROOT, edgecast
+from tests.support.command import ROOT, edgecast, invoke
 from tests.support.daemon import SITE, T0, Daemon, stamp
 from tests.support.site import OfflineUnit, traffic
 from tests.support.units import NOW, status
@@ -59,6 +59,18 @@ def test_it_follows_a_real_daemon(daemon, client, broker):
     assert stopped["findings"][0]["text"] == "the daemon was stopped"
     assert stopped["forecasts"] == well["forecasts"]
     assert before == {path: path.stat().st_mtime_ns for path in daemon.state.iterdir()}
+
+
+def test_a_real_daemons_group_and_alert(tmp_path, broker, client):
+    plan = '[[group]]\nname = "both"\nmembers = ["a", "b"]\n'
+    plan += '[[alert]]\nname = "busy"\ndetector = "both"\nquantity = "count"\nabove = 5\n'
+    with Daemon(tmp_path, broker.url, extra=plan) as daemon:
+        client.publish_all(traffic(6))
+        daemon.wait_status(lambda s: s.get("origin") == stamp(T0 + 1500) and s.get("alerts"))
+        shown = invoke("status", "--config", daemon.config, "--all").stdout
+    assert shown.startswith("OK: cab-1 is online; all is well; alerts: 1 active")
+    assert re.search(r"^both +group ", shown, re.MULTILINE)
+    assert " * out of date: busy was active" in invoke("status", "--config", daemon.config, status=1).stdout
 
 
 def test_what_was_stashed_since_the_status_counts_as_data(tmp_path):

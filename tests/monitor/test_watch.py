@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from tests.monitor.messages import alert
 from tests.support.broker import Broker, Client, program, wait_for
 from tests.support.command import EDGECAST, edgecast
 from tests.support.units import forecast, status, will
@@ -77,6 +78,9 @@ def test_into_a_file_it_prints_a_table_and_then_changes_and_outlives_the_broker(
             with Client(broker.start()) as client:
                 client.publish(*will("cab-000"), retain=True)
             wait_for(lambda: "cab-000  critical  lost" in out.read_text(), "the change")
+            with Client(broker) as client:
+                client.publish(*alert("cab-001"), retain=True)
+            wait_for(lambda: "cab-001  alert  slow is expected" in out.read_text(), "the alert")
             process.send_signal(signal.SIGINT)
             assert process.wait(60) == 0
         finally:
@@ -84,15 +88,23 @@ def test_into_a_file_it_prints_a_table_and_then_changes_and_outlives_the_broker(
             process.wait()
     text = out.read_text()
     assert text.replace("\n", "").isprintable()
-    assert [text.count(f"cab-00{n}") for n in range(3)] == [2, 1, 1]
+    assert [text.count(f"cab-00{n}") for n in range(3)] == [2, 2, 1]
 
 
 def test_once_gives_an_exit_status_for_the_chosen_sites(broker):
     publish_fleet(broker, 3)
+    with Client(broker) as client:
+        client.publish_all([alert("cab-000", state="active"), alert("cab-002")], retain=True)
     lines = edgecast("watch", "--url", broker.url, "--once", "--json", status=1).stdout.splitlines()
     assert [json.loads(line)["level"] for line in lines] == ["critical", "warning", "ok"]
+    assert [(len(one["alerts"]), one["alerts_current"]) for one in map(json.loads, lines)] == [
+        (1, False),
+        (0, True),
+        (1, True),
+    ]
     page = edgecast("watch", "--url", broker.url, "--site", "*000", "--detail").stdout
-    assert page.startswith("1 unit: 1 ok")
+    assert page.startswith("1 unit: 1 ok; alerts: 1 active")
+    assert " * slow is active since" in page
     assert "1000.0 (800-1200)" in page
 
 
