@@ -31,6 +31,7 @@ def command(url: str | None, days: int, pause: float) -> None:
     """
     from edgecast.formats.endpoint import Endpoint
     from edgecast.lab.demo.play import run_demo
+    from edgecast.monitor.alerts import alert_text
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, _leave)
@@ -44,7 +45,7 @@ def command(url: str | None, days: int, pause: float) -> None:
         except ValueError as error:
             raise click.BadParameter(str(error), param_hint="--url") from None
         click.echo(f"Broker: {address}")
-        run_demo(url, days, pause, click.echo)
+        run_demo(url, days, pause, click.echo, alert_text)
 
 
 def _leave(number: int, frame: object) -> None:

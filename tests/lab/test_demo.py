@@ -21,6 +21,9 @@ def test_it_shows_real_counts_beside_forecasts_and_scores_the_daemons_own(tmp_pa
     for time, value, low, high, count in lines:
         assert f"2024-04-19T{time}:00,{detector},{count}\n" in sample
         assert int(low) - 0.5 <= float(value) <= int(high) + 0.5
+    states = re.findall(r"\* busy is (\w+) since", shown)
+    assert states[:3] == ["expected", "active", "clear"]
+    assert re.search(r"^junction +1 \(15 min\)", shown, re.MULTILINE)
     assert re.search(r"^all +1 \(15 min\)", shown, re.MULTILINE)
     assert re.search(r"reproduced ([1-9][\d,]+) of its \1 forecasts", shown)
     assert not list(tmp_path.iterdir())

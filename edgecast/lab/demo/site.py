@@ -5,15 +5,17 @@ import secrets
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
+from edgecast.engine.plan import UNUSUAL, Alert, Group
 from edgecast.engine.records import Reading
 from edgecast.errors import EdgecastError
+from edgecast.formats.alert_message import AlertMessage
 from edgecast.formats.endpoint import Endpoint
 from edgecast.formats.payloads import ForecastMessage, ReadingMessage, as_time
 from edgecast.formats.status import Status
@@ -26,20 +28,23 @@ TIMEOUT = 30
 class DemoSite:
     """On leaving, the daemon is stopped, and its retained messages and session are taken off the broker."""
 
-    def __init__(self, url: str, folder: Path, interval: int, detectors: Iterable[str]) -> None:
+    def __init__(self, url: str, folder: Path, interval: int, group: Group, alert: Alert) -> None:
         self.topics = Topics(f"demo-{secrets.token_hex(3)}")
         self.database = folder / "state" / "edgecast.db"
         self.latest: dict[str, ForecastMessage] = {}
+        self.group, self.alert = group, alert
+        self._alerts: list[AlertMessage] = []
         self._broker = Endpoint(url, protocol="3.1.1")  # amqtt leaves an offer of MQTT 5 unanswered
         self._folder, self._interval = folder, interval
-        self._detectors = list(detectors)
+        self._series = [*group.members, group.name]
         self._daemon_id = f"edgecast-{self.topics.site}"
         self._poller = Poller()
         self._daemon: subprocess.Popen[bytes] | None = None
         self._online = False
 
     def __enter__(self) -> Self:
-        self._connect(Session(f"{self._daemon_id}-p", [self.topics.status, self.topics.forecasts]))
+        filters = [self.topics.status, self.topics.forecasts, self.topics.alerts]
+        self._connect(Session(f"{self._daemon_id}-p", filters))
         return self
 
     def start(self) -> None:
@@ -47,7 +52,10 @@ class DemoSite:
         config.write_text(
             f'site = "{self.topics.site}"\ntimezone = "UTC"\nstate_dir = "state"\nclock = "data"\n'
             f'interval = {self._interval}\n[broker]\nprotocol = "{self._broker.protocol}"\n'
-            f'url = {json.dumps(self._broker.url, ensure_ascii=False)}\nclient_id = "{self._daemon_id}"\n',
+            f'url = {json.dumps(self._broker.url, ensure_ascii=False)}\nclient_id = "{self._daemon_id}"\n'
+            f'[[group]]\nname = "{self.group.name}"\nmembers = {json.dumps(self.group.members)}\n'
+            f'[[alert]]\nname = "{self.alert.name}"\ndetector = "{self.group.name}"\nquantity = "count"\n'
+            f"above = {self.alert.threshold.value}\n",
             encoding="utf-8",
         )
         with (self._folder / "log").open("wb") as log:
@@ -62,9 +70,15 @@ class DemoSite:
             self._publish(self.topics.reading(reading.detector), msgspec.json.encode(message))
         origin = as_time(readings[-1].start)
         self._wait(
-            lambda: sum(message.origin >= origin for message in self.latest.values()) == len(self._detectors),
+            lambda: sum(message.origin >= origin for message in self.latest.values()) == len(self._series),
             "publish its forecasts",
         )
+
+    def take_alerts(self) -> list[AlertMessage]:
+        """Those that have come since the last call."""
+        self._receive(0)
+        taken, self._alerts = self._alerts, []
+        return taken
 
     def _connect(self, session: Session) -> None:
         self._link = Link(self._broker, session, self._poller)
@@ -76,14 +90,16 @@ class DemoSite:
             self._receive()
         self._link.publish(topic, payload, retain)
 
-    def _receive(self) -> None:
-        self._poller.wait([self._link], 0.2)
+    def _receive(self, timeout: float = 0.2) -> None:
+        self._poller.wait([self._link], timeout)
         for event in self._link.poll(time.monotonic()):
             if isinstance(event, Down):
                 address = self._broker.address
                 raise EdgecastError(f"no broker answers at {address}, or it refuses: {event.reason}")
             if isinstance(event, Message) and event.topic == self.topics.status:
                 self._online = msgspec.json.decode(event.payload, type=Status).state == "online"
+            elif isinstance(event, Message) and event.topic.startswith(self.topics.alert("")):
+                self._alerts.append(msgspec.json.decode(event.payload, type=AlertMessage))
             elif isinstance(event, Message):
                 forecast = msgspec.json.decode(event.payload, type=ForecastMessage)
                 self.latest[forecast.detector] = forecast
@@ -107,6 +123,9 @@ class DemoSite:
             self._daemon.wait()
         with suppress(EdgecastError):  # a broker that has gone cannot be tidied
             self._connect(Session(self._daemon_id))  # a clean session, which ends the daemon's
-            for topic in (self.topics.status, *(self.topics.forecast(d, "count") for d in self._detectors)):
+            topics = [self.topics.status, self.topics.alert(self.alert.name)]
+            for name in self._series:
+                topics += [self.topics.forecast(name, "count"), self.topics.alert(f"{UNUSUAL}/{name}")]
+            for topic in topics:
                 self._publish(topic, b"", retain=True)
             self._link.close(linger=TIMEOUT / 6)
