@@ -59,6 +59,8 @@ class Config(SitePlan, frozen=True):
     max_database_mb: Annotated[float, Meta(ge=1, le=1e6)] = 500
     max_backlog_mb: Annotated[float, Meta(ge=0.01, le=1e6)] = 50
     backlog_rate: Annotated[float, Meta(ge=0.1, le=10_000)] = 100
+    batch: bool = False
+    corrections: bool = True
     broker: Endpoint = msgspec.field(default_factory=Endpoint)
     centre: Endpoint | None = None
     source: tuple[Source, ...] = ()

@@ -13,6 +13,7 @@ import msgspec
 from edgecast.cli import COMMANDS, cli
 from edgecast.engine.records import QUANTITIES
 from edgecast.formats.alert_message import AlertMessage
+from edgecast.formats.corrections import CorrectionsMessage
 from edgecast.formats.payloads import ForecastMessage, ReadingMessage
 from edgecast.formats.status import Status
 
@@ -35,6 +36,7 @@ def schemas() -> dict[str, str]:
         "reading": (ReadingMessage, {"anyOf": [one_of(name) for name in QUANTITIES]}),  # no type can say this
         "forecast": (ForecastMessage, {}),
         "alert": (AlertMessage, {}),
+        "corrections": (CorrectionsMessage, {}),
         "status": (Status, {}),
     }
     texts = {}

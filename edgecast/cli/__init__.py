@@ -18,6 +18,7 @@ COMMANDS = {
     "check": "Validate a config; with --listen, explain what arrives.",
     "status": "Show how this unit is doing.",
     "watch": "Show every unit on a broker, live.",
+    "centre": "Keep a copy of every unit's log, and serve the fleet's page.",
     "report": "Write this unit's HTML report.",
     "import": "Take exports or a backup into this unit.",
     "backup": "Copy this unit's database to one file.",
@@ -26,6 +27,7 @@ COMMANDS = {
 }
 EXTRA_OF_MODULE = {
     "amqtt": "demo",
+    **dict.fromkeys(["flask", "prometheus_client", "waitress", "werkzeug"], "centre"),
     **dict.fromkeys(["dask", "distributed"], "cluster"),
     **dict.fromkeys(["jinja2", "markupsafe", "matplotlib"], "lab"),
     **dict.fromkeys(["joblib", "lightgbm", "scipy", "sklearn", "statsmodels"], "lab"),

@@ -1,11 +1,12 @@
 """`edgecast run`."""
 
 import gc
-import signal
 import sys
 from pathlib import Path
 
 import click
+
+from edgecast.systemd import caught_signals, log_to_stderr
 
 
 @click.command()
@@ -23,15 +24,12 @@ def command(path: Path) -> None:
     SIGTERM or Ctrl-C stops it cleanly. SIGHUP reloads the site plan and the model file.
     """
     # Before the slow imports, so that an early signal is neither fatal nor missed.
-    signals: set[int] = set()
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda received, _: signals.add(received))
+    signals = caught_signals()
 
     # sqlite-utils imports pandas wherever it is installed, which would double the daemon's memory.
     sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
 
     from edgecast.daemon.service import Service
-    from edgecast.daemon.systemd import log_to_stderr
 
     # Going through the modules' objects again would hold up a forecast now and then.
     gc.collect()

@@ -13,7 +13,6 @@ from edgecast.config import load_config
 from edgecast.daemon.control.editor import Editor
 from edgecast.daemon.control.server import ControlServer
 from edgecast.daemon.schedule import READINGS_QUIET
-from edgecast.daemon.systemd import SystemdNotifier
 from edgecast.daemon.unit import Unit
 from edgecast.daemon.uplink.publisher import ForecastPublisher
 from edgecast.daemon.uplink.queue import QueuePublisher
@@ -28,6 +27,7 @@ from edgecast.mqtt.link import Down, Link, Message, Poller, PubAck, Session, Up
 from edgecast.problems import Problems, log
 from edgecast.sources import subscriptions_of
 from edgecast.store import folder
+from edgecast.systemd import SystemdNotifier
 
 LONGEST_SLEEP = 2
 STOP_TIMEOUT = 3
@@ -50,7 +50,7 @@ class Service:
         folder.lock(config.state_path)
         self._config_path, self._config, self._signals = config_path, config, signals
         self._problems, self._poller, self._notifier = Problems(), Poller(), SystemdNotifier()
-        self._unit = Unit(config, self._problems, clocks(), self._notifier.still_starting)
+        self._unit = unit = Unit(config, self._problems, clocks(), self._notifier.still_starting)
         now = clocks()
         self._had_session = "filters" in self._unit.store.state()
         self._links = self._make_links()
@@ -59,7 +59,13 @@ class Service:
         self._publisher = ForecastPublisher(
             config, self._unit.settings, self._unit.outbox, self._uplink, self._problems
         )
-        self._queues = [QueuePublisher(self._unit.alert_queue, self._uplink, self._problems)]
+        self._queues = [
+            QueuePublisher(unit.alert_queue, self._uplink, self._problems),
+            # Corrections follow the forecasts that they correct.
+            QueuePublisher(
+                unit.corrections.queue, self._uplink, self._problems, lambda: unit.outbox.messages > 0
+            ),
+        ]
         self._reporter = StatusReporter(self._unit, self._publisher, self._links, self._notifier, now)
         self._control = ControlServer(config.state_path, Editor(self._unit))
         self._started = self._last_message_at = now.steady

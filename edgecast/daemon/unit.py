@@ -9,6 +9,7 @@ import msgspec
 from edgecast.config import Config
 from edgecast.daemon.aliases import Aliases
 from edgecast.daemon.schedule import READINGS_QUIET, STASH_WAIT, CommitSchedule
+from edgecast.daemon.uplink.corrections import Corrections
 from edgecast.daemon.uplink.outbox import Outbox
 from edgecast.daemon.uplink.queue import MessageQueue, QueueKind
 from edgecast.engine.cursor import saved_moment
@@ -61,7 +62,8 @@ class Unit:
         self._new_rounds = self._restated = False
         used_before = (config.state_path / SNAPSHOT_FILE).exists()
         self.store = Store(config.state_path, self.settings, problems, used_before, progress)
-        self.outbox = Outbox(config, self.store, problems)
+        self.corrections = Corrections(config, self.store, problems)
+        self.outbox = Outbox(config, self.store, problems, self.corrections.add_origin)
         self.alert_queue = MessageQueue(ALERTS, self.store, problems, MAX_ALERT_BYTES)
         self.model = self._load_model(config.model_path, "the shipped one is used") or load_model()
         cursor = self._saved_cursor()
@@ -104,6 +106,7 @@ class Unit:
         """Move what the engine has made to the store, and set when it is to be committed."""
         output = self.engine.drain()
         self.store.add(output)
+        self.corrections.take(output, self.engine)
         for notice in output.notices:
             self.problems.report(*notice, DAY)
         for round_ in output.rounds:
@@ -229,6 +232,7 @@ class Unit:
 
     def _collect_all(self, now: Moment) -> None:
         self.collect(now)
+        self.corrections.flush()
         self.store.put_state({"cursor": zlib.compress(self.engine.cursor(now), 2)})
         self.store.put_state(self.sources.changes(), "feed_state")
 

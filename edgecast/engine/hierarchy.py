@@ -25,6 +25,12 @@ def group_series(groups: Iterable[Group], series: Iterable[Series]) -> list[Seri
     return found
 
 
+def are_detectors(series: Sequence[Series], groups: Iterable[Group]) -> Bools:
+    """Series learn only from these, so that a group changes no forecast of its members."""
+    names = {group.name for group in groups}
+    return np.array([one.detector not in names for one in series], bool)
+
+
 class Level(NamedTuple):
     """Series whose members are all in earlier levels. The first axis of `own` is `members`."""
 

@@ -154,6 +154,7 @@ class Output(NamedTuple):
     journal: Mapping[int, bytes] = {}
     notices: Sequence[Notice] = ()
     alerts: Sequence[AlertReport] = ()
+    closed: Sequence[Bin] = ()  # of the intervals that have closed, as they were then; `bins` has any change
 
 
 class Score(msgspec.Struct, frozen=True):

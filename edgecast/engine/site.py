@@ -63,6 +63,7 @@ class Engine:
         self._model, self._models = model, SeriesModels(settings, model, on_due)
         self._journal: dict[int, bytes] = {}
         self._notices: list[Notice] = []
+        self._closed: list[Bin] = []
         self._rounds: list[Round] = []
         self._reports: list[AlertReport] = []
         self._observation: Observation | None = None  # of the closed interval
@@ -99,8 +100,10 @@ class Engine:
     def drain(self) -> Output:
         """What is to be logged and published since the last call. The rarer the calls, the less work."""
         self._take_rounds()
-        output = Output(self._log.drain(), self._rounds, self._journal, self._notices.copy(), self._reports)
-        self._rounds, self._journal, self._reports = [], {}, []
+        output = Output(
+            self._log.drain(), self._rounds, self._journal, self._notices.copy(), self._reports, self._closed
+        )
+        self._rounds, self._journal, self._reports, self._closed = [], {}, [], []
         self._notices.clear()
         return output
 
@@ -147,6 +150,10 @@ class Engine:
     @property
     def clock_trusted(self) -> bool:
         return self._state.timeline.clock_trusted(self.settings.interval)
+
+    def is_open(self, bin_: Bin) -> bool:
+        interval = self._state.open.get(bin_.start)
+        return interval is not None and bin_.detector in interval.bins
 
     def health(self) -> dict[str, DetectorHealth]:
         state = self._state
@@ -353,6 +360,7 @@ class Engine:
         self._jumps.restore(interval.start, now)
         self._learn_late(interval.start)
         self._revise(everyone=True)
+        self._closed += interval.bins.values()
         if not self._state.was_forecast_in_silence(interval.start):
             self._note_delay(interval.start, now)
 

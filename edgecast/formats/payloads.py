@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import zlib
 from datetime import UTC, datetime
 from itertools import accumulate
 from typing import Annotated, Any, Literal, TypeVar
@@ -68,6 +69,8 @@ class ForecastMessage(msgspec.Struct, omit_defaults=True):
 
 _ANY: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
 _READING = msgspec.json.Decoder(ReadingMessage)
+_BATCH = msgspec.json.Decoder(list[msgspec.Raw])
+_GZIP = 31  # as zlib names that format
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
@@ -94,6 +97,25 @@ def decode(payload: bytes, decoder: msgspec.json.Decoder[T]) -> T:
         raise Rejected("invalid", str(error)) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise Rejected("not_json", f"the payload is not JSON ({error})") from None
+
+
+def compressed(payload: bytes) -> bytes:
+    return zlib.compress(payload, wbits=_GZIP)
+
+
+def decompressed(payload: bytes) -> bytes:
+    """JSON as it is, or out of gzip. One byte past the limit is enough for `decode` to refuse it."""
+    if not payload.startswith(b"\x1f\x8b"):
+        return payload
+    try:
+        return zlib.decompressobj(_GZIP).decompress(payload, MAX_PAYLOAD_BYTES + 1)
+    except zlib.error as error:
+        raise Rejected("not_json", f"the payload is damaged gzip ({error})") from None
+
+
+def split_batch(payload: bytes) -> list[bytes]:
+    """The payloads of its forecasts."""
+    return list(map(bytes, decode(decompressed(payload), _BATCH)))
 
 
 def decode_reading(detector: str, payload: bytes) -> Reading:

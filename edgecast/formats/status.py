@@ -57,6 +57,20 @@ class Connection(msgspec.Struct):
     protocol: str | None
 
 
+class RefusedPlan(msgspec.Struct):
+    name: str
+    reason: str
+
+
+class Plan(msgspec.Struct, omit_defaults=True):
+    """The site plan in use."""
+
+    name: Annotated[str, Meta(description="from its content, so equal plans have one name")]
+    source: Annotated[str, Meta(description="config or pushed")]
+    accepts: Annotated[bool, Meta(description="whether the unit takes pushed plans")]
+    refused: Annotated[RefusedPlan, Meta(description="the latest push, if it was not taken")] | None = None
+
+
 class Status(msgspec.Struct, omit_defaults=True):
     """How a unit is doing. The last will (`lost`) has only the first three keys."""
 
@@ -82,6 +96,7 @@ class Status(msgspec.Struct, omit_defaults=True):
     backlog: Backlog | None = None
     disk: Disk | None = None
     links: Annotated[dict[str, Connection], Meta(description="broker and centre")] | None = None
+    plan: Plan | None = None
     groups: Annotated[dict[str, str], Meta(description="group or route, by name")] | None = None
     alerts: Annotated[list[AlertMessage], Meta(description="only in the state folder's copy")] | None = None
 

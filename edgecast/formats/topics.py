@@ -1,7 +1,8 @@
 """The topics of a site, built and taken apart in one place."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from edgecast.errors import Rejected
@@ -41,6 +42,11 @@ def is_one_level(name: str) -> bool:
     return "/" not in name and "+" not in name and "#" not in name
 
 
+def matches(site: str, patterns: Sequence[str]) -> bool:
+    """Without a pattern, every site does."""
+    return not patterns or any(site == one or fnmatchcase(site, one) for one in patterns)
+
+
 def _level(name: str) -> str:
     return name if is_one_level(name) else name.translate(_ESCAPES)
 
@@ -53,9 +59,11 @@ class Topics:
         self._base = base = f"{ROOT}/{site}"
         self._inbound, self._outbound = (
             f"{base}/readings/",
-            tuple(f"{base}/{kind}/" for kind in ("forecast", "backlog", "alert")),
+            tuple(f"{base}/{kind}/" for kind in ("forecast", "backlog", "alert", "batch")),
         )
         self.status = f"{base}/status"
+        self.corrections = f"{base}/corrections"
+        self.backlog, self.batches = f"{base}/backlog/#", f"{base}/batch/+"
         self.alerts = f"{base}/alert/#"
         self.forecasts = f"{base}/forecast/#"
         # This takes deeper topics too, so that they are rejected aloud and not just missed.
@@ -67,12 +75,15 @@ class Topics:
     def forecast(self, detector: str, quantity: str, kind: ForecastTopic = "forecast") -> str:
         return f"{self._base}/{kind}/{_level(detector)}/{quantity}"
 
+    def batch(self, kind: ForecastTopic = "forecast") -> str:
+        return f"{self._base}/batch/{kind}"
+
     def alert(self, name: str) -> str:
         """Only a built-in one has two levels, of which the second is a detector."""
         return "/".join([self._base, "alert", *map(_level, name.split("/", 1))])
 
     def is_outgoing(self, topic: str) -> bool:
-        return topic == self.status or topic.startswith(self._outbound)
+        return topic in (self.status, self.corrections) or topic.startswith(self._outbound)
 
     def detector_of(self, topic: str) -> str:
         """The detector that a readings topic names."""

@@ -38,6 +38,10 @@ PROBLEMS: dict[str, tuple[Level, str]] = {
         "warning",
         "Add that line at the centre, then reload its broker. Forecasts go on meanwhile.",
     ),
+    "corrections_refused": (
+        "warning",
+        "Add that line at the centre. Without `edgecast centre`, set `corrections = false`.",
+    ),
     "plan_unmet": ("warning", "Correct the name in the site plan, or connect that detector."),
     "disk": ("critical", f"{_FREE_SPACE} A restart before that loses what is in memory."),
     "disk_space": ("warning", "Free space on the card: `du -xh / | sort -h | tail` shows what fills it."),

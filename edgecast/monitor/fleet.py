@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from typing import Any, TypeVar
 
 import msgspec
@@ -10,9 +9,9 @@ import msgspec
 from edgecast.engine.records import ACTIVE, EXPECTED, Moment
 from edgecast.errors import Rejected
 from edgecast.formats.alert_message import AlertMessage
-from edgecast.formats.payloads import ForecastMessage, decode
+from edgecast.formats.payloads import ForecastMessage, decode, split_batch
 from edgecast.formats.status import Status
-from edgecast.formats.topics import Topics
+from edgecast.formats.topics import Topics, matches
 from edgecast.monitor.alerts import are_current
 from edgecast.monitor.findings import RANK, Finding, clock_error, faulty_detectors, findings_of, level_of
 from edgecast.monitor.terminal import natural_key
@@ -20,7 +19,7 @@ from edgecast.monitor.view import LatestForecast, UnitView
 from edgecast.mqtt.wire import Message
 
 # Statuses first: a broker with a short queue drops the last of the retained messages.
-FILTERS = [Topics("+").status, Topics("+").alerts, Topics("+").forecasts]
+FILTERS = [Topics("+").status, Topics("+").alerts, Topics("+").forecasts, Topics("+").batch()]
 MAX_UNITS = 10_000
 MAX_SERIES = 200_000  # and alerts
 _LARGEST_MESSAGE = 8192  # bytes; the longest ids with the most horizons take under half of it
@@ -30,6 +29,14 @@ _FORECAST = msgspec.json.Decoder(ForecastMessage)
 _ALERT = msgspec.json.Decoder(AlertMessage)
 _NO_STATUS = Finding("warning", "no_status", "messages, but no status", "Check the broker's ACL.")
 _T = TypeVar("_T")
+
+
+class _Series(msgspec.Struct):
+    detector: str
+    quantity: str
+
+
+_SERIES = msgspec.json.Decoder(_Series)
 
 
 @dataclass
@@ -53,7 +60,7 @@ class FleetState:
     def receive(self, message: Message, now: Moment) -> None:
         """The site is the topic's, which the broker's ACL vouches for, and never the payload's."""
         _, site, rest = [*message.topic.split("/", 2), "", ""][:3]
-        if self._patterns and not any(site == one or fnmatchcase(site, one) for one in self._patterns):
+        if not matches(site, self._patterns):
             return
         if site not in self._units and len(self._units) >= MAX_UNITS:
             self.skipped += 1
@@ -63,6 +70,8 @@ class FleetState:
             self._take_status(unit, message, now)
         elif rest.partition("/")[0] == "alert":
             self._take_alert(unit, site, message)
+        elif rest == "batch/forecast":
+            self._take_batch(unit, site, message, now)
         else:
             self._take_forecast(unit, message, now)
         if not (unit.status or unit.unreadable or unit.forecasts or unit.alerts):
@@ -71,6 +80,9 @@ class FleetState:
     def views(self, now: Moment) -> list[UnitView]:
         """Worst first."""
         return sorted((_view(site, unit, now) for site, unit in self._units.items()), key=_urgency)
+
+    def view(self, site: str, now: Moment) -> UnitView | None:
+        return _view(site, self._units[site], now) if site in self._units else None
 
     def _take_status(self, unit: _WatchedUnit, message: Message, now: Moment) -> None:
         unit.unreadable = None
@@ -123,9 +135,21 @@ class FleetState:
         if new := self._admit(unit.alerts, message, _ALERT, lambda one: [c.horizon for c in one.chances]):
             unit.alerts[message.topic] = msgspec.structs.replace(new, site=site)
 
+    def _take_batch(self, unit: _WatchedUnit, site: str, message: Message, now: Moment) -> None:
+        try:
+            for payload in split_batch(message.payload) if message.payload else ():
+                topic = Topics(site).forecast(*msgspec.structs.astuple(decode(payload, _SERIES)))
+                self._take_forecast(unit, Message(topic, payload, message.retained), now)
+        except Rejected:
+            self.skipped += 1
+        for topic in () if message.payload else [*unit.forecasts]:
+            self._take_forecast(unit, message._replace(topic=topic), now)
+
     def _take_forecast(self, unit: _WatchedUnit, message: Message, now: Moment) -> None:
         if not (new := self._admit(unit.forecasts, message, _FORECAST, _numbers_in_forecast)):
             return
+        if message.retained and (held := unit.forecasts.get(message.topic)) and held.origin > new.origin:
+            return  # from before the unit changed between batches and single messages
         unit.forecasts[message.topic] = LatestForecast(
             new.detector, new.quantity, new.origin, new.observed, new.quality, new.forecasts, new.kind
         )

@@ -44,8 +44,10 @@ def size_of(config: Config, detectors: int) -> Size:
     readings += len(settings.alerts) * _ALERT_BYTES
     forecasts = series * settings.slots * len(settings.horizons) * _FORECAST_BYTES
     forecasts += len(settings.alerts) * settings.slots * len(settings.horizons) * _CHANCE_BYTES
-    reading_days = min(size_limit(config) / readings, config.retention_days)
-    forecast_days = min((size_limit(config) - readings * reading_days) / forecasts, reading_days)
+    reading_days = min(size_limit(config.max_database_mb) / readings, config.retention_days)
+    forecast_days = min(
+        (size_limit(config.max_database_mb) - readings * reading_days) / forecasts, reading_days
+    )
     memory_mb = _EMPTY_DAEMON_MB + series * series_mb * _MODEL_COPIES
     return Size(detectors, memory_mb, reading_days, max(forecast_days, 0), len(groups))
 

@@ -30,14 +30,15 @@ def is_damage(error: Exception) -> bool:
     )
 
 
-def open_database(path: Path) -> Database:
+def open_database(path: Path, single_file: bool = False) -> Database:
+    """A `single_file` has no write-ahead log, which suits one that is open only for moments."""
     connection = sqlite3.connect(path, timeout=0.5, isolation_level=None)
     connection.text_factory = bytes.decode  # so that damaged text raises UnicodeDecodeError
     try:
         db = Database(connection, execute_plugins=False)
         for pragma in (
             f"page_size = {PAGE_SIZE}",
-            "journal_mode = WAL",
+            f"journal_mode = {'TRUNCATE' if single_file else 'WAL'}",
             "synchronous = FULL",
             "journal_size_limit = 2097152",
             "cache_size = -128",
@@ -65,7 +66,7 @@ def set_aside(path: Path) -> Path:
     """Rename a closed database, with its write-ahead log, and return the new name."""
     names = (path.with_name(f"{path.name}.damaged-{number}") for number in count(1))
     target = next(name for name in names if not name.exists())
-    for suffix in ("-wal", "-shm", ""):
+    for suffix in ("-wal", "-shm", "-journal", ""):
         with suppress(FileNotFoundError):
             Path(f"{path}{suffix}").rename(f"{target}{suffix}")
     return target

@@ -3,11 +3,13 @@
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Literal, TypeVar
 
 from edgecast.engine.intake.binning import bin_of_readings, end_of, parts_of, reading_of, renamed, values_of
 from edgecast.engine.records import NO_VALUES, OK, Bin
 from edgecast.engine.settings import MAX_INTERVAL
+from edgecast.formats.corrections import Deletion
 from edgecast.store import rows
 from edgecast.store.rows import AlertRow, ChanceRow, ForecastRow, MarkedBin, NameIds
 from edgecast.store.schema import TIME_COLUMNS
@@ -24,7 +26,10 @@ RowEdit = Callable[[sqlite3.Connection, Span], Counter[str]]
 
 
 def add_bins(
-    connection: sqlite3.Connection, bins: Sequence[MarkedBin], correct: bool = True
+    connection: sqlite3.Connection,
+    bins: Sequence[MarkedBin],
+    correct: bool = True,
+    on_put: Callable[[MarkedBin], None] = lambda marked: None,
 ) -> list[Outcome]:
     """Fill in what the log lacks. With `correct`, values that were themselves imported give way."""
     names, outcomes = NameIds(connection), []
@@ -37,7 +42,8 @@ def add_bins(
         overlapping = [old for old in near if old.bin.start < end and _end(old.bin) > start]
         outcome, result = _combined(overlapping, new, correct)
         if result is not None:
-            _put(connection, result, names)
+            put_bin(connection, result, names)
+            on_put(result)
             same_hour = logged[detector, start // MAX_INTERVAL]
             same_hour[:] = [*(old for old in same_hour if old.bin.start != start), result]
         outcomes.append(outcome)
@@ -64,6 +70,20 @@ def add_alerts(
     return added + connection.executemany(rows.INSERT_ALERT.replace("REPLACE", "IGNORE"), alerts).rowcount
 
 
+def row_edits(detector: str, new_name: str | None, delete: Deletion) -> dict[str, RowEdit]:
+    """What `rename` or `forget` does, by table."""
+    if new_name is not None:
+        renames = {"bin": rename_bins, "forecast": rename_forecasts}
+        return {table: partial(rename, old=detector, new=new_name) for table, rename in renames.items()}
+    if delete == "nothing":
+        return {"bin": partial(forget_bins, detector=detector)}
+    tables = ["bin"] if delete == "imported" else ["bin", "forecast"]
+    return {
+        t: partial(delete_rows, detector=detector, table=t, only_imported=delete == "imported")
+        for t in tables
+    }
+
+
 def edit_before(
     end: int, table: str, edit: RowEdit, connection: sqlite3.Connection
 ) -> tuple[int, Counter[str]]:
@@ -83,8 +103,8 @@ def rename_bins(connection: sqlite3.Connection, span: Span, old: str, new: str) 
         other = others.get(marked.bin.start)
         if other and other.bin.interval == marked.bin.interval and _has_traffic(marked) > _has_traffic(other):
             own[index] = other._replace(bin=renamed(other.bin, old))
-            _put(connection, own[index], names)
-            _put(connection, marked._replace(bin=renamed(marked.bin, new)), names)
+            put_bin(connection, own[index], names)
+            put_bin(connection, marked._replace(bin=renamed(marked.bin, new)), names)
     moved = [marked._replace(bin=renamed(marked.bin, new)) for marked in own]
     outcomes = add_bins(connection, moved, correct=False) if own else []
     for marked, outcome in zip(own, outcomes, strict=True):
@@ -132,7 +152,7 @@ def has_bins(connection: sqlite3.Connection, detector: str) -> bool:
     return bool(connection.execute(query, (-END_OF_TIME, END_OF_TIME, detector)).fetchall())
 
 
-def _put(connection: sqlite3.Connection, marked: MarkedBin, names: NameIds) -> None:
+def put_bin(connection: sqlite3.Connection, marked: MarkedBin, names: NameIds) -> None:
     connection.execute(rows.INSERT_MARKED_BIN, (*rows.bin_row(marked.bin, names), *marked[1:]))
 
 

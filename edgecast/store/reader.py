@@ -39,8 +39,9 @@ def is_database(path: Path) -> bool:
 def connect_read_only(path: Path) -> sqlite3.Connection:
     path = path.resolve()
     # Without a write-ahead log no daemon has it open, and a plain read-only open would leave one behind.
-    mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
-    return sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True, timeout=2)
+    # The centre's copies have a journal in its place.
+    mode = "mode=ro" if Path(f"{path}-wal").exists() or Path(f"{path}-journal").exists() else "immutable=1"
+    return sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True, timeout=10)
 
 
 class DatabaseReader:

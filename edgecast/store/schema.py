@@ -13,8 +13,8 @@ if TYPE_CHECKING:  # it imports NumPy, which readers do without
 # A commit rewrites whole pages, so small ones spare the card.
 PAGE_SIZE = 1024
 FORECAST_SCALE = 1000.0  # forecasts are stored as whole thousandths
-TIME_COLUMNS = {"bin": "start", "forecast": "origin", "chance": "origin", "alert": "time"}
-KEY_VALUE_TABLES = ("state", "feed_state", "journal", "alert_queue")
+TIME_COLUMNS = {"bin": "start", "forecast": "origin", "chance": "origin", "alert": "time", "event": "start"}
+KEY_VALUE_TABLES = ("state", "feed_state", "journal", "alert_queue", "corrections_queue")
 
 as_text = "strftime('%Y-%m-%dT%H:%M:%SZ', {}, 'unixepoch')".format
 
@@ -115,6 +115,14 @@ def alerts(db: "Database") -> None:
     ) WITHOUT ROWID;
 
     CREATE TABLE alert_queue (key INTEGER PRIMARY KEY, value BLOB NOT NULL);
+
+    CREATE TABLE corrections_queue (key INTEGER PRIMARY KEY, value BLOB NOT NULL);
+
+    -- Only the centre fills it, from the forecasts. A unit has its plan.
+    CREATE TABLE event (
+        start INTEGER NOT NULL, detector INTEGER NOT NULL, name INTEGER NOT NULL,  -- names
+        PRIMARY KEY (start, detector)
+    ) WITHOUT ROWID;
 
     CREATE VIEW alerts (alert, time, state, {fields}) AS
     SELECT alert, {as_text("time")}, state, {extracted} FROM alert;

@@ -39,4 +39,4 @@ def test_the_estimates_are_near_a_real_unit(tmp_path, broker, client):
         assert daemon.peak_memory() / 1e6 == pytest.approx(size.memory_mb, rel=0.15)
         (used,) = daemon.query("SELECT sum(pgsize) FROM dbstat WHERE name = 'bin'")[0]
         a_day = used / daemon.count("bin") * 200 * 288
-        assert size.reading_days == pytest.approx(size_limit(config) / a_day, rel=0.15)
+        assert size.reading_days == pytest.approx(size_limit(config.max_database_mb) / a_day, rel=0.15)

@@ -7,9 +7,9 @@ from contextlib import suppress
 
 import pytest
 
-from edgecast.daemon.systemd import SystemdNotifier
 from edgecast.daemon.unit import Unit
 from edgecast.problems import Problems
+from edgecast.systemd import SystemdNotifier
 from tests.support.broker import Broker
 from tests.support.command import EDGECAST
 from tests.support.daemon import Daemon

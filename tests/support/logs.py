@@ -30,7 +30,7 @@ def write_log(path, counts, forecast, names=None, faults=None, interval=300, hor
         for at, row in enumerate(counts):
             origin = start + at * interval
             bins = [
-                (origin, ids[name], interval, count, *[None] * 3, ids.quality(quality), *[None] * 4)
+                (origin, ids[name], interval, count, *[None] * 3, ids.quality(quality), *[None] * 4, False)
                 for column, (name, count) in enumerate(zip(names, row.tolist(), strict=True))
                 if count == count and (quality := faults.get((at, column), OK))
             ]

@@ -18,6 +18,8 @@ from edgecast.daemon.unit import Unit
 from edgecast.engine.intake.regrid import is_learnable
 from edgecast.engine.records import Bin, Moment
 from edgecast.errors import EdgecastError
+from edgecast.formats.corrections import Deletion, Edit
+from edgecast.formats.payloads import as_time
 from edgecast.problems import log
 from edgecast.store import edits
 from edgecast.store.rows import MarkedBin
@@ -25,6 +27,7 @@ from edgecast.text import listed
 
 T = TypeVar("T")
 MOST_CONFLICTS = 12  # intervals in which an old and a new id may both count during a changeover
+_DOING = {"nothing": "forgetting", "imported": "deleting what was imported of", "all": "deleting"}
 Steps = Generator[None, None, T]
 
 
@@ -74,7 +77,10 @@ class Editor:
             self._unit.engine.note_import({bin_.detector for bin_ in learnable})
             learnable += filter(None, [self._unfinished.last_imported])
             self._unfinished.last_imported = max(learnable, key=lambda bin_: bin_.start)
-        outcomes = Counter[str](self._write(lambda db: edits.add_bins(db, bins)))
+        written: list[MarkedBin] = []
+        outcomes = Counter[str](self._write(lambda db: edits.add_bins(db, bins, on_put=written.append)))
+        self._unit.corrections.add(written)
+        self._commit()
         self._must_relearn |= bool(outcomes["taken"] or outcomes["corrected"])
         return outcomes
 
@@ -120,23 +126,16 @@ class Editor:
         return rows
 
     def _edit(self, edit: Rename | Forget) -> Steps[Counter[str]]:
-        old, row_edits = edit.old, dict[str, edits.RowEdit]()
-        if isinstance(edit, Rename):
-            log.info("renaming detector %r to %r", old, edit.new)
-            row_edits["bin"] = partial(edits.rename_bins, old=old, new=edit.new)
-            row_edits["forecast"] = partial(edits.rename_forecasts, old=old, new=edit.new)
-        elif edit.delete == "imported":
-            log.info("deleting what was imported of detector %r", old)
-            row_edits["bin"] = partial(edits.delete_rows, detector=old, table="bin", only_imported=True)
-        elif edit.delete == "all":
-            log.info("deleting detector %r", old)
-            row_edits = {t: partial(edits.delete_rows, detector=old, table=t) for t in ("bin", "forecast")}
-        else:
-            log.info("forgetting detector %r", old)
-            row_edits["bin"] = partial(edits.forget_bins, detector=old)
+        unit, old = self._unit, edit.old
+        new = edit.new if isinstance(edit, Rename) else None
+        delete: Deletion = edit.delete if isinstance(edit, Forget) else "nothing"
+        log.info(
+            "%s", f"renaming detector {old!r} to {new!r}" if new else f"{_DOING[delete]} detector {old!r}"
+        )
+        row_edits = edits.row_edits(old, new, delete)
         self._commit()
-        goes_on = isinstance(edit, Forget) and edit.delete == "imported"
-        self._unit.release(old, edit.new if isinstance(edit, Rename) else None, goes_on)
+        unit.release(old, new, goes_on=delete == "imported")
+        unit.corrections.add_edit(Edit(old, as_time((unit.engine.origin or 0) + 1), new, delete))
         # The newest rows go first and at once, so that none that comes meanwhile is touched.
         rows, ends = Counter[str](), dict.fromkeys(row_edits, edits.END_OF_TIME)
         while ends := {table: end for table, end in ends.items() if end > -edits.END_OF_TIME}:

@@ -4,10 +4,10 @@ import os
 import socket
 import struct
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 
+from edgecast.formats.corrections import Deletion
 from edgecast.store.rows import AlertRow, ChanceRow, ForecastRow, MarkedBin
 
 MAX_REQUEST_BYTES = 16 << 20
@@ -34,7 +34,7 @@ class Rename(msgspec.Struct, tag=True):
 
 class Forget(msgspec.Struct, tag=True):
     old: str
-    delete: Literal["nothing", "imported", "all"] = "nothing"
+    delete: Deletion = "nothing"
 
 
 class Finish(msgspec.Struct, tag=True):

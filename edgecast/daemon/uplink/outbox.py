@@ -1,7 +1,7 @@
 """The forecasts that the broker has not yet acknowledged: one batch a round, bounded on disk."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import repeat
 from math import isnan
 
@@ -13,7 +13,7 @@ from edgecast.engine.durations import DAY
 from edgecast.engine.records import Round
 from edgecast.engine.schedule import Schedule
 from edgecast.engine.settings import FORECASTABLE, Settings
-from edgecast.formats.payloads import ForecastMessage, Step, as_time
+from edgecast.formats.payloads import MAX_PAYLOAD_BYTES, ForecastMessage, Step, as_time, compressed
 from edgecast.problems import Problems
 from edgecast.store.store import OutboxBatch, Store
 
@@ -22,7 +22,7 @@ MAX_UNSAVED_BYTES = 4e6
 
 
 class OutboxMessage(msgspec.Struct, array_like=True, gc=False):
-    detector: str
+    detector: str  # empty where one message has all the series
     quantity: str
     payload: bytes
 
@@ -38,7 +38,11 @@ _MESSAGES = msgspec.msgpack.Decoder(list[OutboxMessage])
 
 
 class Outbox:
-    def __init__(self, config: Config, store: Store, problems: Problems) -> None:
+    def __init__(
+        self, config: Config, store: Store, problems: Problems, on_dropped: Callable[[int], None]
+    ) -> None:
+        """`on_dropped` is given the origin of forecasts that will never be sent."""
+        self._together, self._on_dropped = config.batch, on_dropped
         self._site, self._store, self._problems = config.site, store, problems
         self._max_bytes = min(config.max_backlog_mb, config.max_database_mb / 4) * 1e6
         self.messages, self._bytes = store.outbox_totals()
@@ -57,7 +61,8 @@ class Outbox:
         state = self.state
         if round_.origin != state.origin:
             state.origin, state.superseded = int(round_.origin), state.last_id
-        self._append(_messages_of(round_, self._site, plan))
+        messages = _messages_of(round_, self._site, plan)
+        self._append([*_together(messages)] if self._together else messages)
 
     def clear_retained(self, detector: str) -> None:
         """An empty message makes the broker drop the one that it retains."""
@@ -77,7 +82,7 @@ class Outbox:
         try:
             return _MESSAGES.decode(zlib.decompress(batch.body))
         except (zlib.error, msgspec.DecodeError, TypeError):
-            self.count_dropped(batch.messages, "they were damaged on disk")
+            self.count_dropped(batch.messages, "they were damaged on disk", batch.origin)
             return []
 
     def remove(self, batch: OutboxBatch, keep: Sequence[OutboxMessage] = ()) -> None:
@@ -90,7 +95,9 @@ class Outbox:
         else:
             self._store.remove_batch(batch)
 
-    def count_dropped(self, messages: int, why: str) -> None:
+    def count_dropped(self, messages: int, why: str, origin: int | None = None) -> None:
+        if origin is not None:
+            self._on_dropped(origin)
         self.state.dropped += messages
         self._save_state()
         self._problems.report("dropped", f"forecasts were dropped: {why}", DAY)
@@ -128,11 +135,21 @@ class Outbox:
         if oldest is None or oldest.id > self.state.superseded:
             return False
         self.remove(oldest)
-        self.count_dropped(oldest.messages, why)
+        self.count_dropped(oldest.messages, why, oldest.origin)
         return True
 
     def _save_state(self) -> None:
         self._store.put_state({"outbox": msgspec.msgpack.encode(self.state)})
+
+
+def _together(messages: Sequence[OutboxMessage]) -> Iterator[OutboxMessage]:
+    """One JSON array, or as few as the limit on a payload allows."""
+    joined = b"[" + b",".join(message.payload for message in messages) + b"]"
+    if len(joined) <= MAX_PAYLOAD_BYTES or len(messages) == 1:
+        yield OutboxMessage("", "", compressed(joined))
+    else:
+        yield from _together(messages[: len(messages) // 2])
+        yield from _together(messages[len(messages) // 2 :])
 
 
 def _messages_of(round_: Round, site: str, settings: Settings) -> list[OutboxMessage]:

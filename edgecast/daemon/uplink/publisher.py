@@ -8,7 +8,7 @@ from edgecast.config import Config
 from edgecast.daemon.uplink.outbox import BEFORE_ALL, Outbox, OutboxMessage
 from edgecast.engine.records import Moment
 from edgecast.engine.settings import Settings
-from edgecast.formats.topics import Topics
+from edgecast.formats.topics import ForecastTopic, Topics
 from edgecast.mqtt.link import Link, PubAck
 from edgecast.problems import Problems
 from edgecast.store.store import OutboxBatch
@@ -88,10 +88,11 @@ class ForecastPublisher:
         if puback.refusal:
             sent.refused.append(message)
             self._extend_backlog(sent.batch.id)
+            topics = "the forecast and backlog topics" if message.detector else "edgecast/%u/batch/#"
             self._problems.report(
                 "publish_refused",
                 f"the broker refuses forecasts ({puback.refusal}); they are kept and sent again. "
-                "Check that its ACL allows the forecast and backlog topics",
+                f"Check that its ACL allows {topics}",
             )
         self._count_answer(sent)
 
@@ -167,10 +168,15 @@ class ForecastPublisher:
     def _publish(self, queue: _SendQueue) -> None:
         sent, message = queue.messages.popleft()
         live = queue is self._live or not message.payload  # a retained forecast is cleared, however late
-        topic = self._topics.forecast(message.detector, message.quantity, "forecast" if live else "backlog")
+        kind: ForecastTopic = "forecast" if live else "backlog"
+        topic = (
+            self._topics.forecast(message.detector, message.quantity, kind)
+            if message.detector
+            else self._topics.batch(kind)
+        )
         packet_id = self._link.publish(topic, message.payload, retain=live)
         if packet_id is None:
-            self._outbox.count_dropped(1, "they are over the broker's packet size limit")
+            self._outbox.count_dropped(1, "they are over the broker's packet size limit", sent.batch.origin)
             self._count_answer(sent)
         else:
             self._in_flight[packet_id] = queue, sent, message

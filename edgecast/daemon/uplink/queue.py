@@ -4,6 +4,7 @@ Each queue is apart from the forecasts and from the others, so that a refusal ho
 """
 
 import zlib
+from collections.abc import Callable
 from math import inf
 from typing import NamedTuple
 
@@ -73,7 +74,14 @@ class MessageQueue:
 class QueuePublisher:
     """One message is in flight at a time, so an older one can never overtake a newer."""
 
-    def __init__(self, queue: MessageQueue, link: Link, problems: Problems) -> None:
+    def __init__(
+        self,
+        queue: MessageQueue,
+        link: Link,
+        problems: Problems,
+        must_wait: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._must_wait = must_wait
         self._queue, self._link, self._problems = queue, link, problems
         self._problem = f"{queue.kind.name}_refused"
         self.packet_id: int | None = None
@@ -82,14 +90,19 @@ class QueuePublisher:
 
     @property
     def busy(self) -> bool:
-        return self._link.connected and bool(self._queue) and not self._next_try
+        return self._link.connected and bool(self._queue) and not (self._next_try or self._must_wait())
 
     def send(self, now: Moment) -> float:
         """Returns the seconds until more may be due unprompted."""
         queue, link = self._queue, self._link
         if now.steady < self._next_try:
             return self._next_try - now.steady
-        while self.packet_id is None and link.connected and link.free_slots > 0 and (first := queue.first()):
+        while (
+            self.packet_id is None
+            and link.free_slots > 0
+            and not self._must_wait()
+            and (first := queue.first())
+        ):
             self._serial, topic, payload = first
             self.packet_id = link.publish(topic, payload, retain=queue.kind.retained)
             if self.packet_id is None:

@@ -8,7 +8,6 @@ from itertools import islice
 import msgspec
 
 from edgecast.clock import TokenBucket
-from edgecast.daemon.systemd import SystemdNotifier
 from edgecast.daemon.unit import Unit
 from edgecast.daemon.uplink.publisher import ForecastPublisher
 from edgecast.daemon.uplink.status import status_of
@@ -16,6 +15,7 @@ from edgecast.engine.records import OK, Moment
 from edgecast.formats.status import STATUS_FILE, State, Status
 from edgecast.mqtt.link import Link, PubAck
 from edgecast.store.folder import replacing
+from edgecast.systemd import SystemdNotifier
 
 HEARTBEAT = 900
 CHECK_EVERY = 0.5

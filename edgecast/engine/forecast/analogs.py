@@ -25,7 +25,8 @@ class AnalogForecast(NamedTuple):
 
 
 class Analogs(Bank):
-    def __init__(self, size: int, settings: Settings) -> None:
+    def __init__(self, is_detector: Bools, settings: Settings) -> None:
+        size, self._is_detector = len(is_detector), is_detector[:, None]
         self._tuning, days = settings.tuning, settings.days_kept
         rates = rates_of(settings)[[MEDIUM, LONG]]  # of the site's moving distance, and of the series'
         self._rates = np.tile(rates[:, None], (size, 1, days))
@@ -41,7 +42,7 @@ class Analogs(Bank):
         pooled = misfits.repeat(2, 0).reshape(-1, *distances.shape)
         for misfit in pooled:
             misfit[...] = distances = distances + self._rates * (misfit - distances)
-        members = established.reshape(*pooled.shape[:2], 1).astype(np.float32)
+        members = (established.reshape(*pooled.shape[:2], 1) & self._is_detector).astype(np.float32)
         pooled[:, :, 0] = ((pooled[:, :, 0] * members).sum(1) / np.maximum(members.sum(1), 1))[:, None]
         pooled -= pooled.min(3, keepdims=True)
         weights = np.exp(pooled * -self._tuning.analog_sharpness).reshape(len(days), 2, -1)

@@ -22,6 +22,7 @@ from edgecast.engine.forecast.pending import PendingForecasts
 from edgecast.engine.forecast.scores import Scores
 from edgecast.engine.forecast.shift import ShiftGuard
 from edgecast.engine.forecast.terms import SEVERAL_DAYS, Scaling, Terms
+from edgecast.engine.hierarchy import are_detectors
 from edgecast.engine.model import Model, families_of
 from edgecast.engine.observe.closures import Closure
 from edgecast.engine.observe.faults import ceilings
@@ -95,7 +96,8 @@ class Forecaster(Bank):
         self._has_jams = not is_count.all()
         self._margins = BOUND_MARGINS * self._is_count[..., None]
         self._rounding = np.where(is_count, 10.0, 100.0)[:, None, None, None]
-        self.analogs = Analogs(size, settings)
+        self._is_detector = are_detectors(series, settings.groups)
+        self.analogs = Analogs(self._is_detector, settings)
         self.beat = Beat(size, settings)
         self.ensemble = Ensemble(families, settings, model)
         self.shift = ShiftGuard(size, settings.tuning)
@@ -181,6 +183,7 @@ class Forecaster(Bank):
         departure = np.maximum(abs(target), abs(inputs[..., COLUMN["residual"]])) * batch["scale"]
         gross = departure > tuning.odd_day_share * batch["anchor"] + tuning.odd_day_margin
         sound = ~gross | (inputs[..., COLUMN["support"]] > SEVERAL_DAYS)
+        sound &= self._is_detector[:, None, None]
         self.ensemble.learn(inputs, batch["outputs"], target, weight * batch["typical"] * sound)
 
     def _due(self, run: Sequence[Observation], made: Floats) -> Floats:

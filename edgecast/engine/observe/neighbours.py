@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgecast.arrays import Floats
+from edgecast.arrays import Bools, Floats
 from edgecast.engine.tuning import Tuning
 from edgecast.models.bank import Bank
 
@@ -14,12 +14,13 @@ REFRESH = 8  # intervals between updates of the weights
 
 
 class Neighbours(Bank):
-    def __init__(self, size: int, tuning: Tuning) -> None:
-        self._tuning = tuning
+    def __init__(self, eligible: Bools, tuning: Tuning) -> None:
+        self._tuning, size = tuning, len(eligible)
         first = np.clip(np.arange(size) - CANDIDATES // 2, 0, max(size - CANDIDATES, 0))
         places = first[:, None] + np.arange(CANDIDATES)
         self._others = (places < size) & (places != np.arange(size)[:, None])
         self._places = np.minimum(places, max(size - 1, 0))
+        self._others &= eligible[self._places]
         self.steps = np.array(0)
         # Sums of products with each candidate: at the same time, and with its previous innovation.
         self.products = np.zeros((size, 2, CANDIDATES), np.float32)

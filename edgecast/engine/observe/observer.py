@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from edgecast.arrays import Bools, Floats
-from edgecast.engine.hierarchy import Hierarchy
+from edgecast.engine.hierarchy import Hierarchy, are_detectors
 from edgecast.engine.observe.baselines import Baselines
 from edgecast.engine.observe.closures import Closure, Closures
 from edgecast.engine.observe.covariates import Covariates
@@ -80,7 +80,7 @@ class RunningState(Bank):
         self.reported = np.zeros(size, int)
         self.silent = np.zeros(size, int)
         self.faults = FaultDetector(quantities, settings)
-        self.residuals = Residuals(quantities == 0, settings)
+        self.residuals = Residuals(quantities == 0, are_detectors(series, settings.groups), settings)
         self.covariates = Covariates(size)
         self.departures = Departures(quantities == 0, settings)
         self.closures = Closures(quantities == 0, settings)

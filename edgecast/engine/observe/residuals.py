@@ -96,7 +96,7 @@ def _typical(residuals: Floats, heights: Floats, noise: Floats, tuning: Tuning) 
 
 
 class Residuals(Bank):
-    def __init__(self, is_count: Bools, settings: Settings) -> None:
+    def __init__(self, is_count: Bools, is_detector: Bools, settings: Settings) -> None:
         size, interval, self._tuning = len(is_count), settings.interval, settings.tuning
         # The root of a Poisson count varies by 0.4; a dead-quiet detector should not look precise.
         self._least_noise = np.where(is_count, 0.15, 0.01).astype(np.float32)
@@ -104,7 +104,7 @@ class Residuals(Bank):
         self._slow_rate = min(interval / (5 * DAY), 1 / 300)
         self._level_memory = np.float32(0.5 ** (interval / settings.tuning.level_half_life))
         self._per_hour = np.float32(3600 / interval)
-        self.neighbours = Neighbours(size, settings.tuning)
+        self.neighbours = Neighbours(is_detector, settings.tuning)
         self.extremes = np.tile(NO_EXTREMES, (size, 1))
         self.age = np.zeros(size, np.float32)
         self.count = np.zeros(size, np.float32)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import socket
 import sys
 import time
@@ -39,6 +40,14 @@ class SystemdNotifier:
         if self.period < float("inf") and now - self._fed >= self.period:
             self._fed = now
             self.send("WATCHDOG=1")
+
+
+def caught_signals() -> set[int]:
+    """A set that gathers those that ask a service to stop or reload."""
+    signals: set[int] = set()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda received, _: signals.add(received))
+    return signals
 
 
 class _JournalFormatter(logging.Formatter):

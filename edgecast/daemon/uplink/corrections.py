@@ -1,0 +1,104 @@
+"""Queues every change to the log that the centre cannot tell from the forecasts' `observed`.
+
+On a clean day at a site that only counts, that is nothing.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+import msgspec
+
+from edgecast.config import Config
+from edgecast.daemon.uplink.queue import MessageQueue, QueueKind
+from edgecast.engine.records import ALL_OK, NO_VALUES, QUANTITIES, Output, Values
+from edgecast.engine.site import Engine
+from edgecast.formats.corrections import CorrectionsMessage, Edit, LoggedInterval
+from edgecast.formats.payloads import compressed
+from edgecast.formats.topics import Topics
+from edgecast.problems import Problems
+from edgecast.store.rows import MarkedBin
+from edgecast.store.store import Store
+
+CORRECTIONS = QueueKind("corrections", "corrections", retained=False)
+MOST_BYTES = 60_000  # in a message, well within what brokers take
+
+
+class Corrections:
+    def __init__(self, config: Config, store: Store, problems: Problems) -> None:
+        self._config, self._store, self._topic = config, store, Topics(config.site).corrections
+        max_bytes = min(config.max_backlog_mb, config.max_database_mb / 8) * 1e6
+        self.queue = MessageQueue(CORRECTIONS, store, problems, max_bytes)
+        self._waiting: dict[tuple[int, str], MarkedBin] = {}
+        self._time: int | None = None
+        # Starts ahead of the site's time that the centre has rows for, which `observed` would not replace.
+        self._ahead: list[int] = []
+        with suppress(KeyError, msgspec.DecodeError):
+            self._ahead = msgspec.msgpack.decode(store.state()["sent_ahead"], type=list[int])
+
+    def take(self, output: Output, engine: Engine) -> None:
+        """The bins of an open interval wait until it closes."""
+        if not (self._config.corrections and (output.bins or output.closed or self._time is None)):
+            return
+        time = engine.time or 0
+        if time < (self._time or 0):
+            self._note_ahead(time + 1, self._time or 0)
+        self._time, told = time, _told(output)
+        closed = {(bin_.start, bin_.detector): bin_ for bin_ in output.closed}
+        starts = {
+            start for start, _ in closed if not self._ahead or not self._ahead[0] <= start <= self._ahead[1]
+        }
+        changed = {(b.start, b.detector): b for b in output.bins if not engine.is_open(b)}
+        self.add(
+            MarkedBin(bin_, imported=False, forgotten=False)
+            for key, bin_ in (closed | changed).items()
+            if not (bin_.start in starts and bin_.qualities == ALL_OK and told.get(key) == bin_.values)
+        )
+        if self._ahead and time > self._ahead[1]:
+            self._ahead = []
+            self._store.put_state({"sent_ahead": None})
+
+    def add(self, bins: Iterable[MarkedBin]) -> None:
+        for marked in bins if self._config.corrections else ():
+            start = marked.bin.start
+            self._waiting[start, marked.bin.detector] = marked
+            if start > (self._time or 0):
+                self._note_ahead(start, start)
+
+    def add_origin(self, origin: int) -> None:
+        """Its forecasts were given up."""
+        self.add(MarkedBin(bin_, False, False) for bin_ in self._store.bins(origin - 1, origin))
+
+    def add_edit(self, edit: Edit) -> None:
+        self.flush()
+        if self._config.corrections:
+            self._append(CorrectionsMessage(1, self._config.site, edit=edit))
+
+    def flush(self) -> None:
+        """Before each commit."""
+        page, size = [], 0
+        for marked in self._waiting.values():
+            page.append(LoggedInterval.of(*marked))
+            if (size := size + len(msgspec.json.encode(page[-1]))) > MOST_BYTES:
+                self._append(CorrectionsMessage(1, self._config.site, page))
+                page, size = [], 0
+        if page:
+            self._append(CorrectionsMessage(1, self._config.site, page))
+        self._waiting = {}
+
+    def _append(self, message: CorrectionsMessage) -> None:
+        payload = msgspec.json.encode(message)
+        self.queue.append(self._topic, compressed(payload) if self._config.batch else payload)
+
+    def _note_ahead(self, first: int, last: int) -> None:
+        self._ahead = [min([first, *self._ahead]), max([last, *self._ahead])]
+        self._store.put_state({"sent_ahead": msgspec.msgpack.encode([*map(int, self._ahead)])})
+
+
+def _told(output: Output) -> dict[tuple[int, str], Values]:
+    """The bins that the centre makes from these rounds."""
+    told: dict[tuple[int, str], list[float | None]] = {}
+    for round_ in output.rounds:
+        for (detector, quantity), value in zip(round_.series, round_.observed.tolist(), strict=True):
+            if value == value:
+                told.setdefault((round_.origin, detector), [*NO_VALUES])[QUANTITIES.index(quantity)] = value
+    return {key: tuple(values) for key, values in told.items()}
