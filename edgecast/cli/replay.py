@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from datetime import date, timedelta
+from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 import click
 
 from edgecast.cli.file_options import file_options, read_with_progress
-from edgecast.cli.paths import EXISTING_FILE, NEW_FILE, check_page, file_names, refuse_overwriting
+from edgecast.cli.paths import EXISTING_FILE, NEW_FILE, check_output, check_page, file_names
 from edgecast.errors import EdgecastError, UsageError
 
 if TYPE_CHECKING:
-    from edgecast.files import FileOptions
+    from edgecast.engine.records import Output
+    from edgecast.files import FileOptions, Recording
+
+_STDOUT = Path("-")
+_CSV_FILE = click.Path(dir_okay=False, readable=False, allow_dash=True, path_type=Path)
 
 
 @click.command()
@@ -22,11 +28,15 @@ if TYPE_CHECKING:
 @click.option(
     "--model", type=EXISTING_FILE, help="From `edgecast train`. Default: the config's, or the shipped one."
 )
+@click.option("--out", type=_CSV_FILE, metavar="FORECASTS.csv", help="Write every forecast to this file.")
 @click.option(
-    "--out",
-    type=click.Path(dir_okay=False, readable=False, allow_dash=True, path_type=Path),
-    metavar="FORECASTS.csv",
-    help="Write every forecast to this file.",
+    "--chances", type=_CSV_FILE, metavar="FILE", help="Write the chances of each [[alert]] in the config."
+)
+@click.option(
+    "--alerts",
+    type=_CSV_FILE,
+    metavar="FILE",
+    help="Write each change of an alert, unusual traffic included.",
 )
 @click.option(
     "--score-from",
@@ -44,6 +54,8 @@ def command(
     files: tuple[Path, ...],
     options: FileOptions,
     out: Path | None,
+    chances: Path | None,
+    alerts: Path | None,
     score_from: str | None,
     as_json: bool,
     report: Path | None,
@@ -61,15 +73,30 @@ def command(
     edgecast replay --fleet cabinets/*/edgecast.db
     """
     day = None if score_from is None else _day(score_from, options.day_first)
+    given = {"--out": out, "--chances": chances, "--alerts": alerts, "--report": report}
+    paths = {option: path for option, path in given.items() if path}
     if fleet or scheduler:
-        if out or report:
-            option = "--out" if out else "--report"
+        if option := next(iter(paths), None):
             raise UsageError(f"{option} is for one site; replay that site's file without --fleet")
         _replay_fleet(files, options, day, as_json, jobs, scheduler)
     elif jobs:
         raise UsageError("--jobs goes with --fleet")
     else:
-        _replay_site(files, options, day, as_json, out, report)
+        _check_paths(paths, files, options)
+        _replay_site(files, options, day, as_json, paths)
+
+
+def _check_paths(paths: dict[str, Path], files: tuple[Path, ...], options: FileOptions) -> None:
+    if "--chances" in paths and not options.alerts:
+        raise UsageError("--chances needs an alert; give a --config that has an [[alert]]")
+    for option, path in paths.items():
+        if option == "--report":
+            check_page(path, *files, options.model)
+        elif path != _STDOUT:
+            check_output(path, *files, options.model)
+    for first, second in combinations(paths, 2):
+        if paths[first].resolve() == paths[second].resolve():
+            raise UsageError(f"{first} and {second} name the same file")
 
 
 def _day(text: str, day_first: bool | None) -> date:
@@ -96,40 +123,49 @@ def _replay_site(
     options: FileOptions,
     score_from: date | None,
     as_json: bool,
-    out: Path | None,
-    report: Path | None,
+    paths: dict[str, Path],
 ) -> None:
-    from edgecast.formats.forecasts_csv import ForecastWriter
     from edgecast.formats.model_file import load_model
     from edgecast.lab import scorecard
     from edgecast.lab.replay import Backtest
     from edgecast.lab.report.from_replay import ReplayRecorder
     from edgecast.progress import Progress
 
-    refuse_overwriting(out, *files, options.model)
-    if report:
-        check_page(report, *files, options.model)
-        if out and out.resolve() == report.resolve():
-            raise UsageError("--out and --report name the same file")
+    report = paths.pop("--report", None)
     model = load_model(options.model)
     recording = read_with_progress(files, options)
     backtest = Backtest(recording, model, score_from)
     recorder = ReplayRecorder(recording, backtest.engine, backtest.since) if report else None
     with ExitStack() as stack:
-        file = out and stack.enter_context(click.open_file(out, "w", encoding="utf-8"))
-        writer = file and ForecastWriter(file, recording.interval, recording.settings.horizons)
+        writers = [
+            _writer(option, stack.enter_context(click.open_file(path, "w", encoding="utf-8")), recording)
+            for option, path in paths.items()
+        ]
         progress = stack.enter_context(Progress("Replaying", len(recording), "readings"))
         outputs = backtest.outputs(progress.advance)
         for output in recorder.record(outputs) if recorder else outputs:
-            if writer:
-                writer.write(output.rounds)
+            for write in writers:
+                write(output)
     card = backtest.scorecard()
-    click.echo(scorecard.as_json(card) if as_json else scorecard.as_text(card), err=out == Path("-"))
+    for note in card.unmet:
+        click.echo(note, err=True)
+    click.echo(scorecard.as_json(card) if as_json else scorecard.as_text(card), err=_STDOUT in paths.values())
     if report and recorder:
         from edgecast.lab.report.page import ReportSource, page
 
+        recorder.data.alerts, recorder.data.unusual = card.alerts, card.unusual
+        recorder.data.notes += card.unmet
         source = ReportSource(file_names(files), options.timezone, replayed=True)
         report.write_text(page(recorder.data, source), "utf-8")
+
+
+def _writer(option: str, file: IO[str], recording: Recording) -> Callable[[Output], None]:
+    from edgecast.formats.forecasts_csv import AlertWriter, ChanceWriter, ForecastWriter
+
+    if option == "--alerts":
+        return AlertWriter(file).write
+    kind = ForecastWriter if option == "--out" else ChanceWriter
+    return kind(file, recording.interval, recording.settings.horizons).write
 
 
 def _replay_fleet(
@@ -162,8 +198,9 @@ def _replay_fleet(
     with Progress("Replaying", len(jobs), "sites") as progress:
         result = fleet_scorecard(jobs, progress.track(sites))
     for site in result.sites:
-        for note in site.scorecard.notes if site.scorecard else ():
-            click.echo(note, err=True)
+        if card := site.scorecard:
+            for note in (*card.notes, *(f"{site.site}: {note}" for note in card.unmet)):
+                click.echo(note, err=True)
     click.echo(scorecard.as_json(result) if as_json else as_text(result, score_from))
     if failed := [site.error for site in result.sites if site.error]:
         raise EdgecastError(f"{len(failed)} of {len(jobs)} sites failed, the first being {failed[0]}")

@@ -1,4 +1,4 @@
-"""The file that `replay --out` writes: one row per series, closed interval and horizon."""
+"""The CSV files that `replay` writes: forecasts, chances, and the alerts' changes of state."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from edgecast.arrays import Floats
-from edgecast.engine.records import Round, Series
+from edgecast.engine.records import Output, Series
 
 HEADER = "detector,quantity,start,horizon,value,low,high,quality\n"
 
@@ -30,14 +30,16 @@ def stamp(instant: int) -> str:
 
 
 class ForecastWriter:
+    """One row per series, closed interval and horizon."""
+
     def __init__(self, file: IO[str], interval: int, horizons: Sequence[int]) -> None:
         self._file, self._interval, self._horizons = file, interval, horizons
         self._head = cache(_head)
         file.write(HEADER)
 
-    def write(self, rounds: Sequence[Round]) -> None:
+    def write(self, output: Output) -> None:
         """Column by column, and all rounds at once, which leaves no Python code to run for each row."""
-        if not rounds:
+        if not (rounds := output.rounds):
             return
         heads, targets, qualities = [], [], []
         for issued in rounds:
@@ -52,6 +54,34 @@ class ForecastWriter:
 
     def _per_horizon(self, cells: list[str]) -> Iterator[str]:
         return chain.from_iterable(zip(*[cells] * len(self._horizons), strict=True))
+
+
+class ChanceWriter:
+    def __init__(self, file: IO[str], interval: int, horizons: Sequence[int]) -> None:
+        self._file, self._interval, self._horizons = file, interval, horizons
+        self._cell = cache(as_text_cell)
+        file.write("alert,start,horizon,chance\n")
+
+    def write(self, output: Output) -> None:
+        self._file.writelines(
+            f"{self._cell(alert.name)},{stamp(issued.origin + horizon * self._interval)},{horizon},{chance}\n"
+            for issued in output.rounds
+            for alert, chances in issued.chances.items()
+            for horizon, chance in zip(self._horizons, chances, strict=True)
+        )
+
+
+class AlertWriter:
+    def __init__(self, file: IO[str]) -> None:
+        self._file = file
+        file.write("alert,time,state\n")
+
+    def write(self, output: Output) -> None:
+        self._file.writelines(
+            f"{as_text_cell(one.name)},{stamp(one.time)},{one.state}\n"
+            for one in output.alerts
+            if one.changed
+        )
 
 
 def _formatted(figures: Floats) -> list[str]:

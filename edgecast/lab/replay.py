@@ -2,6 +2,7 @@
 
 from calendar import timegm
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from datetime import date
 from itertools import count, islice
 
@@ -13,8 +14,9 @@ from edgecast.engine.records import Output, Reading, Series
 from edgecast.engine.site import Engine
 from edgecast.errors import UsageError
 from edgecast.files import Recording
+from edgecast.formats.site_plan import unmet
 from edgecast.lab.conditions import CONDITIONS, OVERALL, conditions_of
-from edgecast.lab.scorecard import ConditionScores, FaultCounter, Scorecard
+from edgecast.lab.scorecard import ConditionScores, FaultCounter, Scorecard, of_detectors
 from edgecast.lab.scorer import Scorer
 from edgecast.text import utc_stamp
 
@@ -40,6 +42,11 @@ def replay(
     yield engine.drain()
 
 
+def detectors_only(recording: Recording) -> Recording:
+    """For training and studies, in which a group would count its vehicles a second time."""
+    return replace(recording, settings=replace(recording.settings, groups=(), alerts=()))
+
+
 class Backtest:
     """A replay from a cold start. Go through `outputs` once; then `scorecard` is complete."""
 
@@ -58,27 +65,32 @@ class Backtest:
             yield output
 
     def scorecard(self) -> Scorecard:
-        recording = self._recording
+        recording, settings = self._recording, self._recording.settings
+        groups = tuple(sorted(group.name for group in settings.groups))
         series = sorted({Series(score.detector, score.quantity) for score in self.engine.scores()})
         scores, conditions = self._scorer.scores(series, OVERALL), {}
         for name, definition in conditions_of(*recording.quantities).items():
             own = self._scorer.scores([s for s in series if s.quantity in CONDITIONS[name].quantities], name)
-            conditions[name] = ConditionScores(definition, pooled(own), own)
+            conditions[name] = ConditionScores(definition, pooled(of_detectors(own, groups)), own)
         return Scorecard(
             interval=recording.interval,
-            horizons=recording.settings.horizons,
+            horizons=settings.horizons,
             first=utc_stamp(recording.first),
             last=utc_stamp(recording.last),
             detectors=len(recording.detectors),
             readings=len(recording),
             skipped_rows=recording.skipped,
             model=self._model.name,
-            overall=pooled(scores),
+            overall=pooled(of_detectors(scores, groups)),
             scores=scores,
             not_learned=self._faults.by_detector(),
             notes=recording.notes,
             score_from=self._score_from,
             conditions=conditions,
+            groups=groups,
+            alerts=self._scorer.alerts(series),
+            unusual=self._scorer.unusual(),
+            unmet=unmet(settings.groups, settings.alerts, set(series)),
         )
 
 

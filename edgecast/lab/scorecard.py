@@ -1,13 +1,15 @@
 """How well a run forecast, as data and as a table."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from datetime import date
 from typing import Any
 
 import msgspec
 
 from edgecast.engine.records import OK, Bin, Score
+from edgecast.lab.alerts import wording
+from edgecast.lab.alerts.scores import AlertScore
 from edgecast.lab.conditions import OVERALL, conditions_of
 from edgecast.text import UNITS, counted, duration, horizon_label, number
 from edgecast.text.table import table
@@ -54,12 +56,21 @@ class Scorecard(msgspec.Struct, frozen=True):
     readings: int
     skipped_rows: int
     model: str
-    overall: list[Score]  # per quantity and horizon
+    overall: list[Score]  # per quantity and horizon, of the detectors
     scores: list[Score]  # per series and horizon
     not_learned: dict[str, dict[str, int]]  # intervals, by detector and reason
     notes: tuple[str, ...]
     score_from: date | None
     conditions: dict[str, ConditionScores]
+    groups: tuple[str, ...]  # and routes
+    alerts: list[AlertScore]
+    unusual: dict[str, int]  # alarms, by detector
+    unmet: list[str]  # what the site plan names in vain
+
+
+def of_detectors(scores: Iterable[Score], groups: Container[str]) -> list[Score]:
+    """What may be pooled, so that each vehicle counts once."""
+    return [score for score in scores if score.detector not in groups]
 
 
 class FaultCounter:
@@ -104,9 +115,10 @@ def layout(
     heading: str,
     groups: Sequence[Rows],
     by_condition: Sequence[Rows],
+    alerts: Sequence[AlertScore],
     notes: dict[str, dict[str, str]],
 ) -> str:
-    """Per quantity, a table of the groups and one by condition. Then the notes, by title and name."""
+    """Per quantity, a table of the groups and one by condition. Then alerts, and notes by title and name."""
     lines = [headline, f"Only forecasts for {score_from} and later are scored."] if score_from else [headline]
     lines.append("")
     quantities = {score.quantity for group in groups for _, score, _ in group}
@@ -114,6 +126,7 @@ def layout(
         per = " per interval" if quantity == "count" else ""
         lines.append(f"{quantity} ({UNITS[quantity]}{per})")
         lines += [*_table(heading, groups, quantity), "", *_table("intervals", by_condition, quantity), ""]
+    lines += wording.tables(alerts)
     for title, texts in notes.items():
         if texts:
             lines += [title, *(f"{name}: {text}" for name, text in texts.items()), ""]
@@ -132,7 +145,8 @@ def _cells(name: str, score: Score, interval: int) -> list[str]:
 
 
 def as_text(card: Scorecard) -> str:
-    groups = [card.scores, card.overall] if card.detectors > 1 else [card.scores]
+    of_groups = [score for score in card.scores if score.detector in card.groups]
+    groups = [of_detectors(card.scores, card.groups), card.overall if card.detectors > 1 else [], of_groups]
     by_condition = {OVERALL: card.overall} | {name: one.overall for name, one in card.conditions.items()}
     faults = {
         detector: ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
@@ -145,5 +159,9 @@ def as_text(card: Scorecard) -> str:
         "detector",
         [[(score.detector, score, card.interval) for score in group] for group in groups],
         [[(name, score, card.interval) for score in group] for name, group in by_condition.items()],
-        {"Intervals that looked faulty, and were not learned from": faults},
+        card.alerts,
+        {
+            wording.UNUSUAL_TITLE: {"by detector": wording.alarms(card.unusual)} if card.unusual else {},
+            "Intervals that looked faulty, and were not learned from": faults,
+        },
     )

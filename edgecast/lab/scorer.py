@@ -1,10 +1,10 @@
-"""Scores a replay's forecasts as its output passes: over all intervals, and in each condition.
+"""Scores a replay's forecasts as its output passes: over all intervals, in each condition, and its alerts.
 
 The engine's own sums know neither conditions nor a first day. This works on a whole output at once, since
 NumPy calls for each interval would slow a small site's replay.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from math import inf
 
 import numpy as np
@@ -13,6 +13,7 @@ from edgecast.arrays import Floats, Ints
 from edgecast.engine.metrics import ErrorSums, error_terms, score_of
 from edgecast.engine.records import OK, QUANTITIES, Bin, Output, Round, Score, Series
 from edgecast.engine.settings import Settings
+from edgecast.lab.alerts.scores import AlertScore, AlertTally, Change, unusual_alarms
 from edgecast.lab.conditions import CONDITIONS, OVERALL, Classifier, measured
 
 _FIGURES = "value", "low", "high", "last", "weekly"  # of a Round, as `error_terms` takes them
@@ -33,11 +34,19 @@ class Scorer:
         self._figures: Floats = np.empty((len(_FIGURES), 0))
         cells = len(self._series) * len(settings.horizons)
         self._sums = {name: np.zeros((len(ErrorSums._fields), cells)) for name in (OVERALL, *CONDITIONS)}
+        self._changes: list[Change] = []
+        self._tallies = {
+            alert: AlertTally(alert.name, alert.threshold, settings.interval, self._since, alert.chance)
+            for alert in settings.alerts
+            if alert.threshold[:2] in self._rows
+        }
 
     def add(self, output: Output, learned_until: int) -> None:
         """Until an interval is learned, the engine may still change its bins."""
         if output.rounds:
             self._hold(output.rounds)
+            self._hold_chances(output.rounds)
+        self._changes += [Change(r.name, r.time, r.state, r.reason) for r in output.alerts if r.changed]
         bins = self._bins + output.bins
         self._bins = [one for one in bins if one.start > learned_until]
         if final := [one for one in bins if one.start <= learned_until]:
@@ -55,6 +64,24 @@ class Scorer:
             for horizon, sums in zip(horizons, totals[self._rows[one]].tolist(), strict=True)
         ]
 
+    def alerts(self, series: Container[tuple[str, str]]) -> list[AlertScore]:
+        """Those that watch one of these."""
+        return [one.score(self._changes) for one in self._tallies.values() if one.threshold[:2] in series]
+
+    def unusual(self) -> dict[str, int]:
+        return unusual_alarms(self._changes, self._since)
+
+    def _hold_chances(self, rounds: Sequence[Round]) -> None:
+        for alert, tally in self._tallies.items():
+            series = Series(*alert.threshold[:2])
+            if issued := [
+                ([one.origin], chances, one.value[one.series.index(series)])
+                for one in rounds
+                if (chances := one.chances.get(alert))
+            ]:
+                origins, all_chances, values = map(np.array, zip(*issued, strict=True))
+                tally.hold(origins, np.array(self._settings.horizons), all_chances, values)
+
     def _hold(self, rounds: Sequence[Round]) -> None:
         horizons = np.array(self._settings.horizons)
         rows = np.array([self._rows[series] for one in rounds for series in one.series])
@@ -67,6 +94,8 @@ class Scorer:
     def _score(self, bins: Sequence[Bin], targets: Ints, cells: Ints, figures: Floats) -> None:
         settings = self._settings
         starts, observed = self._observed(bins)
+        for tally in self._tallies.values():
+            tally.observe(starts, observed[:, self._rows[Series(*tally.threshold[:2])]])
         at = starts.searchsorted(targets).clip(max=len(starts) - 1)
         scored = (starts[at] == targets) & (targets >= self._since)
         at, cells, figures = at[scored], cells[scored], figures.compress(scored, 1)

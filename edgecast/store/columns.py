@@ -4,17 +4,18 @@ The public views cannot be read by time, so this needs the tables. Ask for short
 a running daemon's write-ahead log grow.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from edgecast.arrays import Floats, Ints
 from edgecast.engine.durations import DAY
+from edgecast.engine.plan import Threshold
 from edgecast.engine.records import OK, Series
 from edgecast.engine.settings import FORECASTABLE, MAX_HORIZON, MAX_INTERVAL, MIN_INTERVAL
 from edgecast.formats.payloads import MAX_INSTANT, MAX_VALUE
-from edgecast.store.reader import DatabaseReader
+from edgecast.store.reader import DatabaseReader, Row
 from edgecast.store.schema import FORECAST_SCALE, TIME_COLUMNS
 
 _KEY_BASE = 1 << 20  # makes one number of a detector's id, a quantity's and a horizon
@@ -31,6 +32,15 @@ _ORIGINS = f"""WITH RECURSIVE hop (at) AS (
     FROM hop WHERE at BETWEEN 0 AND {MAX_INSTANT}"""
 _MEASURED = f"""SELECT DISTINCT detector, {", ".join(f"{quantity} NOTNULL" for quantity in FORECASTABLE)}
     FROM bin WHERE start BETWEEN ? AND ? AND interval = ?"""
+_CHANCES = f"""SELECT alert, detector, quantity, ifnull(above, below), above NOTNULL,
+        group_concat(CAST(origin AS INTEGER)), group_concat(CAST(horizon AS INTEGER)),
+        group_concat(CAST(chance AS INTEGER))
+    FROM chance WHERE origin BETWEEN ? AND ? AND interval = ? AND chance BETWEEN 0 AND {FORECAST_SCALE}
+        AND ifnull(above, below) BETWEEN 0 AND {MAX_VALUE}
+    GROUP BY 1, 2, 3, 4, 5"""
+_CHANGES = """SELECT CAST(alert AS TEXT), CAST(time AS INTEGER), state, json_extract(message, '$.reason'),
+        json_extract(message, '$.above'), json_extract(message, '$.below')
+    FROM alert WHERE time BETWEEN 0 AND ? AND json_valid(message) ORDER BY time"""
 
 
 class ColumnReader(DatabaseReader):
@@ -58,6 +68,12 @@ class ColumnReader(DatabaseReader):
             if has_value and quantity in forecast and detector in self._names
         }
         return sorted(found)
+
+    def groups(self, first: int, last: int) -> frozenset[str]:
+        """And routes, with a reading in the range."""
+        query = "SELECT DISTINCT detector FROM bin WHERE start BETWEEN ? AND ? AND of_group"
+        ids = self._db.execute(query, (first, last)).fetchall() if self._knows_alerts else ()
+        return frozenset(self._names[id_] for (id_,) in ids if id_ in self._names)
 
     def first_time(self, first: int, last: int) -> int | None:
         """The earliest time in the range that has a reading or a forecast."""
@@ -90,6 +106,28 @@ class ColumnReader(DatabaseReader):
         known = (at >= 0) & (cells >= 0)
         known &= (low >= 0) & (low <= value) & (value <= high) & (high <= FORECAST_SCALE * MAX_VALUE)
         return at[known], cells[known], np.column_stack([value, low, high])[known] / FORECAST_SCALE
+
+    def chance_columns(
+        self, horizons: Sequence[int], origins: Ints, interval: int
+    ) -> Iterator[tuple[tuple[str, Threshold], Ints, Ints, Floats]]:
+        """For each alert and threshold: its chances' indexes in `origins` and `horizons`, and the chances."""
+        span = int(origins[0]), int(origins[-1]), interval
+        for row in self._db.execute(_CHANCES, span).fetchall() if self._knows_alerts else ():
+            name, detector, quantity = (self._names.get(id_, "") for id_ in row[:3])
+            found, ahead, chances = (np.fromstring(text, int, sep=",") for text in row[5:])
+            at, columns = _index_in(origins.tolist(), found), _index_in(horizons, ahead)
+            if name and (known := (at >= 0) & (columns >= 0)).any():
+                threshold = Threshold(detector, quantity, float(row[3]), bool(row[4]))
+                yield (name, threshold), at[known], columns[known], chances[known] / FORECAST_SCALE
+
+    def alert_changes(self, until: int) -> list[Row]:
+        """In order: alert, time, state, reason, above and below."""
+        return self._db.execute(_CHANGES, (until,)).fetchall() if self._knows_alerts else []
+
+    @cached_property
+    def _knows_alerts(self) -> bool:
+        """An older database has neither them nor groups."""
+        return self._has("alert")
 
     @cached_property
     def _names(self) -> dict[int, str]:

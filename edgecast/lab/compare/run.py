@@ -17,6 +17,7 @@ from edgecast.lab.compare.plan import FLOW_HORIZONS, PRESETS, Plan
 from edgecast.lab.compare.results import TITLES, CompareResult, Study
 from edgecast.lab.compare.scoring import SeriesRun, ranking
 from edgecast.lab.compare.series_data import SeriesData, collect_series
+from edgecast.lab.replay import detectors_only
 from edgecast.progress import Progress
 
 STUDIES = {"count": "flow", "travel_time": "travel_time"}
@@ -39,7 +40,9 @@ def compare(recording: Recording, model: Model, plan: Plan, jobs: int | None = N
     detectors = _chosen(recording.detectors, plan.detectors)
     usual = recording.settings.horizons
     horizons = {"count": plan.horizons or FLOW_HORIZONS, "travel_time": plan.horizons or usual}
-    settings = replace(recording.settings, horizons=tuple(sorted({*usual, *horizons["count"]})))
+    settings = replace(
+        detectors_only(recording).settings, horizons=tuple(sorted({*usual, *horizons["count"]}))
+    )
     wanted = [Series(detector, quantity) for quantity in quantities for detector in detectors]
     with Progress("Running edgecast", unit="readings") as progress:
         datasets = collect_series(recording, settings, model, wanted, plan, progress.advance)

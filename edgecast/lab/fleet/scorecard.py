@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 
 import msgspec
+from msgspec.structs import replace
 
 from edgecast.engine.metrics import pooled
 from edgecast.engine.records import Score
+from edgecast.lab.alerts import wording
 from edgecast.lab.conditions import CONDITIONS, OVERALL
 from edgecast.lab.fleet.jobs import SiteJob, SiteResult
-from edgecast.lab.scorecard import Rows, layout
+from edgecast.lab.scorecard import Rows, Scorecard, layout, of_detectors
 from edgecast.text import counted, duration
 
 
@@ -26,17 +28,22 @@ def fleet_scorecard(jobs: Sequence[SiteJob], results: Iterator[SiteResult]) -> F
     sites = [by_name[job.site] for job in jobs]
     cards = [site.scorecard for site in sites if site.scorecard]
     conditions = {
-        name: _by_interval([(one.interval, one.conditions[name].scores) for one in having])
+        name: _by_interval([(one, one.conditions[name].scores) for one in having])
         for name in CONDITIONS
         if (having := [card for card in cards if name in card.conditions])
     }
-    return FleetScorecard(_by_interval([(card.interval, card.scores) for card in cards]), sites, conditions)
+    return FleetScorecard(_by_interval([(card, card.scores) for card in cards]), sites, conditions)
 
 
-def _by_interval(sites: Sequence[tuple[int, list[Score]]]) -> dict[int, list[Score]]:
+def _by_interval(sites: Sequence[tuple[Scorecard, list[Score]]]) -> dict[int, list[Score]]:
     return {
-        interval: pooled(score for own, scores in sites if own == interval for score in scores)
-        for interval in sorted({interval for interval, _ in sites})
+        interval: pooled(
+            score
+            for card, scores in sites
+            if card.interval == interval
+            for score in of_detectors(scores, card.groups)
+        )
+        for interval in sorted({card.interval for card, _ in sites})
     }
 
 
@@ -57,5 +64,13 @@ def as_text(fleet: FleetScorecard, score_from: date | None) -> str:
     faulty = {name: ", ".join(card.not_learned) for name, card in cards.items() if card.not_learned}
     failed = {site.site: site.error for site in fleet.sites if site.error}
     headline = f"{len(cards)} of {len(fleet.sites)} sites: {readings:,} readings of {detectors}"
-    notes = {"Detectors with intervals that looked faulty": faulty, "Failed": failed}
-    return layout(headline, score_from, "site", [each, _rows("all", fleet.overall)], by_condition, notes)
+    alerts = [replace(one, name=f"{name}/{one.name}") for name, card in cards.items() for one in card.alerts]
+    unusual = {name: wording.alarms(card.unusual) for name, card in cards.items() if card.unusual}
+    notes = {
+        wording.UNUSUAL_TITLE: unusual,
+        "Detectors with intervals that looked faulty": faulty,
+        "Failed": failed,
+    }
+    return layout(
+        headline, score_from, "site", [each, _rows("all", fleet.overall)], by_condition, alerts, notes
+    )

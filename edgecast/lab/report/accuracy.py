@@ -61,6 +61,7 @@ class ErrorBreakdown:
         self._in_quantity = np.array(
             [[one.quantity == q for one in scope.series] for q in scope.quantities], float
         )
+        self._in_quantity *= scope.pooled
         span = scope.end - scope.first
         self.period = HOUR if span <= 3 * DAY else DAY
         if span > MAX_PERIODS * DAY:

@@ -1,6 +1,7 @@
 """The weights that the blend gives its members."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -20,13 +21,15 @@ class Blend:
     def __init__(self, scope: ReportScope) -> None:
         self._scope = scope
         self.latest: dict[Series, Floats] = {}  # (horizon, member)
-        self.course: dict[int, Floats] = {}  # by origin, the mean over series and horizons
+        self.course: dict[int, Floats] = {}  # by origin, the mean over detectors and horizons
 
     def follow(self, rounds: Sequence[Round]) -> None:
         step = (self._scope.last - self._scope.first) / SAMPLES
         for one in rounds:
             if one.origin == self._scope.last or one.origin >= next(reversed(self.course), -step) + step:
-                self.course.setdefault(one.origin, one.weights.mean((0, 1)))
+                weights = one.weights[[series.detector not in self._scope.groups for series in one.series]]
+                if len(weights):
+                    self.course.setdefault(one.origin, weights.mean((0, 1)))
                 self.latest.update(zip(one.series, one.weights, strict=True))
 
     def restore(self, snapshot: Mapping[str, NDArray[Any]]) -> None:
@@ -39,6 +42,8 @@ class Blend:
             self.latest = dict(zip(map(Series._make, series.tolist()), weights, strict=True))
 
     def by_horizon(self) -> Floats | None:
-        """(horizon, member): the latest, as a mean over the report's series."""
-        known = [self.latest[one] for one in self._scope.series if one in self.latest]
+        """(horizon, member): the latest, as a mean over the report's detectors."""
+        known = [
+            self.latest[one] for one in compress(self._scope.series, self._scope.pooled) if one in self.latest
+        ]
         return np.mean(known, axis=0) if known else None

@@ -15,6 +15,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from edgecast.arrays import Floats
 from edgecast.engine.durations import DAY
 from edgecast.engine.forecast.members import MEMBERS
+from edgecast.lab.alerts.scores import AlertScore
 from edgecast.lab.pages.figures import COLOURS, INK, MUTED, embed, figure
 from edgecast.lab.report.accuracy import ReportSums
 from edgecast.lab.report.data import ReportData
@@ -29,6 +30,7 @@ METHODS = (("edgecast", OURS, "-"), ("Last value", MUTED, "--"), ("Weekly averag
 SITE_GAP = "whole site silent", "#b8c1cb"  # drawn as one more state
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 LONGEST_LABEL = 28
+PLOTS_IN_A_ROW = 4
 
 
 @contextmanager
@@ -157,7 +159,7 @@ def timeline(data: ReportData, shown: Sequence[SeriesSummary]) -> Markup:
     strength = np.where(bad > 0, faintest + (1 - faintest) * bad, 0)[:, :, None]
     picture = strength * palette[worst] + (1 - strength) * palette[GOOD]
     picture[counts.sum(2) == 0] = 1
-    names = [one.name if len(one.name) <= LONGEST_LABEL else _shortened(one.name) for one in shown]
+    names = [_shortened(one.name) for one in shown]
     with _fixed_figure(0.8 + 0.17 * len(shown), left=0.025 + 0.0075 * max(map(len, names))) as fig:
         axes = fig.subplots()
         width = faults.per_column * scope.interval
@@ -179,6 +181,8 @@ def timeline(data: ReportData, shown: Sequence[SeriesSummary]) -> Markup:
 
 def _shortened(name: str) -> str:
     """Both ends, since ids often differ only in the last."""
+    if len(name) <= LONGEST_LABEL:
+        return name
     return f"{name[: LONGEST_LABEL // 2 - 1]}…{name[-LONGEST_LABEL // 2 :]}"
 
 
@@ -246,6 +250,38 @@ def weights(data: ReportData, by_horizon: Floats) -> Markup:
             time_axis(panels[1], scope, min(history), max(history), most=5)
         _legend(panels[-1], handles=bars.containers, handlelength=1)
         return embed(fig, "The blend's weights, as a mean over the detectors.")
+
+
+def reliability(scores: Sequence[AlertScore]) -> Markup:
+    rows = -(-len(scores) // PLOTS_IN_A_ROW)
+    with _fixed_figure(2.7 * rows) as fig:
+        grid = fig.add_gridspec(rows, PLOTS_IN_A_ROW, right=0.97, wspace=0.3, hspace=0.4)
+        for place, score in enumerate(scores):
+            axes = fig.add_subplot(grid[place])
+            bins = [
+                (one.chance or 0, one.observed or 0, one.points) for one in score.reliability if one.points
+            ]
+            axes.plot([0, 1], [0, 1], "--", color=MUTED, lw=1)
+            axes.plot([one[0] for one in bins], [one[1] for one in bins], "o-", ms=4, clip_on=False)
+            for chance, observed, points in bins:
+                left = chance > 0.8
+                axes.annotate(
+                    f"{points:,}",
+                    (chance, observed),
+                    (-6 if left else 10, 2 if observed < 0.1 or (left and observed < 0.95) else -8),
+                    textcoords="offset points",
+                    ha="right" if left else "left",
+                    fontsize=7.5,
+                )
+            axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="mean chance", title=_shortened(score.name))
+            axes.set_ylabel("" if place % PLOTS_IN_A_ROW else "observed rate")
+            for axis in (axes.xaxis, axes.yaxis):
+                axis.set_ticks([0, 0.5, 1], ["0", "50%", "100%"])
+        return embed(
+            fig,
+            "Reliability of each alert's chances. Below the dashed line they were too high, and above it "
+            "too low. The numbers count the chances behind each point.",
+        )
 
 
 def sparkline(data: ReportData, row: int) -> Markup:

@@ -1,11 +1,14 @@
 """All that the page shows, gathered in memory that does not grow with the length of the period."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from edgecast.engine.durations import DAY
 from edgecast.engine.observe.baselines import Baselines
 from edgecast.engine.observe.profile import EPOCH_WEEKDAY
 from edgecast.engine.settings import Settings
+from edgecast.lab.alerts.scores import AlertScore
 from edgecast.lab.conditions import Classifier, measured
 from edgecast.lab.report.accuracy import ErrorBreakdown, ForecastAligner
 from edgecast.lab.report.blend import Blend
@@ -24,6 +27,8 @@ class ReportData:
         self.faults = FaultHistory(scope)
         self.latest_days = LatestDays(scope)
         self.blend = Blend(scope)
+        self.alerts: Sequence[AlertScore] = ()
+        self.unusual: dict[str, int] = {}  # alarms, by detector
         self.notes: list[str] = []
         self._classifier = Classifier(scope.series, scope.interval, scope.holidays)
         self._aligner = ForecastAligner(scope)

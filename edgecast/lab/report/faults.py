@@ -85,7 +85,8 @@ class FaultHistory:
             self._count(starts, np.where(reported | missing, states, GOOD), started)
         ends = np.append(self._reported_until, starts[:-1] + self._scope.interval)
         silences = np.column_stack([np.full((len(starts), 2), [SITE, MISSING]), ends, starts])[starts > ends]
-        gaps = self._gaps.follow(starts, np.where(missing, MISSING, GOOD), started)
+        # A group's gap is a member's gap or fault over again.
+        gaps = self._gaps.follow(starts, np.where(missing, MISSING, GOOD), started & self._scope.pooled)
         self._keep(np.vstack([self._ended, silences, gaps, self._faults.follow(starts, states, reported)]))
         self._reported_until, self._started = int(starts[-1]) + self._scope.interval, started[-1]
 

@@ -9,6 +9,7 @@ from edgecast.engine.durations import DAY
 from edgecast.engine.records import Series
 from edgecast.errors import EdgecastError, UsageError
 from edgecast.lab.report.data import ReportData
+from edgecast.lab.report.logged_alerts import LoggedAlerts
 from edgecast.lab.report.scope import Chunk, ReportScope, state_code, without_strays
 from edgecast.progress import Progress
 from edgecast.store.columns import ColumnReader
@@ -50,7 +51,8 @@ def _report_data(
     first, last = int(origins[0]), int(origins[-1])
     series = _chosen(db.series(first, last, interval), wanted, path)
     since = max(first, last + interval - days * DAY) if days else first
-    data = ReportData(ReportScope(series, interval, horizons, since, last, utc_offset, holidays))
+    groups = db.groups(first, last)
+    data = ReportData(ReportScope(series, interval, horizons, since, last, utc_offset, holidays, groups))
     data.note_strays(len(on_grid) - len(origins))
     if others := len(logged) - len(on_grid):
         data.notes.append(
@@ -74,7 +76,7 @@ def _chosen(series: list[Series], wanted: Sequence[str], path: Path) -> tuple[Se
 
 
 def _add_history(db: ColumnReader, data: ReportData, start: int) -> None:
-    scope = data.scope
+    scope, alerts = data.scope, LoggedAlerts(db, data.scope)
     lead = scope.horizons[-1] * scope.interval
     with Progress("Reading", (scope.end - start) // scope.interval, "intervals") as progress:
         while start < scope.end:
@@ -83,11 +85,13 @@ def _add_history(db: ColumnReader, data: ReportData, start: int) -> None:
             _fill_readings(db, scope, chunk)
             if end + lead > scope.first:
                 _fill_forecasts(db, scope, chunk)
+                alerts.add(chunk)
             data.add(chunk)
             resumes = db.first_time(end, scope.last)
             empty = max((scope.end if resumes is None else resumes) - end, 0) // scope.interval
             progress.advance(len(chunk.starts) + empty)
             start = end + empty * scope.interval
+    data.alerts, data.unusual = alerts.scores()
 
 
 def _fill_readings(db: ColumnReader, scope: ReportScope, chunk: Chunk) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from edgecast.engine.hierarchy import group_series
 from edgecast.engine.records import QUANTITIES, Bin, Output, Round, Series
 from edgecast.engine.site import Engine
 from edgecast.errors import UsageError
@@ -23,12 +24,14 @@ class ReplayRecorder:
         starts = np.unique(stamps - (stamps - settings.phase) % interval)
         self._starts = kept = without_strays(starts)
         series = tuple(Series(name, q) for name in recording.detectors for q in sorted(recording.quantities))
+        series += tuple(sorted(group_series(settings.groups, series)))
+        groups = frozenset(group.name for group in settings.groups)
         self._first, last = int(kept[0]), int(kept[-1])
         first = max(self._first, since or self._first)
         if first > last:
             raise UsageError("from --score-from on there are only stray readings, which a report leaves out")
         scope = ReportScope(
-            series, interval, settings.horizons, first, last, settings.utc_offset, settings.holidays
+            series, interval, settings.horizons, first, last, settings.utc_offset, settings.holidays, groups
         )
         self.data = ReportData(scope)
         self.data.note_strays(len(starts) - len(kept))
@@ -39,10 +42,9 @@ class ReplayRecorder:
             )
         self._scope, self._engine = scope, engine
         self._rows = {one: row for row, one in enumerate(series)}
-        self._places = {
-            detector: [(self._rows[Series(detector, q)], QUANTITIES.index(q)) for q in recording.quantities]
-            for detector in recording.detectors
-        }
+        self._places: dict[str, list[tuple[int, int]]] = {}
+        for (detector, quantity), row in self._rows.items():
+            self._places.setdefault(detector, []).append((row, QUANTITIES.index(quantity)))
         self._bins: dict[int, dict[str, Bin]] = {}
         self._rounds: dict[int, list[Round]] = {}
         self._chunk: Chunk | None = scope.blank(self._first)

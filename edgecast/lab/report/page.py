@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from edgecast.engine.forecast.members import MEMBERS
+from edgecast.lab.alerts import wording
 from edgecast.lab.conditions import OVERALL, conditions_of
 from edgecast.lab.pages import render
 from edgecast.lab.report import charts, labels, summary
@@ -15,6 +16,7 @@ from edgecast.text import UNITS
 # Series that get each, which keeps the page small enough to mail.
 MAX_CHARTS, MAX_TIMELINES, MAX_SPARKLINES = 24, 48, 1000
 MAX_NAMED = 6
+MAX_PLOTTED = 24  # alerts
 
 
 class ReportSource(NamedTuple):
@@ -24,13 +26,17 @@ class ReportSource(NamedTuple):
 
 
 def page(data: ReportData, source: ReportSource) -> str:
-    detectors = summary.of_series(data)
+    shown = summary.of_series(data)
+    detectors = [one for one in shown if data.scope.pooled[one.row]]
+    groups = [one for one in shown if not data.scope.pooled[one.row]]
     healthy = sorted((one for one in detectors if not one.concerns), key=_good_traffic, reverse=True)
     flagged = sorted((one for one in detectors if one.concerns), key=lambda one: one.urgency, reverse=True)
-    ranked = healthy[:1] + flagged + healthy[1:]
+    ranked = healthy[:1] + flagged + groups + healthy[1:]
     with Progress("Drawing", min(len(ranked), MAX_CHARTS), "series") as progress:
         drawn = {one.row: charts.series(data, one) for one in progress.track(ranked[:MAX_CHARTS])}
-    on_timeline = sorted(sorted(ranked, key=lambda one: (not one.concerns, one.good))[:MAX_TIMELINES])
+    on_timeline = sorted(
+        sorted(flagged + healthy, key=lambda one: (not one.concerns, one.good))[:MAX_TIMELINES]
+    )
     return render(
         __package__,
         "report.html",
@@ -41,6 +47,9 @@ def page(data: ReportData, source: ReportSource) -> str:
         site_gaps=summary.of_site(data),
         totals=data.accuracy.by_quantity(),
         detectors=detectors,
+        groups=groups,
+        plotted=data.alerts[:MAX_PLOTTED],
+        wording=wording,
         detector_count=len({data.scope.series[one.row].detector for one in detectors}),
         flagged=flagged[:MAX_NAMED],
         flagged_count=len({data.scope.series[one.row].detector for one in flagged}),

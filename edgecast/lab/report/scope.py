@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgecast.arrays import Floats, Ints
+from edgecast.arrays import Bools, Floats, Ints
 from edgecast.engine.durations import DAY
 from edgecast.engine.intake.timeline import LONGEST_PLAIN_GAP
 from edgecast.engine.records import OK, Series
@@ -60,6 +60,7 @@ class ReportScope:
     last: int
     utc_offset: Callable[[int], int]
     holidays: Container[date] = frozenset()
+    groups: frozenset[str] = frozenset()  # and routes
 
     @property
     def end(self) -> int:
@@ -73,8 +74,15 @@ class ReportScope:
     def quantities(self) -> list[str]:
         return sorted({one.quantity for one in self.series})
 
+    @cached_property
+    def pooled(self) -> Bools:
+        """The series in totals and means. Groups would count twice, unless nothing else is covered."""
+        detectors = np.array([one.detector not in self.groups for one in self.series], bool)
+        return detectors if detectors.any() else ~detectors
+
     def rows_of(self, quantity: str) -> Ints:
-        return np.flatnonzero([one.quantity == quantity for one in self.series])
+        """Those that are pooled."""
+        return np.flatnonzero(self.pooled & [one.quantity == quantity for one in self.series])
 
     def local(self, instants: Ints) -> Ints:
         """What the site's clocks showed, as epoch seconds."""

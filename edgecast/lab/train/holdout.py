@@ -20,7 +20,7 @@ from edgecast.engine.records import Reading
 from edgecast.engine.site import Engine
 from edgecast.errors import EdgecastError
 from edgecast.files import Recording
-from edgecast.lab.replay import feed, replay
+from edgecast.lab.replay import detectors_only, feed, replay
 from edgecast.lab.train.examples import Collector, Examples
 from edgecast.lab.train.fitting import Boosting, Fit, fit_linear, fit_trees
 from edgecast.progress import Progress
@@ -69,7 +69,7 @@ def settings_to_try(
 
 
 def train(recording: Recording, shipped: Model, settings: Sequence[Boosting]) -> TrainingResult:
-    examples, candidates, holdout_from, scores = _evaluate(recording, shipped, settings)
+    examples, candidates, holdout_from, scores = _evaluate(detectors_only(recording), shipped, settings)
     boosting = _best(candidates).boosting
     with Progress("Fitting to all readings", boosting.trees, "trees") as progress:
         fit = fit_trees(fit_linear(examples, shipped), examples, boosting, advance=progress.advance)

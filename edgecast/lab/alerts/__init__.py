@@ -1,0 +1,1 @@
+"""The back-test of alerts, which the scorecard and the report share."""
