@@ -12,7 +12,7 @@ from typing import IO, TYPE_CHECKING
 import click
 
 from edgecast.cli.file_options import file_options, read_with_progress
-from edgecast.cli.paths import EXISTING_FILE, NEW_FILE, check_output, check_page, file_names
+from edgecast.cli.paths import EXISTING_FILE, NEW_FILE, check_page, file_names, refuse_overwriting
 from edgecast.errors import EdgecastError, UsageError
 
 if TYPE_CHECKING:
@@ -90,10 +90,8 @@ def _check_paths(paths: dict[str, Path], files: tuple[Path, ...], options: FileO
     if "--chances" in paths and not options.alerts:
         raise UsageError("--chances needs an alert; give a --config that has an [[alert]]")
     for option, path in paths.items():
-        if option == "--report":
-            check_page(path, *files, options.model)
-        elif path != _STDOUT:
-            check_output(path, *files, options.model)
+        check = check_page if option == "--report" else refuse_overwriting
+        check(path, *files, options.model)
     for first, second in combinations(paths, 2):
         if paths[first].resolve() == paths[second].resolve():
             raise UsageError(f"{first} and {second} name the same file")

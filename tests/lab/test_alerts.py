@@ -134,8 +134,8 @@ def test_groups_are_scored_and_in_no_total(site):
     card = json.loads(alone.stderr[alone.stderr.index("{") :])
     assert {score["detector"] for score in site.card["scores"]} == {"both", "d0", "d1"}
     assert site.card["detectors"] == 2
-    for key in ("points", "mae", "skill_last"):
-        assert site.card["overall"][0][key] == pytest.approx(card["overall"][0][key], rel=1e-3)
+    for key in ("points", "last_error"):
+        assert site.card["overall"][0][key] == pytest.approx(card["overall"][0][key])
     peak, peak_alone = (one["conditions"]["peak"]["overall"][0] for one in (site.card, card))
     assert peak["points"] == peak_alone["points"]
 
