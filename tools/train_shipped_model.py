@@ -22,7 +22,7 @@ from edgecast.engine.site import Engine
 from edgecast.files import FileOptions, read_files
 from edgecast.formats.model_file import save_model
 from edgecast.lab.replay import replay
-from edgecast.lab.train.examples import Collector, Examples, joined
+from edgecast.lab.train.examples import ExampleCollector, Examples, joined
 from edgecast.lab.train.fitting import Boosting, fit_band, fit_linear, fit_trees
 from tools.variations import ReadingGrid, variations
 
@@ -48,7 +48,7 @@ def examples_of(path: Path) -> Examples:
             quantities=(table.quantity,),
             events=table.events,
         )
-        collector = Collector(REAL if table is real else VARIED)
+        collector = ExampleCollector(REAL if table is real else VARIED)
         for _ in replay(Engine(settings, Model.blank(), on_due=collector), table.readings()):
             pass
         parts.append(examples := collector.examples())

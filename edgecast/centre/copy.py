@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from edgecast.engine.durations import DAY
-from edgecast.engine.records import CLEAR, OK
+from edgecast.engine.records import OK
 from edgecast.engine.settings import FORECASTABLE, MAX_HORIZON, MAX_HORIZONS, MAX_INTERVAL, MIN_INTERVAL
 from edgecast.errors import Rejected
 from edgecast.formats.alert_message import AlertMessage
@@ -34,7 +34,6 @@ _OBSERVED = """
     ON CONFLICT DO UPDATE SET {0} = excluded.{0}, {0}_quality = excluded.{0}_quality
     WHERE {0} ISNULL AND detail ISNULL AND interval = excluded.interval
 """
-_LAST_STATE = "SELECT state FROM alert WHERE time <= ? AND alert = ? ORDER BY time DESC LIMIT 1"
 
 
 class Limits(NamedTuple):
@@ -126,8 +125,7 @@ class _Copy:
             self._db.execute(
                 "INSERT OR REPLACE INTO state VALUES (?, ?)", (f"threshold:{alert.name}", limits)
             )
-        (before,) = self._db.execute(_LAST_STATE, (time, alert.name)).fetchone() or [CLEAR]
-        if alert.state != before:  # a unit also says again what has not changed
+        if alert.previous:
             self._db.execute(rows.INSERT_ALERT, (time, alert.name, alert.state, text))
 
     def _threshold_of(self, alert: str) -> list[float | None] | None:

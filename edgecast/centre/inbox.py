@@ -18,7 +18,8 @@ from edgecast.store.database import is_damage, set_aside
 _LAYOUT = """
     PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216;
     CREATE TABLE IF NOT EXISTS message (
-        id INTEGER PRIMARY KEY, site TEXT NOT NULL, topic TEXT NOT NULL, payload BLOB NOT NULL, retained NOT NULL
+        id INTEGER PRIMARY KEY, site TEXT NOT NULL, topic TEXT NOT NULL,
+        payload BLOB NOT NULL, retained INTEGER NOT NULL
     );
     CREATE INDEX IF NOT EXISTS by_site ON message (site)
 """

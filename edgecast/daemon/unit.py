@@ -70,6 +70,7 @@ class Unit:
         self.started = now = now or saved_moment(cursor)
         snapshot = load_snapshot(config.state_path)
         self.engine = Engine.resume(self.settings, self.model, self.store, cursor, snapshot, now, progress)
+        self.corrections.time = self.engine.time or 0
         saved_at = self.store.state().get("snapshot_at", b"")
         self._snapshot_at = int(saved_at) if saved_at.isdigit() else None
         self.sources = SourceReader(config.source, self.settings, self.store.state("feed_state").items(), now)

@@ -116,7 +116,7 @@ class Alerts:
         for name, series in departed.items():
             if name not in self._states:
                 since, observed, usual = round_.departures[series]
-                report = AlertReport(name, ACTIVE, time, since, *series, None, True, observed, usual)
+                report = AlertReport(name, ACTIVE, time, since, *series, None, CLEAR, observed, usual)
                 self._states[name] = AlertState(report, time)
                 yield report
 
@@ -125,10 +125,9 @@ class Alerts:
 
 
 def _changed(report: AlertReport, state: str, time: int) -> AlertReport:
-    changed = state != report.state
-    since = time if changed else report.since
+    since, previous = (report.since, None) if state == report.state else (time, report.state)
     return AlertReport(
-        report.name, state, time, since, report.detector, report.quantity, report.threshold, changed
+        report.name, state, time, since, report.detector, report.quantity, report.threshold, previous
     )
 
 

@@ -132,13 +132,17 @@ class AlertReport(msgspec.Struct, array_like=True, frozen=True):
     detector: str
     quantity: str
     threshold: Threshold | None = None  # unusual traffic has none
-    changed: bool = False
+    previous: str | None = None  # the state before, if it has changed
     observed: float | None = None  # for unusual traffic, these two are means since it began
     usual: float | None = None
     quality: str = OK  # of the forecast
     chances: list[tuple[int, float]] = []  # with their horizons
     expected: int | None = None  # the start of the first interval whose chance is high enough
     reason: str | None = None  # no_data or removed, if it is not the traffic that is clear
+
+    @property
+    def changed(self) -> bool:
+        return self.previous is not None
 
 
 class Notice(NamedTuple):

@@ -39,6 +39,7 @@ class AlertMessage(msgspec.Struct, omit_defaults=True):
     chances: list[Chance] = []
     quality: Annotated[str, Meta(description="of the forecast: ok or warmup")] | None = None
     reason: Annotated[str, Meta(description="no_data or removed: the traffic is not known")] | None = None
+    previous: Annotated[str, Meta(description="the state before; absent if it has not changed")] | None = None
 
 
 def alert_message(report: AlertReport, site: str, interval: int) -> AlertMessage:
@@ -62,4 +63,5 @@ def alert_message(report: AlertReport, site: str, interval: int) -> AlertMessage
         chances=[Chance(h, as_time(origin + h * interval), chance) for h, chance in report.chances],
         quality=report.quality if report.chances else None,
         reason=report.reason,
+        previous=report.previous,
     )

@@ -31,12 +31,12 @@ _NO_STATUS = Finding("warning", "no_status", "messages, but no status", "Check t
 _T = TypeVar("_T")
 
 
-class _Series(msgspec.Struct):
+class _SeriesKeys(msgspec.Struct):
     detector: str
     quantity: str
 
 
-_SERIES = msgspec.json.Decoder(_Series)
+_SERIES = msgspec.json.Decoder(_SeriesKeys)
 
 
 @dataclass

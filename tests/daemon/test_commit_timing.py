@@ -124,7 +124,7 @@ def rewrite_stash(unit, change):
 
 def test_a_stash_is_as_it_was_in_0_1_0_with_the_version_appended(tmp_path):
     def as_released(fields):
-        assert fields[4:] == [1]
+        assert fields[4:] == [stash.VERSION]
         return fields[:4]
 
     unit = trickling(tmp_path)

@@ -34,6 +34,7 @@ def test_a_first_reading_is_logged_and_forecast(daemon, client):
         "interval": 300,
         "origin": stamp(T0),
         "observed": 41,
+        "usual": None,
         "quality": "warmup",
     }
     assert [(s["horizon"], s["start"]) for s in steps] == [(h, stamp(T0 + 300 * h)) for h in (1, 2, 3, 6, 12)]

@@ -160,4 +160,5 @@ def test_a_group_of_groups_equals_one_of_all_their_members(lanes, data):
 
 def test_a_group_changes_no_forecast_of_its_members():
     alone, grouped = Site().send_at_once(*HISTORY[: 3 * 96 * 4]).forecasts(), warm().forecasts()
-    assert np.allclose([own[1] for own in alone.values()], [grouped[key][1] for key in alone], atol=0.11)
+    differences = np.subtract([own[1] for own in alone.values()], [grouped[key][1] for key in alone])
+    assert abs(differences).mean() < 0.01  # rounding differs with the number of series

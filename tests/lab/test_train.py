@@ -10,7 +10,7 @@ from edgecast.engine.settings import Settings
 from edgecast.engine.site import Engine
 from edgecast.formats.model_file import load_model
 from edgecast.lab.replay import replay
-from edgecast.lab.train.examples import Collector
+from edgecast.lab.train.examples import ExampleCollector
 from tests.support.command import edgecast, invoke
 from tests.support.roads import HOUR, counts, shipped
 
@@ -69,7 +69,7 @@ def test_too_little_data_or_a_bad_place_to_write(tmp_path):
 
 
 def test_the_examples_are_an_even_sample_of_all_that_was_taught():
-    whole, sample, readings = Collector(10**5), Collector(600), counts(20, HOUR)
+    whole, sample, readings = ExampleCollector(10**5), ExampleCollector(600), counts(20, HOUR)
     for collector in (whole, sample):
         list(replay(Engine(Settings(HOUR, (1, 2)), shipped(), on_due=collector), readings))
     every, some = whole.examples(), sample.examples()

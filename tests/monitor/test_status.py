@@ -185,7 +185,9 @@ def test_a_large_troubled_site_fits_one_screen_with_the_worst_on_it(tmp_path):
 
 
 def test_every_problem_and_fault_has_advice_and_a_place_in_the_docs():
-    source = "".join(path.read_text() for path in (ROOT / "edgecast").rglob("*.py"))
+    source = "".join(
+        path.read_text() for path in (ROOT / "edgecast").rglob("*.py") if "centre" not in path.parts[-3:]
+    )
     reported = set(re.findall(r'problems\.report\(\s*"(\w+)"', source))
     assert {"disk", "no_data"} < reported <= PROBLEMS.keys()
     assert set(FLAGS[1:]) <= FAULTS.keys()

@@ -29,7 +29,7 @@ class Corrections:
         max_bytes = min(config.max_backlog_mb, config.max_database_mb / 8) * 1e6
         self.queue = MessageQueue(CORRECTIONS, store, problems, max_bytes)
         self._waiting: dict[tuple[int, str], MarkedBin] = {}
-        self._time: int | None = None
+        self.time = 0  # the site's, as last seen
         # Starts ahead of the site's time that the centre has rows for, which `observed` would not replace.
         self._ahead: list[int] = []
         with suppress(KeyError, msgspec.DecodeError):
@@ -37,16 +37,15 @@ class Corrections:
 
     def take(self, output: Output, engine: Engine) -> None:
         """The bins of an open interval wait until it closes."""
-        if not (self._config.corrections and (output.bins or output.closed or self._time is None)):
+        if not (self._config.corrections and (output.bins or output.closed)):
             return
-        time = engine.time or 0
-        if time < (self._time or 0):
-            self._note_ahead(time + 1, self._time or 0)
-        self._time, told = time, _told(output)
+        before, time, told = self.time, engine.time or 0, _told(output)
+        if time < before:
+            self._note_ahead(time + 1, before)
+        self.time = time
         closed = {(bin_.start, bin_.detector): bin_ for bin_ in output.closed}
-        starts = {
-            start for start, _ in closed if not self._ahead or not self._ahead[0] <= start <= self._ahead[1]
-        }
+        first, last = self._ahead or (0, 0)
+        starts = {start for start, _ in closed if start > before and not first <= start <= last}
         changed = {(b.start, b.detector): b for b in output.bins if not engine.is_open(b)}
         self.add(
             MarkedBin(bin_, imported=False, forgotten=False)
@@ -61,7 +60,7 @@ class Corrections:
         for marked in bins if self._config.corrections else ():
             start = marked.bin.start
             self._waiting[start, marked.bin.detector] = marked
-            if start > (self._time or 0):
+            if start > self.time:
                 self._note_ahead(start, start)
 
     def add_origin(self, origin: int) -> None:

@@ -234,7 +234,8 @@ class TimeJumps:
         """Go on from `first`, with the models as the log has it before then."""
         state = self._state
         spoilt = state.sealed is not None and (state.sealed >= first or state.left_at is not None)
-        self._intervals.abandon()
+        for bin_ in self._intervals.abandon():  # handed out again, since they will never close
+            self._log.put(self._log.bin(bin_.detector, bin_.start) or bin_)
         state.late = {start: own for start, own in state.late.items() if start < first and not spoilt}
         if spoilt:
             state.sealed = first - self._settings.interval

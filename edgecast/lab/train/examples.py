@@ -31,7 +31,7 @@ def joined(parts: list[Examples]) -> Examples:
     return Examples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-class Collector:
+class ExampleCollector:
     """An engine's `on_due`. It keeps an even sample of at most `limit` examples, by reservoir sampling."""
 
     def __init__(self, limit: int) -> None:

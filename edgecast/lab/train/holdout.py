@@ -21,7 +21,7 @@ from edgecast.engine.site import Engine
 from edgecast.errors import EdgecastError
 from edgecast.files import Recording
 from edgecast.lab.replay import detectors_only, feed, replay
-from edgecast.lab.train.examples import Collector, Examples
+from edgecast.lab.train.examples import ExampleCollector, Examples
 from edgecast.lab.train.fitting import Boosting, Fit, fit_linear, fit_trees
 from edgecast.progress import Progress
 from edgecast.text import counted
@@ -84,7 +84,7 @@ def _evaluate(
     recording: Recording, shipped: Model, settings: Sequence[Boosting]
 ) -> tuple[Examples, list[Fit], int, list[HoldoutScore]]:
     """Apart from the last fit, so that the engines have given back their memory by then."""
-    collector = Collector(MAX_EXAMPLES)
+    collector = ExampleCollector(MAX_EXAMPLES)
     engine = Engine(recording.settings, shipped, on_due=collector)
     readings, early = iter(recording), round(len(recording) * (1 - HOLDOUT_SHARE))
     with Progress("Collecting examples", early, "readings") as progress:
