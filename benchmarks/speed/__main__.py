@@ -12,7 +12,7 @@ from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
-from benchmarks.speed import commands, daemon, days, models, replay
+from benchmarks.speed import centre, commands, daemon, days, models, replay
 from benchmarks.speed.table import markdown
 
 ROWS = {
@@ -21,6 +21,7 @@ ROWS = {
         *(models.fbkrls, models.trees, replay.replay, replay.scaling),
         *(daemon.memory, daemon.throughput, daemon.latency, daemon.idle, days.writes, days.uplink),
         *(commands.status, commands.history, commands.train, commands.compare, commands.report),
+        centre.centre,
     )
 }
 

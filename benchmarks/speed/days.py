@@ -23,6 +23,8 @@ def writes(folder):
 def uplink(folder):
     day = _days(folder, "readings", *GAPS)[0]
     yield _within("30 days, both directions of the socket", 30 * day["carried"], 100)
+    (day,) = _days(folder, "readings", 0, batch=True)
+    yield _within("The same with `batch = true`", 30 * day["carried"], 20)
 
 
 def _within(what, size, limit):
@@ -31,9 +33,9 @@ def _within(what, size, limit):
 
 
 @cache
-def _days(folder, kind, *gaps):
+def _days(folder, kind, *gaps, batch=False):
     folder = Path(tempfile.mkdtemp(dir=folder))
     with Broker(folder) as broker:
-        keys = {"clock": "system", "retention_days": 1, "centre": {"url": broker.url}}
+        keys = {"clock": "system", "retention_days": 1, "batch": batch, "centre": {"url": broker.url}}
         daemon = Daemon(folder, broker.url, extra=FRIGATE * (kind == "vehicles"), **keys)
         return answer_of("fast_forward", daemon.config, kind, *gaps)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 MAX_GROUPS, MAX_MEMBERS, MAX_DEPTH, MAX_ALERTS = 256, 1000, 8, 256
 UNUSUAL = "unusual"  # the built-in alerts are named unusual/<detector>
-DEFAULT_CHANCE = 0.5
+DEFAULT_CHANCE = 0.25  # in one interval; over all horizons, most such warnings come true
 
 
 class Group(NamedTuple):

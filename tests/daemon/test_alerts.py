@@ -46,7 +46,7 @@ def test_a_jam_is_expected_active_and_clear_across_a_kill(tmp_path, broker):
         assert states(client) == ["clear", "expected", "active", "clear"]
         expected = client.wait(SLOW, lambda message: message["state"] == "expected")
         assert expected["time"] < expected["expected_at"] <= active["time"]
-        assert expected["chance"] >= 0.5
+        assert expected["chance"] >= 0.25
         assert expected["observed"] < expected["above"] < active["observed"]
         validate(expected, json.loads((ROOT / "docs/schemas/alert.json").read_text()))
         logged = daemon.query("SELECT state, time, observed FROM alerts WHERE alert = 'slow'")

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from edgecast.engine.records import Reading
 from edgecast.errors import Rejected
+from edgecast.formats.alert_message import AlertMessage
 from edgecast.formats.payloads import (
     MAX_NESTING,
     MAX_PAYLOAD_BYTES,
@@ -124,7 +125,7 @@ def test_topics_that_name_no_detector(topic):
 def test_the_manuals_examples_fit_the_types_and_leave_out_no_key():
     page = (ROOT / "docs" / "mqtt.md").read_text()
     examples = re.findall(r"```json\n(.*?)```", page, re.DOTALL)
-    for example, kind in zip(examples, (ReadingMessage, ForecastMessage, Status), strict=True):
+    for example, kind in zip(examples, (ReadingMessage, ForecastMessage, AlertMessage, Status), strict=True):
         assert json.loads(msgspec.json.encode(msgspec.json.decode(example, type=kind))) == json.loads(example)
         assert not [
             key for key in kind.__struct_fields__ if f'"{key}"' not in page and f"`{key}`" not in page
