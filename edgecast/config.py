@@ -6,7 +6,7 @@ import tomllib
 import unicodedata
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta
@@ -35,6 +35,7 @@ DEFAULT_STATE_DIR = "/var/lib/edgecast"
 MAX_CONFIG_BYTES = 1 << 20
 SCORE_HALF_LIFE = DAY  # what "recent" means in the status
 
+_Keys = TypeVar("_Keys", bound=SitePlan)
 _AT_THE_TOP = "; it belongs at the top of the file, above the first [table]"
 
 Horizons = Annotated[
@@ -61,6 +62,7 @@ class Config(SitePlan, frozen=True):
     backlog_rate: Annotated[float, Meta(ge=0.1, le=10_000)] = 100
     batch: bool = False
     corrections: bool = True
+    accept_plans: bool = False
     broker: Endpoint = msgspec.field(default_factory=Endpoint)
     centre: Endpoint | None = None
     source: tuple[Source, ...] = ()
@@ -119,27 +121,37 @@ def load_config(path: Path, tables: bool = True) -> Config:
             content = file.read(MAX_CONFIG_BYTES + 1)
         if len(content) > MAX_CONFIG_BYTES:
             raise UsageError("over 1 MiB, which no config is")
-        text = content.decode("utf-8-sig")
-        return _rooted(_parse(text if tables else re.split(r"[\r\n]\s*\[", text)[0]), path.absolute().parent)
+        content = content if tables else re.split(rb"[\r\n]\s*\[", content)[0]
+        return _rooted(_checked(toml_table(content)), path.absolute().parent)
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from None
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
 
 
-def _parse(text: str) -> Config:
-    text = re.sub(r"\r\n?", "\n", text) + "\n"
+def toml_table(content: bytes) -> dict[str, Any]:
+    """As any editor may have saved it. Raises UsageError."""
     try:
-        table = tomllib.loads(text)
+        text = re.sub(r"\r\n?", "\n", content.decode("utf-8-sig")) + "\n"
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"line {line} is not UTF-8; save the file as UTF-8") from None
+    try:
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise UsageError(f"not valid TOML: {error}{_look_alike(text, str(error))}") from None
+
+
+def converted(table: dict[str, Any], kind: type[_Keys]) -> _Keys:
+    """Raises UsageError."""
     try:
-        config = msgspec.convert(table, Config)
+        return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:
         raise UsageError(_explain(str(error))) from None
+
+
+def _checked(table: dict[str, Any]) -> Config:
+    config = converted(table, Config)
     if config.centre and "url" not in table["centre"]:
         raise UsageError("centre: the key `url` is missing")
     for key in ("state_dir", "model"):

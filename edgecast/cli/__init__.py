@@ -19,6 +19,7 @@ COMMANDS = {
     "status": "Show how this unit is doing.",
     "watch": "Show every unit on a broker, live.",
     "centre": "Keep a copy of every unit's log, and serve the fleet's page.",
+    "push": "Send a site plan to the units that match.",
     "report": "Write this unit's HTML report.",
     "import": "Take exports or a backup into this unit.",
     "backup": "Copy this unit's database to one file.",

@@ -38,11 +38,13 @@ def command(path: Path, listen: bool, seconds: float | None) -> None:
     try:
         links = [(name, _checked(name, getattr(config, name))) for name in ("broker", "centre")]
         model = load_model(config.model_path)
+        config, pushed = _with_pushed(config)
     except EdgecastError as error:
         raise UsageError(f"{path}: {error}") from None
     click.echo("The config is valid.")
     sizes = sizing.sizes_of(config)
-    rows = [*_site(config), ("model", model.name), *links, *_inputs(config), *_plan(config), *_events(config)]
+    rows = [*_site(config), ("model", model.name), *links, *pushed]
+    rows += [*_inputs(config), *_plan(config), *_events(config)]
     for label, text in [*rows, *(("size", sizing.described(size)) for size in sizes)]:
         click.echo(f"  {label:<9} {text}")
     for warning in (*sizing.warnings_of(sizes, config), *plan_warnings(config, time.time())):
@@ -51,6 +53,20 @@ def command(path: Path, listen: bool, seconds: float | None) -> None:
         from edgecast.monitor.explainer import explain_live
 
         explain_live(config, seconds, click.echo)
+
+
+def _with_pushed(config: "Config") -> tuple["Config", list[tuple[str, str]]]:
+    """A clash is an error here, since a restart would leave the push out."""
+    from edgecast.pushed import entries_of, name_of, stored_plan, with_stored
+
+    if not config.accept_plans:
+        return config, []
+    try:
+        plan = stored_plan(config.state_path)
+    except UsageError as error:
+        return config, [("pushed", f"not checked, as {printable(str(error))}")]
+    text = f"plan {name_of(plan)}, which is included below" if entries_of(plan) else "no plan"
+    return with_stored(config, plan), [("pushed", text)]
 
 
 def _checked(name: str, endpoint: "Endpoint | None") -> str:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
 from edgecast.cli.file_options import FILES, options_of, read_with_progress, table_options
 from edgecast.cli.unit_config import config_option, detector_name, unit_config
@@ -32,9 +31,7 @@ def command(
     from edgecast.history.importer import import_history, is_unit_database
     from edgecast.history.summary import summary_of
 
-    config = unit_config(path)
-    if state_dir:
-        config = msgspec.structs.replace(config, state_dir=str(state_dir))
+    config = unit_config(path, state_dir)
     databases = [file for file in files if is_unit_database(file, config)]
     recording = None
     if tables := [file for file in files if file not in databases]:

@@ -25,12 +25,13 @@ def command(old: str, new: str, path: Path | None, force: bool) -> None:
     from edgecast.history.access import edit_detector
 
     config = unit_config(path)
+    or_push = ", or push the plan if it is there" if config.accept_plans else ""
     if old == new:
         raise UsageError("OLD and NEW are the same")
     if logged_name(new, config.aliases) != new:
         raise UsageError(
             f"[aliases] logs {new} as {config.aliases[new]}; to use the name {new}, remove that line and "
-            "reload the daemon first"
+            f"reload the daemon first{or_push}"
         )
     rows = edit_detector(config, Rename(old, new, force))
     click.echo(f"Renamed {old} to {new}, with {counted(rows['taken'] + rows['same'], 'interval')}.")
@@ -38,6 +39,6 @@ def command(old: str, new: str, path: Path | None, force: bool) -> None:
         click.echo(f"For {left:,} more, both names had a value. The unused one stays in the log under {old}.")
     in_events = (name for event in config.event for name in event.detectors or ())
     if old in {*config.out_of_service, *config.aliases.values(), *in_events}:
-        click.echo(f"The config still names {old}: put {new} in its place, and reload the daemon.")
+        click.echo(f"The config still names {old}: put {new} in its place, and reload the daemon{or_push}.")
     elif config.aliases.get(old) != new:
         click.echo(f'If the device goes on sending as {old}, add "{old}" = "{new}" under [aliases].')

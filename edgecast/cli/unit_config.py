@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from edgecast.errors import UsageError
+from edgecast.text import printable
 
 if TYPE_CHECKING:
     from edgecast.config import Config
@@ -23,15 +24,25 @@ config_option = click.option(
 )
 
 
-def unit_config(path: Path | None) -> Config:
+def unit_config(path: Path | None, state_dir: Path | None = None) -> Config:
+    """With the plan in force, as the daemon would start with it."""
+    from msgspec.structs import replace
+
     from edgecast.config import DEFAULT_CONFIG, load_config
+    from edgecast.pushed import stored_plan, with_stored
 
     try:
-        return load_config(path or DEFAULT_CONFIG)
+        config = load_config(path or DEFAULT_CONFIG)
     except UsageError as error:
         if str(error).endswith(os.strerror(errno.EACCES)):
             raise UsageError(f"{error}; use sudo, or join the group edgecast") from None
         raise
+    config = replace(config, state_dir=str(state_dir or config.state_dir))
+    try:
+        return with_stored(config, stored_plan(config.state_path)) if config.accept_plans else config
+    except UsageError as error:
+        click.echo(f"Warning: only the config's own plan is used, as {printable(str(error))}.", err=True)
+        return config
 
 
 def detector_name(name: str) -> str:

@@ -12,6 +12,7 @@ from edgecast.clock import clocks
 from edgecast.config import load_config
 from edgecast.daemon.control.editor import Editor
 from edgecast.daemon.control.server import ControlServer
+from edgecast.daemon.plans import PlanKeeper
 from edgecast.daemon.schedule import READINGS_QUIET
 from edgecast.daemon.unit import Unit
 from edgecast.daemon.uplink.publisher import ForecastPublisher
@@ -50,7 +51,8 @@ class Service:
         folder.lock(config.state_path)
         self._config_path, self._config, self._signals = config_path, config, signals
         self._problems, self._poller, self._notifier = Problems(), Poller(), SystemdNotifier()
-        self._unit = unit = Unit(config, self._problems, clocks(), self._notifier.still_starting)
+        self._plans = plans = PlanKeeper(config, self._problems)
+        self._unit = unit = Unit(plans.config, self._problems, clocks(), self._notifier.still_starting)
         now = clocks()
         self._had_session = "filters" in self._unit.store.state()
         self._links = self._make_links()
@@ -66,7 +68,7 @@ class Service:
                 unit.corrections.queue, self._uplink, self._problems, lambda: unit.outbox.messages > 0
             ),
         ]
-        self._reporter = StatusReporter(self._unit, self._publisher, self._links, self._notifier, now)
+        self._reporter = StatusReporter(self._unit, self._publisher, self._links, plans, self._notifier, now)
         self._control = ControlServer(config.state_path, Editor(self._unit))
         self._started = self._last_message_at = now.steady
         self._hold_until, self._hold_limit = now.steady + BROKER_WAIT, now.steady + LONGEST_QUEUE_WAIT
@@ -91,6 +93,11 @@ class Service:
         """Returns the seconds for which nothing is due."""
         unit = self._unit
         changed = [self._handle_events(name, link, now) for name, link in self._links.items()]
+        # Only here, since it acknowledges every message that the link has brought.
+        if self._plans.take(self._settle_readings):
+            self._use_plan()
+        if self._uplink is not self._broker:
+            self._uplink.acknowledge()
         held_for = self._hold_until - now.steady
         wait = held_for if held_for > 0 else unit.advance(now)
         unit.collect(now)
@@ -132,7 +139,10 @@ class Service:
         """Handle what a link has brought, and say whether it came up."""
         came_up = False
         for event in link.poll(now.steady):
-            if isinstance(event, Message):
+            if isinstance(event, Message) and event.topic == self._plans.topic:
+                if link is self._uplink:  # a [[source]] with a wide filter may hear it in the cabinet
+                    self._plans.receive(event.payload)
+            elif isinstance(event, Message):
                 self._unit.receive(event, now)
                 self._last_message_at = now.steady
                 if now.steady < self._hold_until:
@@ -144,6 +154,7 @@ class Service:
                 self._problems.clear(name, f"{name} {link.endpoint.address}: connected again")
                 if link is self._uplink:
                     self._unit.restate_alerts()
+                    self._plans.on_subscribed(event.refused)
                 if link is self._broker:
                     self._on_subscribed(event, now)
             else:
@@ -178,10 +189,8 @@ class Service:
         self._reporter.state = "online"
         self._unit.sources.link_up(now)
         self._hold_until, self._hold_limit = now.steady + QUEUE_GAP, now.steady + LONGEST_QUEUE_WAIT
-        if up.refused:
-            self._problems.report(
-                "subscription", f"the broker refuses the subscription to {', '.join(up.refused)}"
-            )
+        if refused := ", ".join(topic for topic in up.refused if topic != self._plans.topic):
+            self._problems.report("subscription", f"the broker refuses the subscription to {refused}")
         else:
             self._problems.clear("subscription")
         if self._had_session and not up.session_present:
@@ -216,6 +225,7 @@ class Service:
     def _make_links(self) -> dict[str, Link]:
         config, topics = self._config, self._unit.topics
         filters = subscriptions_of(self._unit.sources.mappings, topics.readings)
+        filters += [] if config.centre else self._plans.filters
         before = self._unit.store.state().get("filters", b"").decode(errors="replace").split("\0")
         will = topics.status, msgspec.json.encode(Status(1, config.site, "lost"))
         session = Session(
@@ -227,7 +237,8 @@ class Service:
         )
         links = {"broker": Link(config.broker, session, self._poller)}
         if config.centre:
-            session = Session(config.centre.client_id or f"edgecast_up-{config.site}", will=will)
+            client_id = config.centre.client_id or f"edgecast_up-{config.site}"
+            session = Session(client_id, self._plans.filters, will=will)
             links["centre"] = Link(config.centre, session, self._poller)
         return links
 
@@ -238,19 +249,30 @@ class Service:
         except UsageError as error:
             self._problems.report("config", f"nothing was reloaded, and a restart would fail: {error}")
             return
+        try:
+            self._plans.use_config(config)
+        except UsageError as error:
+            self._problems.report("config", f"nothing was reloaded, as {error}")
+            return
         fixed = [key for key in config.__struct_fields__ if key not in (*PLAN_KEYS, "model")]
         if changed := [key for key in fixed if getattr(config, key) != getattr(self._config, key)]:
             self._problems.report("config", f"a restart is needed for the change of {', '.join(changed)}")
         else:
             self._problems.clear("config")
-        # What the broker would send again after a crash would be logged under both plans.
+        self._settle_readings()
+        self._use_plan()
+        log.info("the site plan was reloaded")
+        self._unit.swap_model(config.model_path, clocks())
+
+    def _settle_readings(self) -> None:
+        """What the broker would send again after a crash would be logged under both plans."""
         if self._broker.unacked and self._unit.commit(clocks()):
             self._broker.acknowledge()
             self._broker.flush()
-        self._unit.use_plan(config, clocks())
+
+    def _use_plan(self) -> None:
+        self._unit.use_plan(self._plans.config, clocks())
         self._control.finish_unasked()
-        log.info("the site plan was reloaded")
-        self._unit.swap_model(config.model_path, clocks())
 
     def _stop(self) -> None:
         self._notifier.send("STOPPING=1")

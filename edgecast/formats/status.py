@@ -69,6 +69,8 @@ class Plan(msgspec.Struct, omit_defaults=True):
     source: Annotated[str, Meta(description="config or pushed")]
     accepts: Annotated[bool, Meta(description="whether the unit takes pushed plans")]
     refused: Annotated[RefusedPlan, Meta(description="the latest push, if it was not taken")] | None = None
+    pushed: Annotated[str, Meta(description="the name of the push that is part of it")] | None = None
+    replaces: Annotated[str, Meta(description="what of the config's own that push replaces")] | None = None
 
 
 class Status(msgspec.Struct, omit_defaults=True):
@@ -82,6 +84,7 @@ class Status(msgspec.Struct, omit_defaults=True):
     time: Annotated[Instant, Meta(description="by the unit's clock")] | None = None
     uptime: int | None = None
     interval: int | None = None
+    timezone: str | None = None
     origin: Annotated[Instant, Meta(description="start of the last closed interval with data")] | None = None
     data_age: Annotated[int, Meta(description="seconds since data last arrived")] | None = None
     delay: Annotated[int, Meta(description="seconds from an interval's end to its forecasts")] | None = None

@@ -62,6 +62,7 @@ class Topics:
             tuple(f"{base}/{kind}/" for kind in ("forecast", "backlog", "alert", "batch")),
         )
         self.status = f"{base}/status"
+        self.plan = f"{base}/plan"
         self.corrections = f"{base}/corrections"
         self.backlog, self.batches = f"{base}/backlog/#", f"{base}/batch/+"
         self.alerts = f"{base}/alert/#"

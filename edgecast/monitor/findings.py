@@ -8,7 +8,7 @@ import msgspec
 
 from edgecast.config import DEFAULT_CONFIG
 from edgecast.engine.records import OK
-from edgecast.formats.status import Status
+from edgecast.formats.status import Plan, Status
 from edgecast.text import clock_offset, duration, listed
 
 Level = Literal["ok", "warning", "critical"]
@@ -43,6 +43,12 @@ PROBLEMS: dict[str, tuple[Level, str]] = {
         "Add that line at the centre. Without `edgecast centre`, set `corrections = false`.",
     ),
     "plan_unmet": ("warning", "Correct the name in the site plan, or connect that detector."),
+    "plan_refused": (
+        "warning",
+        "Push a corrected plan, or the earlier one. The last good one stays in force.",
+    ),
+    "plan_unused": ("warning", "Push a plan that fits, or mend the config and reload the daemon."),
+    "plan_subscription": ("warning", "Add that line, reload the broker, then restart this unit's daemon."),
     "disk": ("critical", f"{_FREE_SPACE} A restart before that loses what is in memory."),
     "disk_space": ("warning", "Free space on the card: `du -xh / | sort -h | tail` shows what fills it."),
     "snapshot": ("warning", _FREE_SPACE),
@@ -95,6 +101,14 @@ def level_of(findings: Iterable[Finding]) -> Level:
 def faulty_detectors(status: Status | None) -> dict[str, str]:
     detectors = status.detectors if status else None
     return {name: one.state for name, one in (detectors or {}).items() if one.state not in NO_ALARM}
+
+
+def plan_text(plan: Plan) -> str:
+    if not plan.pushed:
+        return f"{plan.name}, from the config; pushes are {'' if plan.accepts else 'not '}accepted"
+    if plan.pushed == plan.name:
+        return f"{plan.name}, pushed"
+    return f"{plan.name}: the config's own with the pushed {plan.pushed}"
 
 
 def clock_error(status: Status) -> int | None:

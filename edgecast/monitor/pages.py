@@ -8,7 +8,7 @@ from edgecast.engine.records import OK, QUANTITIES
 from edgecast.formats.status import Detector, Status
 from edgecast.monitor.alerts import alert_text, condition, notable, tally
 from edgecast.monitor.figures import NOTHING, UNITS, number, percent, when
-from edgecast.monitor.findings import RANK, Finding, faulty_detectors
+from edgecast.monitor.findings import RANK, Finding, faulty_detectors, plan_text
 from edgecast.monitor.terminal import Line, Tone, natural_key, shortened
 from edgecast.monitor.totals import counted_once
 from edgecast.monitor.view import LatestForecast, UnitView
@@ -132,6 +132,8 @@ def _facts(view: UnitView) -> Iterator[tuple[str, str]]:
         return
     up = f"up {duration(status.uptime)}, " if status.uptime is not None and view.state == "online" else ""
     yield "daemon", f"{status.version}, model {status.model}, {up}as of {when(status.time)}"
+    if status.plan:
+        yield "plan", plan_text(status.plan)
     last = "none yet" if view.data_age is None else f"the last {_age(view)} ago"
     rejected = sum((status.rejected or {}).values())
     yield "readings", f"{last}; {status.accepted} taken and {rejected} rejected since the start"

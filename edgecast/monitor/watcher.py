@@ -12,6 +12,7 @@ from edgecast.errors import EdgecastError
 from edgecast.formats.endpoint import Endpoint
 from edgecast.formats.topics import Topics
 from edgecast.monitor.alerts import alert_text, condition, is_notable
+from edgecast.monitor.findings import plan_text
 from edgecast.monitor.fleet import FILTERS, FleetState
 from edgecast.monitor.pages import fleet_alerts, fleet_summary, fleet_table, unit_page
 from edgecast.monitor.terminal import Line, show
@@ -126,6 +127,9 @@ def changes_of(view: UnitView, before: UnitView | None) -> Iterator[str]:
     if before is None or _fingerprint(before) != _fingerprint(view):
         findings = "; ".join(finding.text for finding in view.findings) or "all is well"
         yield f"{view.level}  {view.state}  {findings}"
+    plan, earlier = (one.status.plan if one and one.status else None for one in (view, before))
+    if plan and earlier and plan_text(plan) != plan_text(earlier):
+        yield f"plan  {plan_text(plan)}"
     said = {alert.name: alert for alert in (before.alerts if before else ()) if is_notable(alert)}
     turned = before is not None and before.alerts_current != view.alerts_current
     for alert in view.alerts:
@@ -138,4 +142,5 @@ def changes_of(view: UnitView, before: UnitView | None) -> Iterator[str]:
 
 def _fingerprint(view: UnitView) -> object:
     """Without the texts that hold a running count or time."""
-    return view.state, [(one.kind, one.kind.startswith("detector") and one.text) for one in view.findings]
+    steady = "detector", "plan_refused"
+    return view.state, [(one.kind, one.kind.startswith(steady) and one.text) for one in view.findings]

@@ -8,6 +8,7 @@ from itertools import islice
 import msgspec
 
 from edgecast.clock import TokenBucket
+from edgecast.daemon.plans import PlanKeeper
 from edgecast.daemon.unit import Unit
 from edgecast.daemon.uplink.publisher import ForecastPublisher
 from edgecast.daemon.uplink.status import status_of
@@ -46,6 +47,7 @@ class StatusReporter:
         unit: Unit,
         publisher: ForecastPublisher,
         links: Mapping[str, Link],
+        plans: PlanKeeper,
         notifier: SystemdNotifier,
         now: Moment,
     ) -> None:
@@ -53,12 +55,13 @@ class StatusReporter:
         self.packet_id: int | None = None  # of the status in flight
         self.window_was_full = False  # forecasts had filled the link's window at the last check
         self._unit, self._publisher, self._links, self._notifier = unit, publisher, links, notifier
+        self._plans = plans
         self._uplink = links.get("centre", links["broker"])
         self._started = now.steady
         self._next_check, self._deferred = now.steady + CHECK_EVERY, False
-        # For changes in the unit's condition, its rejections, its progress, its latest interval and alerts.
-        self._to_centre = _UpdateLimiter(600, HEARTBEAT, HEARTBEAT)
-        self._to_file = _UpdateLimiter(60, 300, HEARTBEAT, 30, 60)
+        # For changes in the unit's plan, condition, rejections, progress, latest interval and alerts.
+        self._to_centre = _UpdateLimiter(10, 600, HEARTBEAT, HEARTBEAT)
+        self._to_file = _UpdateLimiter(10, 60, 300, HEARTBEAT, 30, 60)
         self._faults: dict[str, str] = {}
         self._origin = unit.engine.time
         self._time_gained = 0.0
@@ -93,10 +96,11 @@ class StatusReporter:
         announce = self.state != "starting" or now.steady - self._started >= STARTING_AFTER
         free = self._uplink.connected and (self.packet_id is None or self.state == "stopped")
         self.window_was_full = free and self._uplink.free_slots <= 0
-        to_centre = announce and free and not self.window_was_full and self._to_centre.due(facts[:3], clock)
+        to_centre = announce and free and not self.window_was_full and self._to_centre.due(facts[:4], clock)
         to_file = self._to_file.due(facts, clock)
         if to_centre or to_file:
-            status = status_of(self._unit, self._publisher, self._links, self.state, self._started, now)
+            plan = self._plans.status
+            status = status_of(self._unit, self._publisher, self._links, plan, self.state, self._started, now)
             if to_centre:
                 self._publish(status)
             if to_file:
@@ -121,6 +125,7 @@ class StatusReporter:
             (now.steady - self._started) // HEARTBEAT,
         )
         return (
+            self._plans.status,
             (*condition, backlog_size > 0, unit.last_arrival is None, unit.released),
             problems.rejected.total(),
             progress,

@@ -17,6 +17,7 @@ def status_of(
     unit: Unit,
     publisher: ForecastPublisher,
     links: Mapping[str, Link],
+    plan: status.Plan,
     state: status.State,
     started: float,
     now: Moment,
@@ -37,6 +38,7 @@ def status_of(
         time=as_time(now.wall),
         uptime=int(now.steady - started),
         interval=unit.settings.interval,
+        timezone=unit.config.timezone,
         origin=None if engine.time is None else as_time(engine.time),
         data_age=None if unit.last_arrival is None else int(now.steady - unit.last_arrival),
         delay=None if engine.delay is None else round(engine.delay),
@@ -61,6 +63,7 @@ def status_of(
             name: status.Connection(str(link.endpoint.address), link.up, link.protocol)
             for name, link in links.items()
         },
+        plan=plan,
         groups=groups or None,
         alerts=unit.alerts() or None,
     )
