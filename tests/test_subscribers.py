@@ -1,17 +1,15 @@
 """The schemas and the examples, against what the daemon really sends through Mosquitto."""
 
 import json
-import re
 import subprocess
 import sys
-import tomllib
 from datetime import datetime
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator, FormatChecker
-from paho.mqtt.client import topic_matches_sub
+from paho.mqtt import client as mqtt
 
 from edgecast.errors import Rejected
 from edgecast.formats.payloads import decode_reading
@@ -112,16 +110,23 @@ def test_the_subscriber_prints_the_retained_forecasts(centre, tmp_path):
     assert code in (ROOT / "docs" / "subscribe.md").read_text()
 
 
-def test_the_telegraf_example_names_real_topics_and_keys(centre):
-    """Telegraf itself is not run."""
-    _, client = centre
-    (consumer,) = tomllib.loads((ROOT / "examples" / "telegraf.conf").read_text())["inputs"]["mqtt_consumer"]
-    for message in client.messages:
-        taken = any(topic_matches_sub(pattern, message.topic) for pattern in consumer["topics"])
-        assert taken != message.topic.endswith("/status")
-    sent = client.received("edgecast/+/forecast/#")[0]
-    for section in consumer["xpath"]:
-        assert re.match(r"/(\w+)", section["metric_selection"])[1] in sent
-        for query in (section["timestamp"], *section["tags"].values(), *section["fields"].values()):
-            path = query.removeprefix("number(").removesuffix(")")
-            assert path == "." or path.lstrip("/") in (sent if path[0] == "/" else sent["forecasts"][0])
+def test_the_centres_window_feeds_a_subscriber_that_acknowledges_late(tmp_path):
+    shipped = (ROOT / "deploy" / "mosquitto" / "centre.conf").read_text().splitlines()
+    lines = [line for line in shipped if line.startswith(("max_", "persistent_"))]
+    taken, subscribed = [], []
+    late = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, "late", clean_session=False, manual_ack=True)
+    late.on_message = lambda *event: taken.append(event)
+    late.on_subscribe = lambda *event: subscribed.append(event)
+    with Broker(tmp_path, *lines) as broker, Client(broker) as units:
+        late.connect("127.0.0.1", broker.port)
+        late.subscribe("edgecast/#", 1)
+        wait_for(lambda: late.loop(0.1) or subscribed)
+        late.disconnect()
+        units.publish_all(("edgecast/cab-1/backlog/a/count", {}) for _ in range(1000))
+        late.reconnect()
+        late.loop_start()
+        try:
+            wait_for(lambda: len(taken) == 1000, "1,000 messages without an acknowledgement", timeout=20)
+        finally:
+            late.disconnect()
+            late.loop_stop()

@@ -23,6 +23,23 @@ if TYPE_CHECKING:
     metavar="FOLDER",
     help="Each unit's copy is FOLDER/<site>/edgecast.db.",
 )
+@click.option(
+    "--listen",
+    default="127.0.0.1:8080",
+    metavar="HOST:PORT",
+    help="Where to serve the page and /metrics. Default: 127.0.0.1:8080.",
+)
+@click.option(
+    "--page-password-file",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Its first line is the password of the page and /metrics.",
+)
+@click.option(
+    "--behind-proxy",
+    is_flag=True,
+    help="A proxy decides who may read: allow any address and host name without a password.",
+)
 @click.option("--site", "sites", multiple=True, metavar="PATTERN", help="Only such sites, as in 'cab-01*'.")
 @click.option(
     "--retention-days",
@@ -39,13 +56,28 @@ if TYPE_CHECKING:
     help="At this size a copy's oldest forecasts go early. Default: 500.",
 )
 def command(
-    endpoint: Endpoint, store: Path, sites: tuple[str, ...], retention_days: int, max_database_mb: float
+    endpoint: Endpoint,
+    store: Path,
+    listen: str,
+    page_password_file: Path | None,
+    behind_proxy: bool,
+    sites: tuple[str, ...],
+    retention_days: int,
+    max_database_mb: float,
 ) -> None:
     """Keep a copy of every unit's log, and serve the fleet's page and metrics (extra: centre)."""
+    from edgecast.centre.web.access import access_from
+
+    access = access_from(listen, page_password_file, behind_proxy)
+    listener = access.listen()
     signals = caught_signals()
 
     from edgecast.centre.collector import Collector
     from edgecast.centre.copy import Limits
+    from edgecast.centre.web.server import serve
+    from edgecast.problems import log
 
     log_to_stderr()
-    Collector(endpoint, store, sites, Limits(retention_days, max_database_mb)).run(signals)
+    collector = Collector(endpoint, store, sites, Limits(retention_days, max_database_mb))
+    log.info("the page is at %s", serve(collector, access, listener))
+    collector.run(signals)

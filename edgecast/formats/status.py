@@ -82,6 +82,7 @@ class Status(msgspec.Struct, omit_defaults=True):
     time: Annotated[Instant, Meta(description="by the unit's clock")] | None = None
     uptime: int | None = None
     interval: int | None = None
+    timezone: str | None = None
     origin: Annotated[Instant, Meta(description="start of the last closed interval with data")] | None = None
     data_age: Annotated[int, Meta(description="seconds since data last arrived")] | None = None
     delay: Annotated[int, Meta(description="seconds from an interval's end to its forecasts")] | None = None

@@ -29,7 +29,7 @@ def unit_page(view: UnitView, width: int, height: int | None = None) -> list[Lin
         )
     ]
     findings = [line for finding in view.findings for line in _finding(finding, width)]
-    facts = [Line(f"{label:<9} {text}") for label, text in _facts(view)]
+    facts = [Line(f"{label:<9} {text}") for label, text in facts_of(view)]
     tone = _alert_tone(view)
     alerts = [Line(line, tone) for text in _alert_texts(view) for line in _wrapped(text, " * ", width)]
     for part in (findings, alerts, facts, _detector_table(view)):
@@ -126,7 +126,7 @@ def _finding(finding: Finding, width: int) -> Iterator[Line]:
     yield from map(Line, _wrapped(finding.advice, "   > ", width))
 
 
-def _facts(view: UnitView) -> Iterator[tuple[str, str]]:
+def facts_of(view: UnitView) -> Iterator[tuple[str, str]]:
     status = view.status
     if status is None or status.time is None:
         return

@@ -1,5 +1,6 @@
 """Open a page in headless Chromium, and see what a reader would see."""
 
+import base64
 import json
 import os
 import re
@@ -12,6 +13,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support.broker import wait_for
 from tests.support.command import ROOT
 
 FLAGS = [
@@ -80,3 +82,80 @@ def view(page, screenshot=None, width=1100, height=1600):
     assert not seen.outside, seen.outside
     assert not seen.overflows, f"the page is wider than {width} pixels"
     return seen
+
+
+class Browser:
+    """`with Browser() as browser`: one tab, driven over a pipe, for pages that are served and have scripts.
+
+    `complaints` are the console's errors and uncaught exceptions. `requests` are the addresses asked for.
+    """
+
+    def __enter__(self):
+        self._folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        command = [chromium(), *FLAGS, f"--user-data-dir={self._folder.name}", "--remote-debugging-pipe"]
+        command += ["--no-sandbox"] * (os.geteuid() == 0)
+        self._process = subprocess.Popen(
+            ["sh", "-c", 'exec "$@" about:blank 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", *command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+        self._unread, self._calls, self._session = b"", 0, {}
+        self.complaints, self.requests = [], []
+        tab = wait_for(
+            lambda: [one for one in self.call("Target.getTargets")["targetInfos"] if one["type"] == "page"]
+        )[0]
+        self._session = self.call("Target.attachToTarget", targetId=tab["targetId"], flatten=True)
+        for domain in ("Log", "Runtime", "Network"):
+            self.call(f"{domain}.enable")
+        return self
+
+    def call(self, method, **params):
+        self._calls += 1
+        request = {"id": self._calls, "method": method, "params": params, **self._session}
+        self._process.stdin.write(json.dumps(request).encode() + b"\0")
+        self._process.stdin.flush()
+        while True:
+            while b"\0" not in self._unread:
+                self._unread += (more := self._process.stdout.read1())
+                assert more, "Chromium ended"
+            text, self._unread = self._unread.split(b"\0", 1)
+            message = json.loads(text)
+            if message.get("id") == self._calls:
+                assert "result" in message, message
+                return message["result"]
+            if message.get("method") in ("Log.entryAdded", "Runtime.exceptionThrown"):
+                self.complaints.append(message["params"])
+            elif message.get("method") == "Network.requestWillBeSent":
+                self.requests.append(message["params"]["request"]["url"])
+
+    def run(self, script):
+        done = self.call("Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True)
+        assert "exceptionDetails" not in done, done
+        return done["result"].get("value")
+
+    def open(self, url, width=1280, height=800):
+        """Returns its text. It must not scroll sideways."""
+        self.call(
+            "Emulation.setDeviceMetricsOverride",
+            width=width,
+            height=height,
+            deviceScaleFactor=1,
+            mobile=False,
+        )
+        self.run("window.left = true")
+        self.call("Page.navigate", url=url)
+        wait_for(lambda: self.run("!window.left && document.readyState == 'complete'"), url)
+        assert self.run("document.documentElement.scrollWidth") <= width, f"{url} is wider than {width}"
+        return self.text
+
+    @property
+    def text(self):
+        return self.run("document.body.innerText")
+
+    def screenshot(self, path):
+        Path(path).write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
+
+    def __exit__(self, *_):
+        with self._process:  # it ends when its pipe closes
+            pass
+        self._folder.cleanup()
