@@ -4,10 +4,13 @@ BIN := .venv/bin
 # A unit's own. The peers also hold pandas back to a release that crashes on 3.15.
 BENCH_PYTHON ?= python3.11
 
-.PHONY: demo test lint bench bundle test-arm
+.PHONY: demo demo-fleet test lint bench bundle test-arm
 
 demo: .venv/with-demo
 	$(BIN)/edgecast demo
+
+demo-fleet: .venv/with-demo .venv/with-centre
+	$(BIN)/edgecast demo --fleet
 
 # The tests start hundreds of processes, each of which would compile the source under PYTHONDONTWRITEBYTECODE.
 test: lint

@@ -115,7 +115,7 @@ def _entries(plan: SitePlan) -> Iterator[tuple[str, str]]:
         rule = f"{alert.quantity} of {_quoted(alert.detector)} {limit}, chance {alert.chance:.15g}"
         yield f"alert {_quoted(alert.name)}", f": {rule}"
     for event in plan.event:
-        start, end = event._span()
+        start, end = event.span()
         where = _quoted(*sorted({*event.detectors})) if event.detectors else "all detectors"
         effect = "closes" if event.closed else "at"
         yield f"event {_quoted(event.name.strip())}", f": {start} to {end}, {effect} {where}"

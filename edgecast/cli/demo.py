@@ -18,21 +18,30 @@ import click
 @click.option(
     "--pause",
     type=click.FloatRange(0, 60),
-    default=0.15,
-    show_default=True,
     metavar="SECONDS",
-    help="Between the intervals shown.",
+    help="Between the intervals shown. Default: 0.15, or 5 with --fleet.",
 )
-def command(url: str | None, days: int, pause: float) -> None:
+@click.option(
+    "--fleet", is_flag=True, help="Show three cabinets on the centre's page, until Ctrl-C (extra: centre)."
+)
+@click.option(
+    "--listen", default="127.0.0.1:8080", show_default=True, metavar="HOST:PORT", help="For that page."
+)
+def command(url: str | None, days: int, pause: float | None, fleet: bool, listen: str) -> None:
     """Play real counts through a broker and the daemon.
 
     It shows forecasts beside what then happened, ends by itself with a scorecard, and leaves nothing
     behind. Without --url it starts a broker on loopback (extra: demo).
     """
     from edgecast.formats.endpoint import Endpoint
+    from edgecast.lab.demo.fleet import run_fleet_demo
     from edgecast.lab.demo.play import run_demo
     from edgecast.monitor.alerts import alert_text
 
+    if fleet and url:
+        raise click.UsageError(
+            "--fleet uses a broker of its own, since a centre's session would stay on yours"
+        )
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, _leave)
     with ExitStack() as stack:
@@ -45,7 +54,10 @@ def command(url: str | None, days: int, pause: float) -> None:
         except ValueError as error:
             raise click.BadParameter(str(error), param_hint="--url") from None
         click.echo(f"Broker: {address}")
-        run_demo(url, days, pause, click.echo, alert_text)
+        if fleet:
+            run_fleet_demo(url, listen, days, 5 if pause is None else pause, click.echo)
+        else:
+            run_demo(url, days, 0.15 if pause is None else pause, click.echo, alert_text)
 
 
 def _leave(number: int, frame: object) -> None:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from edgecast.config import Config
 from edgecast.errors import UsageError
 from edgecast.formats.site_plan import SitePlan
-from edgecast.formats.status import Plan, RefusedPlan
+from edgecast.formats.status import PlanStatus, RefusedPlan
 from edgecast.formats.topics import Topics
 from edgecast.problems import Problems, log
 from edgecast.pushed import (
@@ -43,7 +43,7 @@ class PlanKeeper:
         self._arrived: list[bytes] = []
         self._refused: bytes | None = None
         self._retry_at = inf
-        self.status = Plan("", "config", self._accepts)
+        self.status = PlanStatus("", "config", self._accepts)
         self.use_config(config)
 
     def use_config(self, config: Config) -> None:
@@ -113,7 +113,7 @@ class PlanKeeper:
         in_force = entries_of(config)
         replaced = [subject for line, subject in entries_of(own).items() if line not in in_force]
         name = name_of(pushed) if pushed is not None and entries_of(pushed) else None
-        self.status = Plan(
+        self.status = PlanStatus(
             name_of(config),
             "pushed" if name else "config",
             self._accepts,

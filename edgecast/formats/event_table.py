@@ -21,18 +21,18 @@ class EventTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if fault := id_fault(self.name):
             raise ValueError(f"`name` {fault}")
-        self._span()
+        self.span()
 
     def event(self, zone: tzinfo, aliases: Mapping[str, str]) -> Event:
         """Raises ValueError."""
-        start, end = (int(one.replace(tzinfo=one.tzinfo or zone).timestamp()) for one in self._span())
+        start, end = (int(one.replace(tzinfo=one.tzinfo or zone).timestamp()) for one in self.span())
         if end <= start:
             shown = (f"{datetime.fromtimestamp(at, zone):%Y-%m-%d %H:%M %Z}" for at in (end, start))
             raise ValueError("`end` is not after `start`: {} and {}".format(*shown))
         detectors = self.detectors and tuple(sorted({logged_name(name, aliases) for name in self.detectors}))
         return Event(self.name.strip(), start, end, detectors, self.closed)
 
-    def _span(self) -> tuple[datetime, datetime]:
+    def span(self) -> tuple[datetime, datetime]:
         start = _parsed(self.start, "start")
         if self.end is None and isinstance(start, datetime):
             raise ValueError("the key `end` is missing; only a whole day needs none")

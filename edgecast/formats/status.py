@@ -62,7 +62,7 @@ class RefusedPlan(msgspec.Struct):
     reason: str
 
 
-class Plan(msgspec.Struct, omit_defaults=True):
+class PlanStatus(msgspec.Struct, omit_defaults=True):
     """The site plan in use."""
 
     name: Annotated[str, Meta(description="from its content, so equal plans have one name")]
@@ -99,7 +99,7 @@ class Status(msgspec.Struct, omit_defaults=True):
     backlog: Backlog | None = None
     disk: Disk | None = None
     links: Annotated[dict[str, Connection], Meta(description="broker and centre")] | None = None
-    plan: Plan | None = None
+    plan: PlanStatus | None = None
     groups: Annotated[dict[str, str], Meta(description="group or route, by name")] | None = None
     alerts: Annotated[list[AlertMessage], Meta(description="only in the state folder's copy")] | None = None
 

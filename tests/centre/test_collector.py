@@ -4,7 +4,7 @@ import json
 import sqlite3
 from contextlib import closing
 
-from tests.support.broker import Broker, Client
+from tests.support.broker import Broker, Client, free_port
 from tests.support.centre import CentreProcess, rows
 from tests.support.command import edgecast
 from tests.support.daemon import T0, stamp
@@ -66,7 +66,17 @@ def test_collectors_share_a_store_by_pattern(tmp_path, broker):
     options = "--url", broker.url, "--site"
     with CentreProcess(tmp_path, *options, "n*") as north, CentreProcess(tmp_path, *options, "s*") as south:
         assert (
-            "already keeping" in edgecast("centre", "--store", north.store, *options, "n*", status=1).stderr
+            "already keeping"
+            in edgecast(
+                "centre",
+                "--store",
+                north.store,
+                "--listen",
+                f"127.0.0.1:{free_port()}",
+                *options,
+                "n*",
+                status=1,
+            ).stderr
         )
         with Client(broker) as units:
             units.publish_all(forecasts(["east", "north", "south"], 0, 3))

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+from urllib.request import urlopen
 
 import pytest
 
@@ -75,3 +76,25 @@ def test_a_refusal_is_explained(tmp_path):
 
 def test_a_password_without_a_user_is_a_wrong_url():
     assert "username" in invoke("demo", "--url", f"mqtt://:secret@127.0.0.1:{free_port()}", status=2).stderr
+
+
+def test_the_fleet_demo_shows_three_cabinets_on_the_page(tmp_path):
+    listen = f"127.0.0.1:{free_port()}"
+    command = [EDGECAST, "demo", "--fleet", "--days", "0", "--listen", listen]
+    options = {
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.STDOUT,
+        "text": True,
+        "start_new_session": True,
+    }
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)}, **options) as demo:
+        try:
+            assert any(f"Open http://{listen}/" in line for line in demo.stdout)
+            page = urlopen(f"http://{listen}/").read().decode()
+            assert {*re.findall(r"demo-\w+-(\w+)", page)} == {"north", "east", "south"}
+        finally:
+            os.killpg(demo.pid, signal.SIGINT)
+        assert "Traceback" not in demo.communicate(timeout=120)[0]
+    with pytest.raises(ProcessLookupError):
+        os.killpg(demo.pid, 0)
+    assert not list(tmp_path.iterdir())

@@ -38,7 +38,15 @@ class CentreProcess:
         return self.store / site / "edgecast.db"
 
     def start(self):
-        command = [EDGECAST, "centre", "--store", self.store, *self._options]
+        command = [
+            EDGECAST,
+            "centre",
+            "--store",
+            self.store,
+            "--listen",
+            f"127.0.0.1:{self.port}",
+            *self._options,
+        ]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(command, stderr=log)
         self.wait(lambda: "connected to" in self.log)

@@ -15,7 +15,7 @@ import edgecast
 from edgecast.engine.durations import DAY, HOUR
 from edgecast.engine.plan import Alert, Group, Threshold
 from edgecast.engine.records import CLEAR, Reading
-from edgecast.files import FileOptions, read_files
+from edgecast.files import FileOptions, Recording, read_files
 from edgecast.formats.alert_message import AlertMessage
 from edgecast.formats.model_file import load_model
 from edgecast.formats.payloads import Step, as_time
@@ -39,20 +39,14 @@ Wording = Callable[[AlertMessage], str]
 def run_demo(url: str, days: int, pause: float, show: Show, wording: Wording) -> None:
     """Fast-forward through `days`, then go through a morning with `pause` seconds an interval."""
     sample = read_files([SAMPLE], FileOptions())
-    totals: Counter[str] = Counter()
-    for reading in sample:
-        totals[reading.detector] += round(reading.count or 0)
-    detectors = [name for name, _ in totals.most_common(DETECTORS)]
-    played = (reading for reading in sample if reading.detector in detectors)
-    intervals = {start: list(readings) for start, readings in groupby(played, lambda reading: reading.start)}
+    detectors = busiest(sample)[:DETECTORS]
+    intervals = by_interval(sample, detectors)
 
     def between(first: int, end: int) -> list[list[Reading]]:
         return [readings for start, readings in intervals.items() if first <= start < end]
 
     mornings = [sample.first + day * DAY + SHOWN_FROM for day in range(days + 1)]
-    # As an operator might choose it: what the busiest twentieth of the intervals exceed.
-    busy = round(quantiles(map(_total, intervals.values()), n=20)[-1], -1)
-    group, alert = Group(GROUP, tuple(detectors)), Alert(ALERT, Threshold(GROUP, "count", busy, above=True))
+    group, alert = plan_for(detectors, intervals)
     with tempfile.TemporaryDirectory(prefix="edgecast-demo-") as folder:
         with DemoSite(url, Path(folder), sample.interval, group, alert) as site:
             show(
@@ -67,6 +61,24 @@ def run_demo(url: str, days: int, pause: float, show: Show, wording: Wording) ->
             _follow(site, between(morning, morning + SHOWN_FOR), pause, show, wording)
         _score(site, show)
     show("\nNext, on your own counts:  edgecast replay FILE.csv")
+
+
+def busiest(sample: Recording) -> list[str]:
+    totals: Counter[str] = Counter()
+    for reading in sample:
+        totals[reading.detector] += round(reading.count or 0)
+    return [name for name, _ in totals.most_common()]
+
+
+def by_interval(sample: Recording, detectors: list[str]) -> dict[int, list[Reading]]:
+    played = (reading for reading in sample if reading.detector in detectors)
+    return {start: list(readings) for start, readings in groupby(played, lambda reading: reading.start)}
+
+
+def plan_for(detectors: list[str], intervals: dict[int, list[Reading]]) -> tuple[Group, Alert]:
+    # As an operator might choose it: what the busiest twentieth of the intervals exceed.
+    busy = round(quantiles(map(_total, intervals.values()), n=20)[-1], -1)
+    return Group(GROUP, tuple(detectors)), Alert(ALERT, Threshold(GROUP, "count", busy, above=True))
 
 
 def _fast_forward(site: DemoSite, days: list[list[list[Reading]]]) -> int:

@@ -28,8 +28,10 @@ TIMEOUT = 30
 class DemoSite:
     """On leaving, the daemon is stopped, and its retained messages and session are taken off the broker."""
 
-    def __init__(self, url: str, folder: Path, interval: int, group: Group, alert: Alert) -> None:
-        self.topics = Topics(f"demo-{secrets.token_hex(3)}")
+    def __init__(
+        self, url: str, folder: Path, interval: int, group: Group, alert: Alert, suffix: str = ""
+    ) -> None:
+        self.topics = Topics(f"demo-{secrets.token_hex(3)}{suffix}")
         self.database = folder / "state" / "edgecast.db"
         self.latest: dict[str, ForecastMessage] = {}
         self.group, self.alert = group, alert
@@ -100,7 +102,7 @@ class DemoSite:
                 self._online = msgspec.json.decode(event.payload, type=Status).state == "online"
             elif isinstance(event, Message) and event.topic.startswith(self.topics.alert("")):
                 self._alerts.append(msgspec.json.decode(event.payload, type=AlertMessage))
-            elif isinstance(event, Message):
+            elif isinstance(event, Message) and event.topic.startswith(self.topics.forecasts.rstrip("#")):
                 forecast = msgspec.json.decode(event.payload, type=ForecastMessage)
                 self.latest[forecast.detector] = forecast
         self._link.acknowledge()
