@@ -8,7 +8,7 @@ import msgspec
 
 from edgecast.config import DEFAULT_CONFIG
 from edgecast.engine.records import OK
-from edgecast.formats.status import Plan, Status
+from edgecast.formats.status import PlanStatus, Status
 from edgecast.text import clock_offset, duration, listed
 
 Level = Literal["ok", "warning", "critical"]
@@ -103,7 +103,7 @@ def faulty_detectors(status: Status | None) -> dict[str, str]:
     return {name: one.state for name, one in (detectors or {}).items() if one.state not in NO_ALARM}
 
 
-def plan_text(plan: Plan) -> str:
+def plan_text(plan: PlanStatus) -> str:
     if not plan.pushed:
         return f"{plan.name}, from the config; pushes are {'' if plan.accepts else 'not '}accepted"
     if plan.pushed == plan.name:

@@ -17,7 +17,7 @@ def status_of(
     unit: Unit,
     publisher: ForecastPublisher,
     links: Mapping[str, Link],
-    plan: status.Plan,
+    plan: status.PlanStatus,
     state: status.State,
     started: float,
     now: Moment,
