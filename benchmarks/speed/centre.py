@@ -54,7 +54,7 @@ def centre(folder):
             time.sleep(2)
             seconds.append(cpu_seconds(centre.process) - before)
             began = time.monotonic()
-            assert sites[-1].encode() in urlopen(f"http://127.0.0.1:{centre.port}/").read()
+            assert sites[0].encode() in urlopen(f"http://127.0.0.1:{centre.port}/").read()
             pages.append(time.monotonic() - began)
             urlopen(f"http://127.0.0.1:{centre.port}/metrics").read()
         peak = 1024 * int(
