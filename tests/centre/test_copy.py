@@ -82,6 +82,7 @@ def test_a_clean_day_needs_no_correction_and_repeats_double_nothing(tmp_path, ba
 MISHAPS = {
     "clean": lambda at: [reading("a", at, at % 89), reading("b", at, at % 83)],
     "unforecast": lambda at: [reading("a", at, 30, speed=51.5, occupancy=0.2), reading("b", at, speed=40)],
+    "empty": lambda at: [reading("a", at, 0, travel_time=0), reading("b", at, 3, travel_time=60)],
     "missing": lambda at: [reading("a", at, at % 89)],
     "correction": lambda at: [reading("a", at, 31), reading("b", at, 32), reading("a", at - 600, 77)],
     "late": lambda at: [reading("a", at, 33), reading("b", at - 300, 34), reading("b", at - 600, 35)],

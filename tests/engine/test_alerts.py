@@ -167,3 +167,10 @@ def test_unusual_traffic_is_quiet_when_there_is_no_usual(excuse):
         site.engine.use_plan(frozenset(), (Event("fair", noon, noon + 3 * HOUR),))
     site.send_at_once(*changed(counts(2, first=day, seed=1), lambda count: 2 * count, noon))
     assert states(site, "unusual/d0") == []
+
+
+def test_unusual_traffic_begins_anew_after_a_gap():
+    doubled = changed(COUNTS_TODAY, lambda count: 2 * count, hours=8)
+    site = warm("counts").send(*(r for r in doubled if not NOON + 2 * HOUR <= r.start < NOON + 5 * HOUR))
+    first, _, second, *_ = site.changes("unusual/d0")
+    assert first.since == NOON < NOON + 5 * HOUR <= second.since

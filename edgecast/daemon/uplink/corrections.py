@@ -97,7 +97,9 @@ def _told(output: Output) -> dict[tuple[int, str], Values]:
     """The bins that the centre makes from these rounds."""
     told: dict[tuple[int, str], list[float | None]] = {}
     for round_ in output.rounds:
-        for (detector, quantity), value in zip(round_.series, round_.observed.tolist(), strict=True):
-            if value == value:
+        for (detector, quantity), value, quality in zip(
+            round_.series, round_.observed.tolist(), round_.quality, strict=True
+        ):
+            if quality != "estimated":
                 told.setdefault((round_.origin, detector), [*NO_VALUES])[QUANTITIES.index(quantity)] = value
     return {key: tuple(values) for key, values in told.items()}

@@ -174,7 +174,7 @@ class Observer(RunningState):
         usual = now.usual + now.median - events.effect[:, 0]
         watched = warm & (now.support > self._tuning.unusual_support) & ~(in_event | events.closed[:, 0])
         watched &= (update.stats.age * self._interval < self._lapse) > self.hierarchy.any(check.faulty)
-        watched &= not self.profile.is_holiday(slot)
+        watched &= skipped * self._interval < self._lapse and not self.profile.is_holiday(slot)
         suspect = doubtful | (check.updates["evidence"] > self._tuning.suspect_threshold)
         return Observation(
             origin,
