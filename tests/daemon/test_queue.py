@@ -25,7 +25,8 @@ def test_a_full_queue_keeps_the_newest_in_order_across_a_restart(tmp_path):
             unit.commit(unit.now)
     assert "dropped" in unit.problems.current()
     unit.store.close()
-    kept = payloads(OfflineUnit(tmp_path).alert_queue)
+    unit = OfflineUnit(tmp_path)
+    kept = payloads(unit.alert_queue)
     assert 5 < len(kept) < 20
     assert kept == [b"%d" % number for number in range(50 - len(kept), 50)]
 
