@@ -1,6 +1,7 @@
 rule_files: [rules.yml]
 tests:
   - name: each unit raises its own alert, and a healthy one none
+    interval: 1m
     input_series:
       - {series: 'up{job="edgecast"}', values: 1x400}
       - {series: edgecast_centre_connected, values: 1x400}
@@ -38,6 +39,7 @@ tests:
           - {labels: '{alertname="EdgecastTrafficAlert", site="jam"}', value: 1}
 
   - name: a centre without its broker blames no unit
+    interval: 1m
     input_series:
       - {series: 'up{job="edgecast", instance="b"}', values: 0x30}
       - {series: edgecast_centre_connected, values: 0x30}

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 from typing import NamedTuple
 
 import msgspec
@@ -64,6 +64,8 @@ class Trace(msgspec.Struct):
     quantity: str
     kind: str | None  # group or route
     health: str | None  # now, so only on the latest day
+    mae: float | None = None  # of the day's forecasts, against its good readings
+    coverage: float | None = None
     points: list[Point] = []
     marks: list[Mark] = []
     limits: list[Limit] = []
@@ -123,7 +125,7 @@ class _Reading:
         day.earlier, day.later = (self._local(at).date() if at else None for at in (earlier, later))
 
         issued = copy.last_round(first, end)
-        day.interval = issued[0][3] if issued else view.status and view.status.interval
+        day.interval = issued[0][3] if issued else view.status.interval if view.status else None
         day.horizons = sorted({row[2] for row in issued})
         day.horizon = choice.horizon if choice.horizon in day.horizons else min(day.horizons, default=None)
         day.now = as_time(self._origin + (day.interval or 0))
@@ -159,7 +161,7 @@ class _Reading:
         points: dict[tuple[str, str], dict[int, Point]] = defaultdict(dict)
         for quantity in quantities:
             for name, start, interval, value, quality in copy.readings_of(names, quantity, first, end):
-                points[name, quantity][start] = Point(as_time(start), interval, value + 0, quality)
+                points[name, quantity][start] = Point(as_time(start), interval, value, quality)
         if day.horizon and day.interval:
             since = first - day.horizon * day.interval
             for name, quantity, start, interval, *figures in copy.forecasts_of(
@@ -179,6 +181,7 @@ class _Reading:
                 trace.points.append(point)
                 point.event = events.get((trace.detector, start))
             trace.marks = _event_marks(trace.points)
+            trace.mae, trace.coverage = _scores(trace.points)
 
     def _usual(self, names: set[str], quantity: str) -> Iterator[tuple[str, int, int, float]]:
         """Detector, start, interval, and the median of good, ordinary readings at that time of the week."""
@@ -211,6 +214,18 @@ class _Reading:
                 trace.marks.append(Mark(alert.state, alert.name, max(start, day.start), min(end, day.end)))
         for trace in traces.values():
             trace.marks.sort(key=lambda mark: mark.start)
+
+
+def _scores(points: Sequence[Point]) -> tuple[float | None, float | None]:
+    scored = [
+        (abs(p.observed - p.forecast), (p.low or 0) <= p.observed <= (p.high or 0))
+        for p in points
+        if p.quality == OK and p.observed is not None and p.forecast is not None
+    ]
+    if not scored:
+        return None, None
+    errors, inside = zip(*scored, strict=True)
+    return round(fmean(errors), 3), round(fmean(inside), 3)
 
 
 def _event_marks(points: Sequence[Point]) -> list[Mark]:

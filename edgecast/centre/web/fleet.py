@@ -50,8 +50,7 @@ class Summary(NamedTuple):
     alerts: Counter[str]  # current ones, by condition
     detectors: int
     faulty: int
-    skill: float | None  # medians over the units that are online
-    coverage: float | None
+    skill: float | None  # the median over the units that are online
     refused: int
     variants: dict[str, list[tuple[str | None, int]]]  # for each of COMPARED, commonest first
 
@@ -90,26 +89,23 @@ def row_of(view: UnitView) -> Row:
 
 def rows_of(views: Sequence[UnitView]) -> list[Row]:
     rows = [row_of(view) for view in views]
+    known = [row for row in rows if row.version]
     for key in COMPARED:
-        (commonest, most), (_, second) = [*_variants(rows, key), (None, 0), (None, 0)][:2]
-        for row in rows if most > second else ():  # in a tie, none is the odd one
-            if row.version and getattr(row, key) != commonest:
-                row.differs.append(key)
+        for commonest, units in _variants(known, key)[:1]:
+            for row in known if 2 * units > len(known) else ():  # without a majority, none is the odd one
+                if getattr(row, key) != commonest:
+                    row.differs.append(key)
     return rows
 
 
 def summary_of(rows: Sequence[Row]) -> Summary:
-    def middle(key: str) -> float | None:
-        values = [value for row in rows if row.state == "online" and (value := getattr(row, key)) is not None]
-        return median(values) if values else None
-
+    skills = [row.skill for row in rows if row.state == "online" and row.skill is not None]
     return Summary(
         Counter(row.level for row in rows),
         Counter(condition(alert) for row in rows if row.alerts_current for alert in row.alerts),
         sum(row.detectors or 0 for row in rows),
         sum(row.faulty for row in rows),
-        middle("skill"),
-        middle("coverage"),
+        median(skills) if skills else None,
         sum(row.plan_refused is not None for row in rows),
         {key: _variants(rows, key) for key in COMPARED},
     )

@@ -4,7 +4,7 @@ import logging
 import socket
 import threading
 
-import waitress
+from waitress.server import create_server
 
 from edgecast.centre.collector import Collector
 from edgecast.centre.web.access import Access
@@ -14,7 +14,7 @@ from edgecast.centre.web.app import create_app
 def serve(collector: Collector, access: Access, listener: socket.socket) -> str:
     """Returns the page's address at once. `listener` is from `access.listen()`."""
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns of every request that waits
-    server = waitress.create_server(
+    server = create_server(
         create_app(collector, access),
         sockets=[listener],
         threads=3,
