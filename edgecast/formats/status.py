@@ -62,13 +62,15 @@ class RefusedPlan(msgspec.Struct):
     reason: str
 
 
-class Plan(msgspec.Struct, omit_defaults=True):
+class PlanStatus(msgspec.Struct, omit_defaults=True):
     """The site plan in use."""
 
     name: Annotated[str, Meta(description="from its content, so equal plans have one name")]
     source: Annotated[str, Meta(description="config or pushed")]
     accepts: Annotated[bool, Meta(description="whether the unit takes pushed plans")]
     refused: Annotated[RefusedPlan, Meta(description="the latest push, if it was not taken")] | None = None
+    pushed: Annotated[str, Meta(description="the name of the push that is part of it")] | None = None
+    replaces: Annotated[str, Meta(description="what of the config's own that push replaces")] | None = None
 
 
 class Status(msgspec.Struct, omit_defaults=True):
@@ -97,7 +99,7 @@ class Status(msgspec.Struct, omit_defaults=True):
     backlog: Backlog | None = None
     disk: Disk | None = None
     links: Annotated[dict[str, Connection], Meta(description="broker and centre")] | None = None
-    plan: Plan | None = None
+    plan: PlanStatus | None = None
     groups: Annotated[dict[str, str], Meta(description="group or route, by name")] | None = None
     alerts: Annotated[list[AlertMessage], Meta(description="only in the state folder's copy")] | None = None
 
