@@ -19,6 +19,7 @@ tests:
       - {series: 'edgecast_unit_skill_ratio{site="hourly"}', values: 0.2x400}
       - {series: 'edgecast_unit_finding{site="loop", kind="detector_stuck", level="warning"}', values: 1x400}
       - {series: 'edgecast_unit_plan_refused{site="plan"}', values: 1x400}
+      - {series: 'edgecast_unit_finding{site="plan", kind="plan_refused", level="warning"}', values: 1x400}
       - {series: 'edgecast_unit_skill_ratio{site="poor"}', values: -0.1x400}
       - {series: 'edgecast_unit_alert{site="jam", alert="a6-slow", state="active"}', values: 1x400}
       - {series: 'edgecast_unit_alert{site="hourly", alert="unusual/a", state="active"}', values: 1x400}

@@ -29,7 +29,9 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.site }} needs attention: {{ $labels.kind }}."}
       - alert: EdgecastUnitWarning
-        expr: edgecast_unit_finding{level="warning"} and on (job, instance) edgecast_centre_connected == 1
+        expr: >
+          edgecast_unit_finding{level="warning", kind!="plan_refused"}
+          and on (job, instance) edgecast_centre_connected == 1
         for: 1h
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.site }} needs a look: {{ $labels.kind }}."}

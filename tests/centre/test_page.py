@@ -171,6 +171,7 @@ def test_a_large_unit_of_the_first_release_is_paged_and_in_utc(page):
             "nothing of this day",
         ),
         ({"site": "junction", "detector": "\0"}, 200, "No series"),
+        ({"site": "junction", "day": "2026-03-22"}, 200, "Sunday 22 March"),
         ({"site": "loop"}, 200, "is not known here"),
         ({"site": "gone"}, 200, "This unit's data is old"),
     ],
