@@ -38,7 +38,7 @@ def forecast(site, detector, origin, observed, value=50, step=None, **keys):
 def alert(site, name, detector, state, at):
     body = {"schema": 1, "site": site, "name": name, "state": state, "time": stamp(at), "since": stamp(at)}
     body |= {"detector": detector, "quantity": "count", "observed": 70, "usual": 40, "above": 65}
-    return Topics(site).alert(name), body
+    return Topics(site).alert(name), body | {"previous": "active" if state == "clear" else "clear"}
 
 
 class Page:
