@@ -1,6 +1,7 @@
 rule_files: [rules.yml]
 tests:
   - name: each unit raises its own alert, and a healthy one none
+    interval: 1m
     input_series:
       - {series: 'up{job="edgecast"}', values: 1x400}
       - {series: edgecast_centre_connected, values: 1x400}
@@ -18,6 +19,7 @@ tests:
       - {series: 'edgecast_unit_skill_ratio{site="hourly"}', values: 0.2x400}
       - {series: 'edgecast_unit_finding{site="loop", kind="detector_stuck", level="warning"}', values: 1x400}
       - {series: 'edgecast_unit_plan_refused{site="plan"}', values: 1x400}
+      - {series: 'edgecast_unit_finding{site="plan", kind="plan_refused", level="warning"}', values: 1x400}
       - {series: 'edgecast_unit_skill_ratio{site="poor"}', values: -0.1x400}
       - {series: 'edgecast_unit_alert{site="jam", alert="a6-slow", state="active"}', values: 1x400}
       - {series: 'edgecast_unit_alert{site="hourly", alert="unusual/a", state="active"}', values: 1x400}
@@ -38,6 +40,7 @@ tests:
           - {labels: '{alertname="EdgecastTrafficAlert", site="jam"}', value: 1}
 
   - name: a centre without its broker blames no unit
+    interval: 1m
     input_series:
       - {series: 'up{job="edgecast", instance="b"}', values: 0x30}
       - {series: edgecast_centre_connected, values: 0x30}
