@@ -78,7 +78,8 @@ def row_of(view: UnitView) -> Row:
         coverage=score.coverage,
         version=status.version,
         model=status.model,
-        plan=plan.name if plan else None,
+        # Cabinets differ in their own aliases and groups, but should share a push.
+        plan=(plan.pushed or plan.name) if plan else None,
         plan_refused=plan.refused.reason if plan and plan.refused else None,
         differs=[],
         findings=view.findings,
