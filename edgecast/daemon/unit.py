@@ -193,6 +193,8 @@ class Unit:
         self.collect(now)
         self._aliases = _aliases_of(config, self.problems)
         settings = config.settings()
+        for name in {group.name for group in self.engine.settings.groups} - {g.name for g in settings.groups}:
+            self.outbox.clear_retained(name)
         self.engine.use_plan(settings.out_of_service, settings.events, settings.groups, settings.alerts)
         if self.engine.needs_snapshot:
             self.schedule.within(0, now)

@@ -1,13 +1,13 @@
 """Each alert's state, from the rounds as they are issued. It is saved in the cursor."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from math import isnan
 
 import msgspec
 from msgspec.structs import replace
 
 from edgecast.engine.durations import HOUR
-from edgecast.engine.plan import UNUSUAL, Alert
+from edgecast.engine.plan import UNUSUAL, Alert, Threshold
 from edgecast.engine.records import ACTIVE, CLEAR, EXPECTED, AlertReport, Departure, Round, Series
 from edgecast.engine.settings import Settings
 
@@ -21,6 +21,7 @@ class AlertState(msgspec.Struct, array_like=True):
 
     report: AlertReport  # the latest
     seen: int  # the last good reading
+    read: int = 0  # the latest reading, even if doubtful
     held: int = 0  # the state's cause was last there
     past: int = 0  # the reading was last past the threshold
 
@@ -41,11 +42,11 @@ class Alerts:
             yield from self._threshold(alert, round_, rows.get(Series(*alert.threshold[:2])), time)
         yield from self._unusual(round_, rows, time)
 
-    def drop_removed(self, time: int) -> Iterator[AlertReport]:
-        """Those that have left the plan, or now watch something else."""
+    def drop_removed(self, time: int, gone: Container[str] = ()) -> Iterator[AlertReport]:
+        """Those that have left the plan or now watch something else, and the built-in ones of `gone`."""
         for name, state in list(self._states.items()):
             alert, report = self._alerts.get(name), state.report
-            if report.threshold and report.threshold != (alert and alert.threshold):
+            if report.threshold != (alert and alert.threshold) or (alert is None and report.detector in gone):
                 del self._states[name]
                 yield _ended(report, time, "removed")
 
@@ -56,13 +57,14 @@ class Alerts:
             self._states[alert.name] = AlertState(first, 0)
         state = self._states[alert.name]
         before = state.report
-        if row is None or round_.quality[row] == "estimated" or round_.doubtful[row]:
+        reading = None if row is None else self._reading(threshold, state, round_, row, time)
+        if row is None or reading is None:
             if before.reason is None and self._has_lapsed(state, time):
                 state.report = _ended(before, time, "no_data")
                 yield state.report
             return
         chances = round_.chances[alert]
-        new = self._next(alert, state, threshold.is_past(round_.observed[row]), chances, time)
+        new = self._next(alert, state, threshold.is_past(reading), chances, time)
         if new == before.state and known and before.reason is None:
             return
         ahead = list(zip(self._settings.horizons, chances, strict=True))
@@ -70,7 +72,7 @@ class Alerts:
         state.report = replace(
             _changed(before, new, time),
             quality=round_.quality[row],
-            observed=_number(round_.observed[row]),
+            observed=reading,
             usual=_number(round_.usual[row]),
             chances=ahead,
             expected=round_.origin + horizon * self._settings.interval
@@ -78,6 +80,20 @@ class Alerts:
             else None,
         )
         yield state.report
+
+    def _reading(
+        self, threshold: Threshold, state: AlertState, round_: Round, row: int, time: int
+    ) -> float | None:
+        """The value to act on, if there is a new one that can be believed."""
+        estimated, last, read = round_.quality[row] == "estimated", float(round_.last[row, 0]), state.read
+        state.read = time - int(round_.age[row]) * self._settings.interval * estimated
+        if round_.doubtful[row]:
+            return None
+        if not estimated:
+            return last
+        if threshold.above and threshold.is_past(least := float(round_.least[row])):
+            return least
+        return last if last and state.read > read and time - state.read < self._settings.lapse else None
 
     def _next(self, alert: Alert, state: AlertState, past: bool, chances: Sequence[float], time: int) -> str:
         now, least = state.report.state, HOLD_SHARE * alert.chance

@@ -39,6 +39,7 @@ class Level(NamedTuple):
     starts: Ints  # into `members`
     parents: Ints  # for each member, into `rows`
     adds: Bools  # (row, quantity); otherwise it is a mean by vehicles
+    is_sum: Bools  # by row, for its own quantity
     counted: Bools  # by row: the counts of all its members are forecast
     counts: Ints  # for each member, the row of its count if so
 
@@ -68,6 +69,14 @@ class Hierarchy:
             unknown = np.isnan(vehicles) & counted[:, None] & ~level.adds[level.parents]
             parts = np.where(unknown, np.nan, np.where(weights > 0, weights * own, 0))
             measured[level.rows] = level.total(parts).round(6)
+
+    def least(self, values: Floats) -> Floats:
+        """What each value is known to be at least, or NaN."""
+        least = values.copy()
+        for level in self.levels:
+            partial = level.total(np.nan_to_num(least[level.members]))
+            least[level.rows] = np.where(level.is_sum, partial, values[level.rows])
+        return least
 
     def any(self, marks: Bools) -> Bools:
         """These marks, but with a group marked if any member is."""
@@ -100,6 +109,7 @@ def _level(groups: Sequence[Group], row_of: Mapping[Series, int]) -> Level | Non
         starts=starts,
         parents=np.arange(len(found)).repeat(sizes),
         adds=np.array([np.isin(QUANTITIES, names) for names in summed]),
+        is_sum=np.array([quantity in names for (_, quantity), names in zip(found, summed, strict=True)]),
         counted=np.logical_and.reduceat(counts >= 0, starts),
         counts=counts,
     )

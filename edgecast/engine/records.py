@@ -110,6 +110,8 @@ class Round:
     quality: Sequence[str]  # ok, warmup or estimated
     observed: Floats  # NaN without a whole reading
     usual: Floats  # at that time on an ordinary day; NaN without a history
+    least: Floats  # what a sum is known to be at least, even without some members
+    age: Floats  # intervals since the good reading that `last` has, which may have come late
     doubtful: Bools  # the reading may be the start of a fault
     # One column per horizon. These three are rounded as they are to be written.
     value: Floats

@@ -68,7 +68,7 @@ class Settings:
     @property
     def lapse(self) -> int:
         """Seconds without a good reading after which an alert ends."""
-        return max(1200, 2 * self.interval)
+        return max(2400, 2 * self.interval)
 
     @property
     def days_kept(self) -> int:

@@ -1,6 +1,6 @@
 """The engine of one site. `run`, `replay` and `train` all drive this class."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import replace
 from math import inf
 from typing import Self
@@ -158,7 +158,9 @@ class Engine:
     def health(self) -> dict[str, DetectorHealth]:
         state = self._state
         return {
-            name: health_of(name, feed, state, self.settings) for name, feed in sorted(state.feeds.items())
+            name: health_of(name, feed, state, self.settings)
+            for name, feed in sorted(state.feeds.items())
+            if name not in self._groups.detectors
         }
 
     def alerts(self) -> list[AlertReport]:
@@ -181,14 +183,14 @@ class Engine:
     ) -> None:
         """It holds for the readings that come from now on. The journal has what the earlier ones gave."""
         self._take_rounds()
+        gone = self._groups.detectors.keys() - {group.name for group in groups}
         plan = replace(self.settings, events=events, groups=groups, alerts=alerts)
         if plan != self.settings:
             self._models.use_plan(plan)
             self._break_journal()
         self.settings = replace(plan, out_of_service=out_of_service)
         self._use_cursor(self._cursor)
-        # A second after the last round's reports, so that the log has them in order.
-        self._reports += self._alerts.drop_removed((self.origin or 0) + plan.interval + 1)
+        self._end_alerts(gone)
 
     @property
     def is_behind_plan(self) -> bool:
@@ -211,6 +213,8 @@ class Engine:
 
     def rename(self, old: str, new: str | None) -> None:
         """Move all but the log to another name, or with None drop it."""
+        self._take_rounds()
+        self._end_alerts({old})
         self._state.rename(old, new)
         self._models.rename(old, new)
         if old in self._cursor.imported_only and new is not None:
@@ -298,6 +302,10 @@ class Engine:
         for round_ in self._models.queue.drain():
             self._rounds.append(round_)
             self._reports += self._alerts.update(round_)
+
+    def _end_alerts(self, gone: Container[str]) -> None:
+        # A second after the last round's reports, so that the log has them in order.
+        self._reports += self._alerts.drop_removed((self.origin or 0) + self.settings.interval + 1, gone)
 
     def _resume_cursor(self, saved: bytes | None, now: Moment) -> str | None:
         """Says why it could not be used, if it could not."""

@@ -37,7 +37,7 @@ class AlertMessage(msgspec.Struct, omit_defaults=True):
         None
     )
     chances: list[Chance] = []
-    quality: Annotated[str, Meta(description="of the forecast: ok or warmup")] | None = None
+    quality: Annotated[str, Meta(description="of the forecast: ok, warmup or estimated")] | None = None
     reason: Annotated[str, Meta(description="no_data or removed: the traffic is not known")] | None = None
     previous: Annotated[str, Meta(description="the state before; absent if it has not changed")] | None = None
 

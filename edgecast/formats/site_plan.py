@@ -61,7 +61,7 @@ class AlertTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_d
         if (self.above is None) == (self.below is None):
             raise ValueError("give either `above` or `below`; for both, write two alerts")
         if self.below == 0:
-            raise ValueError("nothing is below 0; for no vehicles at all, write below = 1")
+            raise ValueError("no reading can be below 0")
 
 
 class SitePlan(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):

@@ -43,7 +43,8 @@ def back_up(config: Config, out: Path) -> dict[str, int]:
             if not store.make_single_file():
                 raise EdgecastError(f"cannot write the copy in {out.parent}")
         with HistoryReader.open(store.path, str(out)) as copy:
-            intervals, _ = copy.sizes()
+            groups = copy.groups()
+            intervals = {name: number for name, number in copy.sizes()[0].items() if name not in groups}
         with store.path.open("rb") as file:
             os.fsync(file.fileno())
         store.path.replace(out)

@@ -8,6 +8,7 @@ import pytest
 
 from edgecast.engine.events import Event
 from edgecast.engine.plan import Alert, Group, Threshold
+from edgecast.engine.records import Reading
 from tests.support.roads import DAY, HOUR, MONDAY, Site, counts, travel_times
 
 ROUTE = Group("in", ("link0", "link1"), is_route=True)
@@ -174,3 +175,36 @@ def test_unusual_traffic_begins_anew_after_a_gap():
     site = warm("counts").send(*(r for r in doubled if not NOON + 2 * HOUR <= r.start < NOON + 5 * HOUR))
     first, _, second, *_ = site.changes("unusual/d0")
     assert first.since == NOON < NOON + 5 * HOUR <= second.since
+
+
+def test_a_jam_shows_through_a_late_member():
+    site, by_start = warm("route"), {(one.detector, one.start): one for one in TIMES_TODAY}
+    for start in range(TUESDAY, NOON, 900):
+        site.send(by_start["link1", start], *filter(None, [by_start.get(("link0", start - 1800))]))
+    assert site.forecasts()["in", "travel_time", EIGHT][0] == "estimated"
+    assert states(site, "slow")[-2:] == ["active", "clear"]
+    assert site.changes("slow")[-1].reason is None
+
+
+def test_the_sound_members_alone_can_prove_a_jam():
+    jam = travel_times(1, TUESDAY, 1, lambda at: 500 * (NOON <= at < NOON + 2 * HOUR))
+    site = warm("route").send(*(one for one in jam if one.detector == "link1" or one.start < NOON - HOUR))
+    active, clear = site.changes("slow")[-2:]
+    assert (active.time, active.state, active.quality) == (NOON + 900, "active", "estimated")
+    assert 500 < active.observed < 700
+    assert clear.reason == "no_data"
+
+
+def test_a_frozen_travel_time_is_no_unusual_traffic():
+    frozen = [
+        r._replace(travel_time=300.0) if r.detector == "link0" and r.start >= NOON else r for r in TIMES_TODAY
+    ]
+    site = warm("route").send(*frozen)
+    assert states(site, "unusual/link0") == states(site, "unusual/in") == []
+
+
+def test_a_speed_of_zero_with_vehicles_is_a_fault_and_no_jam():
+    site = Site(quantities=("speed",), alerts=(Alert("slow", Threshold("a", "speed", 40, above=False)),))
+    site.send(*(Reading("a", MONDAY + 900 * n, 30 + n, speed=(90 + n) * (n < 4)) for n in range(8)))
+    assert site.logged("a", MONDAY + 900 * 4, 2) == (0, "impossible")
+    assert states(site, "slow") == []

@@ -64,7 +64,7 @@ def test_names_go_through_aliases_and_groups(tmp_path):
         (alert(rest="above = 1\nbelow = 2"), "either `above` or `below`"),
         (alert(rest="above = nan"), "alert no. 1.above"),
         (alert(rest='above = "10 min"'), "a bare number"),
-        (alert(rest="below = 0"), "below = 1"),
+        (alert(rest="below = 0"), "can be below 0"),
         (alert(rest="above = 1\nchance = 30"), "such as 0.3"),
         (alert(quantity="speed"), 'add "speed" to `quantities`'),
         (alert(name="a/b"), "part of a topic"),

@@ -10,7 +10,7 @@ import numpy as np
 from edgecast.arrays import Bools, Floats
 from edgecast.engine.hierarchy import Hierarchy
 from edgecast.engine.observe.observer import Observation
-from edgecast.engine.records import QUANTITIES, Series
+from edgecast.engine.records import Series
 from edgecast.engine.scale import to_model_scale, to_units
 from edgecast.engine.settings import Settings
 
@@ -19,11 +19,6 @@ class BottomUp:
     def __init__(self, series: Sequence[Series], settings: Settings) -> None:
         self._tuning, self._hierarchy = settings.tuning, Hierarchy(series, settings.groups)
         self.rows = self._hierarchy.rows
-        quantities = np.array([QUANTITIES.index(one.quantity) for one in series], int)
-        self._adds = [
-            level.adds[range(len(level.rows)), quantities[level.rows]][:, None, None]
-            for level in self._hierarchy.levels
-        ]
 
     def has_own_band(self, run: Sequence[Observation]) -> Bools:
         """(series, horizon, interval). Not without a reading or a history, nor with a closed member."""
@@ -36,9 +31,9 @@ class BottomUp:
 
     def reconcile(self, band: Floats, own: Bools) -> None:
         """In place, for (series, horizon, interval, value low high)."""
-        for level, adds in zip(self._hierarchy.levels, self._adds, strict=True):
+        for level in self._hierarchy.levels:
             vehicles = band[level.counts, :, :, 0] * level.counted[level.parents, None, None]
-            parts = band[level.members] * level.weights(vehicles, adds)[..., None]
+            parts = band[level.members] * level.weights(vehicles, level.is_sum[:, None, None])[..., None]
             value, distances = level.total(parts[..., :1]), parts - parts[..., :1]
             # The members' errors partly cancel.
             together, apart = level.total(distances), level.total(distances * distances)

@@ -25,6 +25,8 @@ class Chances:
 
     def __init__(self, series: Sequence[Series], settings: Settings) -> None:
         self._tuning, row_of = settings.tuning, {one: row for row, one in enumerate(series)}
+        # A quarter of an hour counts once, since short intervals and horizons tell much the same.
+        self._weight = min(settings.interval / 900, 1) / len(settings.horizons)
         wanted = dict.fromkeys(alert.threshold for alert in settings.alerts)
         self.thresholds = [one for one in wanted if (one.detector, one.quantity) in row_of]
         self._rows = [row_of[Series(one.detector, one.quantity)] for one in self.thresholds]
@@ -54,7 +56,7 @@ class Chances:
         """One Newton step. What was learned fades by new information, so quiet weeks cost nothing."""
         records, tuning = records[self._rows], self._tuning
         regressors, weights = self._regressors(records), self._tables[:, 0]
-        chances, share = self._chances(regressors), (records["weight"] > 0) / records.shape[1]
+        chances, share = self._chances(regressors), (records["weight"] > 0) * self._weight
         past = self._sides * (records["truth"] - self._values.astype(np.float32)) > 0
         errors = past - chances
         # A surprise counts as information too, or it would throw the weights far off.

@@ -117,6 +117,8 @@ class ForecastQueue:
             request.quality,
             observed=observation.raw[rows],
             usual=np.where(known, to_units(observation.usual).round(1), np.nan)[rows],
+            least=observation.least[rows],
+            age=observation.residuals.stats.age[rows],
             doubtful=observation.doubtful[rows],
             value=band[:, :, 0],
             low=band[:, :, 1],

@@ -30,6 +30,7 @@ class Departures(Bank):
     def __init__(self, is_count: Bools, settings: Settings) -> None:
         self._tuning, self._interval = settings.tuning, settings.interval
         self._least, self._slack = COUNTING_NOISE * is_count, np.array(settings.tuning.unusual_slack)
+        self._fall = (settings.interval / 300) ** 0.5  # or it would take six hours of hourly readings to end
         self.runs = np.zeros((len(is_count), len(SIDES), len(Run._fields)))
         self._none = self.runs.copy()
 
@@ -44,6 +45,7 @@ class Departures(Bank):
         terms = np.minimum(((scaled - usual) / (deviation + 1e-6))[:, None] * SIDES, tuning.unusual_cut)
         terms -= self._slack
         counted = (terms == terms) > (suspect[:, None] & (terms > 0))
+        terms = np.where((terms < 0) & (before.raised > 0), terms * self._fall, terms)
         cusum = np.where(counted, before.cusum + terms, before.cusum)
         running = (cusum > 0) & watched[:, None]
         if not np.count_nonzero(running):

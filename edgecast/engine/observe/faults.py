@@ -44,9 +44,9 @@ class FaultDetector(Bank):
         size, interval, self._tuning = len(quantities), settings.interval, settings.tuning
         self._is_count = quantities == 0
         self._ceiling = ceilings(interval)[quantities]
-        self._impossible_zero = np.where(quantities == QUANTITIES.index("travel_time"), 0, np.nan)
+        self._impossible_zero = np.where(self._is_count, np.nan, 0)
         self._shortest_run = np.where(self._is_count, 3, SHORTEST_STUCK_MEAN / interval)
-        self._frozen_run = SHORTEST_STUCK_MEAN / 2 / interval
+        self._frozen_run = max(SHORTEST_STUCK_MEAN / 2 / interval, 3)
         self._settled_after = np.where(self._is_count, 7 * DAY // interval, np.inf)
         self._peak_decay = 0.5 ** (interval / (180 * DAY))
         self._unprofiled_decay = 0.5 ** (interval / UNPROFILED_HALF_LIFE)
@@ -89,7 +89,7 @@ class FaultDetector(Bank):
             evidence -= (again & flowing) * np.log(chance)
             exposure += again * np.where(vehicles == vehicles, flowing, TRAFFIC_UNKNOWN)
             flags[again & (evidence > tuning.repeat_threshold) & (exposure >= self._shortest_run)] = STUCK
-            doubtful |= again & (evidence > tuning.repeat_threshold) & (run >= self._frozen_run)
+            doubtful |= again & (evidence > tuning.suspect_threshold) & (run >= self._frozen_run)
 
         out_of_range = (values > self._ceiling) | (values == self._impossible_zero)
         past_peak = (values > PEAK_FACTOR * self.peak + PEAK_MARGIN) & (self.readings > self._settled_after)

@@ -54,6 +54,7 @@ class Observation(NamedTuple):
     events: KnownEvents
     closure: Closure | None  # only if one is scheduled
     usual: Floats  # on the model scale, for an ordinary day
+    least: Floats  # `values`, and for a sum that lacks a member the sum of the others
     doubtful: Bools  # as in `QualityCheck`, also for a member of a group
     departures: Floats  # `Departures.runs`
     check: QualityCheck
@@ -175,7 +176,10 @@ class Observer(RunningState):
         watched = warm & (now.support > self._tuning.unusual_support) & ~(in_event | events.closed[:, 0])
         watched &= (update.stats.age * self._interval < self._lapse) > self.hierarchy.any(check.faulty)
         watched &= skipped * self._interval < self._lapse and not self.profile.is_holiday(slot)
-        suspect = doubtful | (check.updates["evidence"] > self._tuning.suspect_threshold)
+        watched &= ~doubtful | (raw == 0)  # zeros may also be part of a real fall
+        repeated = (check.updates["run"] > 0) & (raw > 0)
+        # Among many members some count always repeats, but a frozen travel time is soon unlikely.
+        suspect = doubtful | repeated | self.hierarchy.any(repeated & ~self._is_count)
         return Observation(
             origin,
             slot,
@@ -194,6 +198,7 @@ class Observer(RunningState):
             events,
             closure,
             usual,
+            self.hierarchy.least(values) if groups else values,
             doubtful,
             self.departures.after(scaled, usual, update.stats.noise, watched, suspect, skipped + 1),
             check,
