@@ -1,3 +1,3 @@
 """Short-term traffic forecasts on roadside units."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

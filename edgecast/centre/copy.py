@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from edgecast.centre.applied import Applied
 from edgecast.engine.durations import DAY
 from edgecast.engine.records import OK
 from edgecast.engine.settings import FORECASTABLE, MAX_HORIZON, MAX_HORIZONS, MAX_INTERVAL, MIN_INTERVAL
@@ -34,6 +35,7 @@ _OBSERVED = """
     ON CONFLICT DO UPDATE SET {0} = excluded.{0}, {0}_quality = excluded.{0}_quality
     WHERE {0} ISNULL AND detail ISNULL AND interval = excluded.interval
 """
+_FUTURE = "SELECT start FROM bin WHERE start >= ? AND detector = ? AND count_quality = ?"
 
 
 class Limits(NamedTuple):
@@ -46,7 +48,7 @@ def keep(folder: Path, messages: Sequence[Message], limits: Limits, wall: float,
     path = folder / DATABASE_FILE
     try:
         with closing(open_database(path, single_file=True)) as db, db.atomic():
-            copy = _Copy(db.conn)
+            copy = _Copy(db.conn, wall)
             # An alert's message has the threshold that its chances need.
             for message in sorted(messages, key=lambda one: one.topic.split("/")[2] != "alert"):
                 try:
@@ -74,7 +76,8 @@ def _prune(
 
 
 class _Copy:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: sqlite3.Connection, wall: float) -> None:
+        self._applied, self._wall = Applied.load(connection), wall
         self._db, self._names = connection, rows.NameIds(connection)
         self.latest: tuple[int, int] | None = None  # the origin and interval of the last forecast
 
@@ -93,6 +96,8 @@ class _Copy:
     def _take_forecast(self, forecast: ForecastMessage) -> None:
         db, names, origin, interval = self._db, self._names, _seconds(forecast.origin), forecast.interval
         _check_forecast(forecast)
+        if origin < self._applied.edited_before.get(forecast.detector, 0):
+            return
         detector, quantity = names[forecast.detector], names[forecast.quantity]
         self.latest, quality = (origin, interval), names.quality(forecast.quality)
         bands = [
@@ -133,18 +138,35 @@ class _Copy:
         return msgspec.json.decode(found[0], type=list[float | None]) if found else None
 
     def _take_corrections(self, message: CorrectionsMessage) -> None:
+        bins = []
         for logged in message.intervals:
             checked_detector(logged.detector)
             _check_interval(logged.interval)
-            marked = rows.MarkedBin(logged.bin(), "imported" in logged.marks, "forgotten" in logged.marks)
-            edits.put_bin(self._db, marked, self._names)
+            bins.append(rows.MarkedBin(logged.bin(), "imported" in logged.marks, "forgotten" in logged.marks))
+        if not self._applied.add(message.serial):
+            return
+        # Imports only fill in, since the copy may have measurements that a new card lacks.
+        if imported := [marked for marked in bins if marked.imported]:
+            edits.add_bins(self._db, imported)
+        for marked in bins:
+            if not marked.imported:
+                edits.put_bin(self._db, marked, self._names)
         if message.edit:
             self._take_edit(message.edit)
+        self._applied.save(self._db)
 
     def _take_edit(self, edit: Edit) -> None:
-        new_name = edit.new_name and checked_detector(edit.new_name)
-        for table, row_edit in edits.row_edits(edit.detector, new_name or None, edit.delete).items():
-            end = _seconds(edit.before)
+        """Forecasts from after the edit may have come ahead of it, so it leaves their rows."""
+        names, before = [checked_detector(edit.detector)], _seconds(edit.before)
+        names += [checked_detector(edit.new_name)] if edit.new_name else []
+        self._applied.edited_before |= dict.fromkeys(names, min(before, int(self._wall)))
+        ahead = self._db.execute(
+            _FUTURE, (before, self._names[edit.detector], self._names["future"])
+        ).fetchall()
+        for table, row_edit in edits.row_edits(edit.detector, edit.new_name or None, edit.delete).items():
+            for (start,) in ahead:
+                row_edit(self._db, (start, start + 1))
+            end = before
             while end > -edits.END_OF_TIME:
                 end, _ = edits.edit_before(end, table, row_edit, self._db)
 

@@ -1,7 +1,7 @@
 """`edgecast demo`"""
 
 import signal
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import click
 
@@ -55,7 +55,8 @@ def command(url: str | None, days: int, pause: float | None, fleet: bool, listen
             raise click.BadParameter(str(error), param_hint="--url") from None
         click.echo(f"Broker: {address}")
         if fleet:
-            run_fleet_demo(url, listen, days, 5 if pause is None else pause, click.echo)
+            with suppress(click.Abort):  # which is how it is meant to end
+                run_fleet_demo(url, listen, days, 5 if pause is None else pause, click.echo)
         else:
             run_demo(url, days, 0.15 if pause is None else pause, click.echo, alert_text)
 

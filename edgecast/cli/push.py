@@ -12,6 +12,7 @@ import click
 from edgecast.cli.broker_options import broker_options
 from edgecast.cli.paths import EXISTING_FILE
 from edgecast.errors import UsageError
+from edgecast.text import listed
 
 if TYPE_CHECKING:
     from edgecast.formats.endpoint import Endpoint
@@ -63,6 +64,13 @@ def command(
     with closing(Push(endpoint, patterns, plan, payload)) as push:
         sites = push.find()
         show([*change_lines(plan, sites, push.retained, everything)])
+        if unknown := push.unknown_names(sites, plan):
+            show(
+                [
+                    Line(""),
+                    Line(f"Check the spelling: none of these units has {listed(unknown, 10)}.", "warning"),
+                ]
+            )
         if not dry_run:
             push.send(sites, wait)
         outcomes = push.outcomes()

@@ -80,5 +80,8 @@ class CorrectionsMessage(msgspec.Struct, omit_defaults=True):
 
     schema: Literal[1]
     site: str
+    serial: Annotated[
+        int, Meta(ge=0, le=2**53, description="counts on from a random start; drop repeats by it")
+    ]
     intervals: list[LoggedInterval] = []
     edit: Edit | None = None

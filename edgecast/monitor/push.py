@@ -88,6 +88,18 @@ class Push:
     def outcomes(self) -> dict[str, Outcome]:
         return {site: self._outcome(site) for site in self.sites}
 
+    def unknown_names(self, sites: Sequence[str], plan: SitePlan) -> list[str]:
+        """Those that the plan uses and none of these units has, if they all say what they have."""
+        known = {*plan.aliases, *plan.aliases.values(), *(table.name for table in (*plan.group, *plan.route))}
+        for view in map(self._view, sites):
+            status = view and view.status
+            if not status or not status.detectors or len(status.detectors) < (status.detector_count or 0):
+                return []
+            known |= {*status.detectors, *(status.groups or ())}
+        named = {*plan.out_of_service, *(alert.detector for alert in plan.alert)}
+        named.update(*(table.members for table in (*plan.group, *plan.route)))
+        return sorted(named.union(*(event.detectors or () for event in plan.event)) - known)
+
     def close(self) -> None:
         self._link.close(linger=1)
 

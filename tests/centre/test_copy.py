@@ -186,3 +186,26 @@ def test_each_site_has_a_folder_of_its_own_inside_the_store(tmp_path, sites):
         assert folder.resolve().parent == tmp_path
         assert len(folder.name.encode()) < 255
         assert not folder.name.startswith(".")
+
+
+def test_edits_that_come_twice_are_made_once(tmp_path):
+    unit = OfflineUnit(tmp_path / "unit")
+    unit.play([*traffic(8, "abc"), reading("a", T0 + 900 * DAY, 5), reading("c", T0 + 8 * 300, 6)])
+    editor = Editor(unit, lambda: unit.now)
+    for edit in (Rename("a", "x"), Rename("b", "a"), Rename("x", "b"), Forget("c", "all")):
+        list(editor.run(edit))
+    unit.play(traffic(2, start=T0 + 8 * 300))
+    deliver(tmp_path, messages := sent(unit))
+    deliver(tmp_path, messages)
+    assert_equal(tmp_path, unit)
+
+
+def test_an_import_on_a_new_card_replaces_no_measurement(tmp_path):
+    deliver(tmp_path, [forecast()])
+    unit, values = OfflineUnit(tmp_path / "unit"), (17.0, None, None, None)
+    editor = Editor(unit, lambda: unit.now)
+    for request in (AddBins([MarkedBin(Bin("a", T0, 300, values, ALL_OK, values), True, False)]), Finish()):
+        list(editor.run(request))
+    list(editor.run(Forget("a", "imported")))
+    deliver(tmp_path, sent(unit))
+    assert rows(tmp_path / "edgecast.db", "readings") == [("a", "count", stamp(T0), 4, "ok")]

@@ -60,9 +60,12 @@ def test_an_outage_a_pushed_closure_and_a_restore(tmp_path, broker):
 
         plan = tmp_path / "closure.toml"
         span = f"start = {stamp(at(40))}\nend = {stamp(at(60))}"
-        plan.write_text(f'[[event]]\nname = "works"\n{span}\ndetectors = ["a"]\nclosed = true\n')
+        plan.write_text(
+            f'out_of_service = ["aa"]\n[[event]]\nname = "works"\n{span}\ndetectors = ["a"]\nclosed = true\n'
+        )
         admin = [option.replace("operator", "admin") for option in hub.watch_options]
         said = edgecast("push", plan, "--site", "cab-*", *admin, status=1).stdout
+        assert "none of these units has aa." in said
         took, refusing = said.split("Took it")[1].split("Not accepting")
         assert ("cab-1" in took, "cab-2" in took, "cab-3" in refusing) == (True, True, True)
         play(35, 38)

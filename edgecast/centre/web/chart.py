@@ -14,9 +14,12 @@ _Place = tuple[int, int]
 class Chart:
     def __init__(self, trace: Trace, day: Day, zone: tzinfo) -> None:
         self._day, self._zone, self._points = day, zone, trace.points
+        self._is_count = trace.quantity == "count"
         self._start, self._length = day.start.timestamp(), (day.end - day.start).total_seconds()
-        good = [point.observed for point in trace.points if point.quality == OK]
-        expected = [value for point in trace.points for value in (point.high, point.usual)]
+        good = [(point.observed or 0) * self._factor(point) for point in trace.points if point.quality == OK]
+        expected = [
+            (v or 0) * self._factor(point) for point in trace.points for v in (point.high, point.usual)
+        ]
         # One impossible reading must not flatten the rest, nor a threshold that is far off.
         top = max(filter(None, good + expected), default=0)
         top = top or max((point.observed or 0 for point in trace.points), default=0)
@@ -72,7 +75,11 @@ class Chart:
         return runs
 
     def _place(self, point: Point, value: float) -> _Place:
-        return self.x(point.start, point.interval / 2), self.y(value)
+        return self.x(point.start, point.interval / 2), self.y(value * self._factor(point))
+
+    def _factor(self, point: Point) -> float:
+        """On the day that the interval changes, all counts are drawn for the later one."""
+        return self._day.interval / point.interval if self._is_count and self._day.interval else 1
 
 
 def _path(places: Sequence[_Place]) -> str:

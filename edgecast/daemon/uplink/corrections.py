@@ -3,6 +3,7 @@
 On a clean day at a site that only counts, that is nothing.
 """
 
+import secrets
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -28,6 +29,7 @@ class Corrections:
         self._config, self._store, self._topic = config, store, Topics(config.site).corrections
         max_bytes = min(config.max_backlog_mb, config.max_database_mb / 8) * 1e6
         self.queue = MessageQueue(CORRECTIONS, store, problems, max_bytes)
+        self._serial = secrets.randbits(48)  # apart from those of every earlier run and card
         self._waiting: dict[tuple[int, str], MarkedBin] = {}
         self.time = 0  # the site's, as last seen
         # Starts ahead of the site's time that the centre has rows for, which `observed` would not replace.
@@ -43,7 +45,9 @@ class Corrections:
         if time < before:
             self._note_ahead(time + 1, before)
         self.time = time
-        closed = {(bin_.start, bin_.detector): bin_ for bin_ in output.closed}
+        # One that is not fed may be of a detector that has been deleted since.
+        logged = (b if b.fed == b.values else self._store.bin(b.detector, b.start) for b in output.closed)
+        closed = {(bin_.start, bin_.detector): bin_ for bin_ in logged if bin_}
         first, last = self._ahead or (0, 0)
         starts = {start for start, _ in closed if start > before and not first <= start <= last}
         changed = {(b.start, b.detector): b for b in output.bins if not engine.is_open(b)}
@@ -70,7 +74,7 @@ class Corrections:
     def add_edit(self, edit: Edit) -> None:
         self.flush()
         if self._config.corrections:
-            self._append(CorrectionsMessage(1, self._config.site, edit=edit))
+            self._append([], edit)
 
     def flush(self) -> None:
         """Before each commit."""
@@ -78,14 +82,15 @@ class Corrections:
         for marked in self._waiting.values():
             page.append(LoggedInterval.of(*marked))
             if (size := size + len(msgspec.json.encode(page[-1]))) > MOST_BYTES:
-                self._append(CorrectionsMessage(1, self._config.site, page))
+                self._append(page)
                 page, size = [], 0
         if page:
-            self._append(CorrectionsMessage(1, self._config.site, page))
+            self._append(page)
         self._waiting = {}
 
-    def _append(self, message: CorrectionsMessage) -> None:
-        payload = msgspec.json.encode(message)
+    def _append(self, intervals: list[LoggedInterval], edit: Edit | None = None) -> None:
+        self._serial += 1
+        payload = msgspec.json.encode(CorrectionsMessage(1, self._config.site, self._serial, intervals, edit))
         self.queue.append(self._topic, compressed(payload) if self._config.batch else payload)
 
     def _note_ahead(self, first: int, last: int) -> None:
