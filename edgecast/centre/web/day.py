@@ -95,7 +95,7 @@ def read_day(path: Path, view: UnitView, choice: Choice) -> Day:
         return _empty_day(choice.day or today, today, zone)
     with CopyReader.open(path, "the copy") as copy:
         try:
-            return _Reading(copy, view, choice).day
+            return _DayReader(copy, view, choice).day
         except (ValueError, TypeError, OverflowError) as error:  # damage that SQLite does not notice
             raise unreadable("the copy", error) from error
 
@@ -110,7 +110,7 @@ def _bounds(date: dt.date, zone: dt.tzinfo) -> tuple[int, int]:
     return int(midnight.timestamp()), int((midnight + dt.timedelta(1)).timestamp())
 
 
-class _Reading:
+class _DayReader:
     def __init__(self, copy: CopyReader, view: UnitView, choice: Choice) -> None:
         self._copy, self._view = copy, view
         self._zone = zone = zone_of(view)
