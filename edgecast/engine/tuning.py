@@ -127,7 +127,7 @@ class Tuning:
     member_correlation: float = 0.35  # of their errors, for the band of a group that is estimated
 
     # Chances (forecast/chances.py), in information: a forecast with a chance p brings p × (1 - p)
-    chance_pull: float = 2  # toward the first weights
+    chance_pull: float = 6  # toward the first weights
     chance_memory: float = 200
 
     # Unusual traffic (observe/departures.py), in deviations
