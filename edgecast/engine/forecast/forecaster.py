@@ -73,7 +73,7 @@ class Prediction(NamedTuple):
     band: Floats  # a further axis has value, low and high, rounded
     weights: Floats  # (series, horizon, member)
     chances: Floats  # (threshold, horizon, interval)
-    # For `Forecaster.learn`:
+    # For `Predictor.learn`:
     rows: Floats
     analogs: AnalogForecast
     beat: BeatForecast
@@ -81,7 +81,7 @@ class Prediction(NamedTuple):
     recent_excess: Floats
 
 
-class Forecaster(Bank):
+class Predictor(Bank):
     def __init__(self, series: Sequence[Series], settings: Settings, model: Model) -> None:
         size, horizons = len(series), len(settings.horizons)
         self._settings, self._interval = settings, settings.interval

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgecast.arrays import Ints
-from edgecast.engine.forecast.forecaster import Forecaster, OnDue, Prediction
+from edgecast.engine.forecast.forecaster import OnDue, Prediction, Predictor
 from edgecast.engine.model import Model
 from edgecast.engine.observe.departures import raised
 from edgecast.engine.observe.observer import Observation
@@ -34,7 +34,7 @@ class ForecastQueue:
     def __init__(self, settings: Settings, model: Model, on_due: OnDue | None) -> None:
         self._settings, self._model, self._on_due = settings, model, on_due
         self._series: Sequence[Series] = []
-        self._forecaster = Forecaster([], settings, model)
+        self._forecaster = Predictor([], settings, model)
         self._sealed: list[tuple[Observation, Request | None]] = []
         self._closed: tuple[Observation, Request] | None = None
         # Made when its interval closed, and used again when that is sealed.
@@ -64,7 +64,7 @@ class ForecastQueue:
         rounds, self._rounds = self._rounds, []
         return rounds
 
-    def flush(self) -> Forecaster:
+    def flush(self) -> Predictor:
         """Do all that waits. Only this gives out the forecaster, so that nobody sees it out of date."""
         if self._sealed:
             prediction = self._forecast(self._sealed)
@@ -86,7 +86,7 @@ class ForecastQueue:
     ) -> None:
         """Go on with these series. `old_rows` has -1 for one that starts afresh."""
         self._settings = settings or self._settings
-        forecaster = Forecaster(series, self._settings, self._model)
+        forecaster = Predictor(series, self._settings, self._model)
         forecaster.chances.adopt(self._forecaster.chances.tables())
         forecaster.carry_over(self._forecaster, len(self._series), old_rows)
         self._series, self._forecaster, self._unsealed = series, forecaster, None
