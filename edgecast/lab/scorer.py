@@ -4,7 +4,7 @@ The engine's own sums know neither conditions nor a first day. This works on a w
 NumPy calls for each interval would slow a small site's replay.
 """
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from math import inf
 
 import numpy as np
@@ -93,7 +93,7 @@ class Scorer:
 
     def _score(self, bins: Sequence[Bin], targets: Ints, cells: Ints, figures: Floats) -> None:
         settings = self._settings
-        starts, observed = self._observed(bins)
+        starts, observed = good_readings(bins, self._detectors, settings.quantities)
         for tally in self._tallies.values():
             tally.observe(starts, observed[:, self._rows[Series(*tally.threshold[:2])]])
         at = starts.searchsorted(targets).clip(max=len(starts) - 1)
@@ -114,12 +114,16 @@ class Scorer:
         for sums, term in zip(self._sums[condition], terms, strict=True):
             sums += np.bincount(cells, term, len(sums))
 
-    def _observed(self, bins: Sequence[Bin]) -> tuple[Ints, Floats]:
-        """The starts, and their good readings as (interval, series). A later bin replaces an earlier."""
-        starts, at = np.unique([one.start for one in bins], return_inverse=True)
-        detectors = np.array([self._detectors[one.detector] for one in bins])
-        observed = np.full((len(starts), len(self._detectors), len(self._settings.quantities)), np.nan)
-        for column, index in enumerate(map(QUANTITIES.index, self._settings.quantities)):
-            good = [one.fed[index] if one.qualities[index] == OK else None for one in bins]
-            observed[at, detectors, column] = np.array(good, float)
-        return starts, measured(observed.reshape(len(starts), -1), self._series)
+
+def good_readings(
+    bins: Sequence[Bin], places: Mapping[str, int], quantities: Sequence[str]
+) -> tuple[Ints, Floats]:
+    """The starts, and their good readings as (interval, series). A later bin replaces an earlier."""
+    starts, at = np.unique([one.start for one in bins], return_inverse=True)
+    detectors = np.array([places[one.detector] for one in bins])
+    observed = np.full((len(starts), len(places), len(quantities)), np.nan)
+    for column, index in enumerate(map(QUANTITIES.index, quantities)):
+        good = [one.fed[index] if one.qualities[index] == OK else None for one in bins]
+        observed[at, detectors, column] = np.array(good, float)
+    series = [Series(name, quantity) for name in places for quantity in quantities]
+    return starts, measured(observed.reshape(len(starts), -1), series)

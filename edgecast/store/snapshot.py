@@ -20,8 +20,12 @@ _CHECKSUM_BYTES = 4
 
 
 def save_snapshot(folder: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
+    write_snapshot(folder / SNAPSHOT_FILE, arrays)
+
+
+def write_snapshot(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
     """Raises OSError, and then leaves the previous snapshot as it was."""
-    with replacing(folder / SNAPSHOT_FILE, durable=True) as file:
+    with replacing(path, durable=True) as file:
         file.write(bytes(_CHECKSUM_BYTES))
         for array in (np.array(list(arrays)), *arrays.values()):
             np.save(file, array, allow_pickle=False)
@@ -33,7 +37,7 @@ def save_snapshot(folder: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
 def load_snapshot(folder: Path) -> Mapping[str, NDArray[Any]] | None:
     path = folder / SNAPSHOT_FILE
     try:
-        return _SnapshotFile(path)
+        return SnapshotFile(path)
     except FileNotFoundError:
         return None
     except (OSError, ValueError, EOFError) as error:
@@ -41,7 +45,7 @@ def load_snapshot(folder: Path) -> Mapping[str, NDArray[Any]] | None:
         return None
 
 
-class _SnapshotFile(Mapping[str, NDArray[Any]]):
+class SnapshotFile(Mapping[str, NDArray[Any]]):
     """Reads an array when it is asked for, so that restoring does not hold the state twice."""
 
     def __init__(self, path: Path) -> None:
