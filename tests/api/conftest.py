@@ -11,8 +11,8 @@ CONFIG = """site = "s"
 timezone = "Europe/Berlin"
 interval = 1800
 horizons = [1, 3]
-aliases = { d1 = "south" }
-group = [{ name = "both", members = ["d0", "south"] }]
+aliases = { d1 = "d1-south" }
+group = [{ name = "both", members = ["d0", "d1-south"] }]
 alert = [{ name = "busy", detector = "both", quantity = "count", above = 500 }]
 event = [{ name = "fair", start = 2026-10-24T15:00:00, end = 2026-10-24T17:00:00 }]
 """
