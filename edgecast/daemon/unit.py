@@ -85,6 +85,11 @@ class Unit:
                 self.problems.reject(message.topic, outcome.rejected)
             elif outcome.records:
                 self.last_arrival = now.steady
+            for loss in outcome.losses:
+                if loss.reason == "counter":  # too rare to show in the share of rejections
+                    self.problems.report("counter", str(loss), DAY)
+                else:
+                    self.problems.reject(message.topic, loss)
             for reading in outcome.readings:
                 self._add(reading, message.topic, now, message.retained)
         if not outcomes:

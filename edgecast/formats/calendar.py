@@ -1,5 +1,6 @@
 """Time zones and public holidays, from the names that users give them."""
 
+from collections import Counter
 from collections.abc import Container
 from datetime import date, datetime, tzinfo
 from difflib import get_close_matches
@@ -9,6 +10,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 from edgecast.engine.durations import HOUR
 from edgecast.engine.settings import WEEKEND, offsets_of
 from edgecast.errors import UsageError
+
+_MOST_OF_ONE_NAME = 40  # days in a year
 
 
 def zone_named(name: str) -> ZoneInfo:
@@ -38,7 +41,10 @@ class Holidays(Container[date]):
         if year not in self._years:
             import holidays
 
-            self._years[year] = frozenset(holidays.country_holidays(self._country, self._subdivision, year))
+            days = holidays.country_holidays(self._country, self._subdivision, year)
+            # Older versions list each Swedish Sunday. It is a weekend day, unless it has another name too.
+            weekly = {name for name, times in Counter(days.values()).items() if times > _MOST_OF_ONE_NAME}
+            self._years[year] = frozenset(day for day, name in days.items() if name not in weekly)
         return self._years[year]
 
 

@@ -72,6 +72,10 @@ _READING = msgspec.json.Decoder(ReadingMessage)
 _BATCH = msgspec.json.Decoder(list[msgspec.Raw])
 _GZIP = 31  # as zlib names that format
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?', re.DOTALL)
+# What printf, Python, JavaScript and Arduino write for a float that JSON cannot hold.
+_NOT_FINITE = re.compile(
+    _STRING.pattern + rb"|([-+]?\b(?:nan|inf|infinity|ovf)\b)", re.DOTALL | re.IGNORECASE
+)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
@@ -80,23 +84,36 @@ def as_time(instant: float) -> datetime:
     return datetime.fromtimestamp(int(instant), UTC)
 
 
+def as_text(payload: bytes) -> str:
+    """Without the NUL that ends a string in C. What is not UTF-8 is taken for Latin-1."""
+    _check_size(payload)
+    payload = payload.removeprefix(codecs.BOM_UTF8).rstrip(b"\0\r\n")
+    try:
+        return payload.decode()
+    except UnicodeDecodeError:
+        return payload.decode("latin-1")
+
+
 def decode_json(payload: bytes) -> Any:
-    """Any JSON value within the limits."""
-    return decode(payload, _ANY)
+    """Any JSON value from a detector. A bare nan becomes text, as a sum would pass over a null."""
+    return _decode_loosely(payload, _ANY, b'"nan"')
 
 
 def decode(payload: bytes, decoder: msgspec.json.Decoder[T]) -> T:
     """What the decoder makes of a payload within the limits. Every fault is a Rejected."""
-    if len(payload) > MAX_PAYLOAD_BYTES:
-        raise Rejected("too_large", f"the payload is over {MAX_PAYLOAD_BYTES // 1024} KiB")
+    _check_size(payload)
     if payload.count(b"[") + payload.count(b"{") > MAX_NESTING and _depth(payload) > MAX_NESTING:
         raise Rejected("too_deep", f"the payload is nested more than {MAX_NESTING} deep")
+    payload = payload.removeprefix(codecs.BOM_UTF8)
     try:
-        return decoder.decode(payload.removeprefix(codecs.BOM_UTF8))
+        return decoder.decode(payload)
     except msgspec.ValidationError as error:
         raise Rejected("invalid", str(error)) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise Rejected("not_json", f"the payload is not JSON ({error})") from None
+        at = re.search(r"\(byte (\d+)\)", str(error))
+        place = f" near {payload[max(int(at[1]) - 12, 0) : int(at[1]) + 12]!r}" if at else ""
+        nul = "; it holds a NUL byte" if b"\0" in payload else ""
+        raise Rejected("not_json", f"the payload is not JSON{place} ({error}){nul}") from None
 
 
 def compressed(payload: bytes) -> bytes:
@@ -119,14 +136,32 @@ def split_batch(payload: bytes) -> list[bytes]:
 
 
 def decode_reading(detector: str, payload: bytes) -> Reading:
-    message = decode(payload, _READING)
+    message = _decode_loosely(payload, _READING, b"null")
     values = message.count, message.travel_time, message.speed, message.occupancy
     if values == (None, None, None, None):
-        raise Rejected("invalid", "the reading has none of count, travel_time, speed and occupancy")
+        raise Rejected(
+            "invalid", "the reading has none of count, travel_time, speed and occupancy (nan is none)"
+        )
     start = round(message.start.timestamp())
     if not 0 <= start < MAX_INSTANT:
         raise Rejected("invalid", "`start` is outside the years 1970 to 2199")
     return Reading(detector, start, *values, message.period)
+
+
+def _decode_loosely(payload: bytes, decoder: msgspec.json.Decoder[T], for_nan: bytes) -> T:
+    """Firmware often prints its JSON by hand. Only a payload that fails pays for the mending."""
+    try:
+        return decode(payload, decoder)
+    except Rejected as rejected:
+        if rejected.reason != "not_json":
+            raise
+    mended = _NOT_FINITE.sub(lambda found: for_nan if found[1] else found[0], as_text(payload).encode())
+    return decode(mended, decoder)
+
+
+def _check_size(payload: bytes) -> None:
+    if len(payload) > MAX_PAYLOAD_BYTES:
+        raise Rejected("too_large", f"the payload is over {MAX_PAYLOAD_BYTES // 1024} KiB")
 
 
 def _depth(payload: bytes) -> int:

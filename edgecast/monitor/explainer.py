@@ -14,6 +14,7 @@ from edgecast.formats.topics import Topics
 from edgecast.monitor.config_check import ConfigChecker, ConfigWarning
 from edgecast.mqtt.link import Down, Message, Up, listen
 from edgecast.sources import SourceOutcome, SourceReader, subscriptions_of
+from edgecast.sources.block import advice_for
 from edgecast.text import duration, printable, utc_stamp
 
 SILENT_AFTER = 30  # seconds
@@ -44,7 +45,10 @@ class Explainer:
         self._reader = SourceReader(config.source, self._settings, (), now)
         self._checker = ConfigChecker(self._settings)
         self.filters = subscriptions_of(self._reader.mappings, self._topics.readings)
-        self._silent = list(self._reader.subscriptions or self.filters)
+        mappings = self._reader.mappings
+        optional = {one for mapping in mappings for off in mapping.off_topics for one in off.filters}
+        self._silent = [one for one in self._reader.subscriptions or self.filters if one not in optional]
+        self._advice = dict.fromkeys(filter(None, map(advice_for, config.source)))
         self._counts: Counter[str] = Counter()
         self._gave_value: dict[str, bool] = {}  # whether any message gave a value, by source
         self._warned: set[str] = set()
@@ -58,6 +62,8 @@ class Explainer:
             self._reader.link_up(now)
             self._first_up = self._first_up or now.steady
             self._say(f"{_clock(now)} listening; times are UTC")
+            while self._advice:
+                self._say(f"note: {self._advice.popitem()[0]}")
             self._warn(
                 (f"silent {one}", f"the broker refuses a subscription to {one}") for one in event.refused
             )
@@ -114,6 +120,8 @@ class Explainer:
         if outcome.rejected:
             self._counts["rejected"] += 1
             lines.append(f"rejected: {outcome.rejected}")
+        self._counts["rejected"] += bool(outcome.losses and not outcome.rejected)
+        lines += [f"left out: {loss}" for loss in outcome.losses]
         for line in lines:
             self._say(f"    {label}{line}")
         if outcome.mapping:

@@ -63,6 +63,11 @@ PROBLEMS: dict[str, tuple[Level, str]] = {
         "Nothing to do, unless damage comes again: then replace the card. It ends after a day.",
     ),
     "time_jump": ("warning", "Check where the detectors get their time. The notice ends after a day."),
+    "counter": (
+        "warning",
+        "Check the device's power. If it wraps or traffic comes in bursts, set `modulus` or `burst` in its "
+        "[[source]]. The notice ends after a day.",
+    ),
     "alias_clash": ("warning", "Give one of the two another name in the site plan. It ends after a day."),
     "model": ("warning", "Copy the model file again, then `sudo systemctl reload edgecast`."),
     "config": ("warning", f"Run `{_CHECK}`, then `sudo systemctl restart edgecast`."),

@@ -12,6 +12,7 @@ from edgecast.sources.availability import NEVER, Uptime
 from edgecast.sources.clocks import CLOCK_TOLERANCE, SET_BACK_AFTER, DetectorClock, matches_wall_clock
 from edgecast.sources.counters import CounterSpec, CounterState, Increment
 from edgecast.sources.counts import IntervalCounts
+from edgecast.text import utc_stamp
 
 MAX_AGE = 31 * DAY  # that a queue can have held a message
 # In intervals. Two samples this far apart still measure what lies between them,
@@ -21,6 +22,12 @@ LONG_GAP = 3.5
 MAX_AT_ONCE = 3  # vehicles that one message of a counter can announce together
 BURST_GAP = 2  # seconds between messages that are catching up
 EDGE_MARGIN = 5  # seconds from the end of an interval within which a counter's sample closes it
+_FAULTS = {
+    "reset": "the counter was reset, from {:.0f} to {:.0f}, so that time is missing or partial",
+    "fall": "the total fell from {:.0f} to {:.0f}, a reboot or rollback; that time has no whole count",
+    "jump": "the total jumped from {:.0f} to {:.0f}, as when one is restored; that time is missing",
+    "burst": "the total rose from {:.0f} to {:.0f}, far above the traffic around it; that time is partial",
+}
 
 
 class Sample(msgspec.Struct, array_like=True, frozen=True):
@@ -36,6 +43,7 @@ class Sample(msgspec.Struct, array_like=True, frozen=True):
     alive_topic: str | None = None  # where the evidence that this detector is alive comes from
     delayed: bool = False  # retained or queued, so its stamp does not tell the time
     on_arrival: bool = False  # stamped by the unit
+    off_topics: tuple[str, ...] = ()
 
 
 class Aggregator(msgspec.Struct, array_like=True):
@@ -51,6 +59,7 @@ class Aggregator(msgspec.Struct, array_like=True):
     idle: float = 0  # seconds of running since the last sample
     on_arrival: bool = False
     released: bool = False  # by `rename` or `forget`, and silent since
+    off_topics: tuple[str, ...] = ()  # where this detector says that it is switched off
 
     @classmethod
     def started(cls, sample: Sample, uptime: Uptime, now: Moment, settings: Settings) -> "Aggregator":
@@ -79,16 +88,19 @@ class Aggregator(msgspec.Struct, array_like=True):
             self.counts.mark_heard(offset + max(before, uptime.alive_since), alive_until, alive=True)
 
     def add(
-        self, sample: Sample, uptime: Uptime, now: Moment, settings: Settings
+        self, sample: Sample, uptime: Uptime, now: Moment, settings: Settings, losses: list[Rejected]
     ) -> tuple[str, Rejected | None]:
-        """Say what became of the sample, and whether it or the one held before it is given up."""
+        """Say what became of the sample, and whether it or the one held before it is given up.
+
+        Time for which a counter has no whole count is added to `losses`.
+        """
         self.tick(uptime, now, settings)
         if sample.counter is not None and self._is_repeat(sample):
             return "a counter sample already seen", None
         if sample.on_arrival and self.counts.start_of(sample.time) in self.counts.finished:
             return "", clock_went_back(sample.detector)
         self.idle, self.on_arrival, self.released = 0, sample.on_arrival, False
-        self.alive_topic = sample.alive_topic
+        self.alive_topic, self.off_topics = sample.alive_topic, sample.off_topics
         self.polled = sample.counter is not None and not sample.counter.on_change
         skew = sample.time - self.clock.time
         has_room = self.counts.has_room_at(sample.time)
@@ -96,13 +108,13 @@ class Aggregator(msgspec.Struct, array_like=True):
             if not has_room:
                 self.counts.forgotten = None
         elif not (has_room and -MAX_AGE <= skew < HOUR + settings.interval):
-            return self._hold(sample, skew, uptime, now, settings)
+            return self._hold(sample, skew, uptime, now, settings, losses)
         held, self.held = self.held, None
         if held is not None and abs(skew - held[1]) <= HOUR and self.counts.has_room_at(held[0].time):
-            self._count(held[0])
+            self._count(held[0], losses)
             held = None
         self._follow(sample, uptime, now, settings)
-        return self._count(sample), held and _wrong_time(*held)
+        return self._count(sample, losses), held and _wrong_time(*held)
 
     def retract(self, seconds: float) -> None:
         """The device or link died up to this long ago, so the silence since then proves nothing."""
@@ -149,7 +161,13 @@ class Aggregator(msgspec.Struct, array_like=True):
         return True
 
     def _hold(
-        self, sample: Sample, skew: float, uptime: Uptime, now: Moment, settings: Settings
+        self,
+        sample: Sample,
+        skew: float,
+        uptime: Uptime,
+        now: Moment,
+        settings: Settings,
+        losses: list[Rejected],
     ) -> tuple[str, Rejected | None]:
         """A stamp far from the clock is believed once a second agrees."""
         if sample.delayed and skew < 0:
@@ -165,7 +183,8 @@ class Aggregator(msgspec.Struct, array_like=True):
                 agrees = -HOUR <= skew - first_skew <= DAY
             if agrees:
                 self._move_to(first, first_skew)
-                return self.add(sample, uptime, now, settings)
+                self._count(first, losses)
+                return self.add(sample, uptime, now, settings, losses)
         given_up, self.held = self.held, (sample, skew)
         self.clock.trusted &= self.clock.synced
         note = f"held: its stamp is {skew:+.0f} s from this detector's time, so the next must agree"
@@ -177,7 +196,6 @@ class Aggregator(msgspec.Struct, array_like=True):
         if not self.counts.has_room_at(sample.time):
             self.counts.forgotten = None
         self.last = self.held = None
-        self._count(sample)
 
     def _follow(self, sample: Sample, uptime: Uptime, now: Moment, settings: Settings) -> None:
         """Set the clock, and decide whether any time that it skips was heard."""
@@ -199,44 +217,56 @@ class Aggregator(msgspec.Struct, array_like=True):
         if draining and sample.time - stamp <= SHORT_GAP * settings.interval:
             self.counts.mark_heard(stamp, sample.time)
 
-    def _count(self, sample: Sample) -> str:
+    def _count(self, sample: Sample, losses: list[Rejected]) -> str:
         if sample.counter is not None:
-            return self._read_counter(sample, sample.counter)
+            return self._read_counter(sample, sample.counter, losses)
         self.counts.add(sample.time, sample.count, sample.travel_time, sample.speed)
         return f"+{sample.count:g}"
 
-    def _read_counter(self, sample: Sample, spec: CounterSpec) -> str:
+    def _read_counter(self, sample: Sample, spec: CounterSpec, losses: list[Rejected]) -> str:
         if self.counter is None or self.counter.fingerprint != spec.fingerprint:
             self.counter = CounterState(sample.count, sample.time, spec.fingerprint, spec.reset_marker)
             self.counts.mark_missed(self.counts.start_of(sample.time), sample.time)
             return f"the counter's baseline is {sample.count:.0f}"
-        before = self.counter.total
-        increments = self.counter.read(sample.count, sample.time, spec)
-        if not increments:
-            return f"the counter went from {before:.0f} to {sample.count:.0f}; later samples will tell why"
-        return ", ".join(self._add_increment(increment, spec) for increment in increments)
+        notes = []
+        for increment in self.counter.read(sample.count, sample.time, spec):
+            vehicles, loss = self._add_increment(increment, spec)
+            notes += [f"+{vehicles:g}"] if vehicles or not loss else []
+            if loss:
+                span = f"{utc_stamp(int(increment.start))} to {utc_stamp(int(increment.end))}"
+                reason = "counter" if increment.fault in ("fall", "jump", "burst") else "counter_gap"
+                losses.append(Rejected(reason, f"detector {sample.detector!r}, {span}: {loss}"))
+        if self.counter.total != sample.count:
+            went = f"the counter went from {self.counter.total:.0f} to {sample.count:.0f}"
+            notes.append(f"{went}; later samples will tell why")
+        return ", ".join(notes)
 
-    def _add_increment(self, increment: Increment, spec: CounterSpec) -> str:
-        counts = self.counts
-        start, end, vehicles = min(increment.start, increment.end), increment.end, increment.vehicles
+    def _add_increment(self, increment: Increment, spec: CounterSpec) -> tuple[float, str]:
+        """The vehicles counted, and why that is not the whole count of this time."""
+        counts, fault, vehicles = self.counts, increment.fault, increment.vehicles
+        start, end = min(increment.start, increment.end), increment.end
         if self.polled and end - start > 4 * EDGE_MARGIN:
             start, end = self._snapped(start), self._snapped(end)
         gap = (end - start) / counts.interval
-        if vehicles is not None and spec.on_change and vehicles <= MAX_AT_ONCE:
+        # A counter that sends at each vehicle has told all before a reset.
+        if spec.on_change and fault in (None, "reset") and vehicles is not None and vehicles <= MAX_AT_ONCE:
             counts.add(end, vehicles)
             if gap <= SHORT_GAP:
                 counts.mark_heard(start, end)
-            return f"+{vehicles:g}"
-        if vehicles is None or gap > SHORT_GAP:
-            counts.mark_missed(start, end)
+            return vehicles, ""
+        loss = ""
+        if fault:
+            counts.spoil(start, end)
+            loss = _FAULTS[fault].format(*increment.totals)
+        elif gap > SHORT_GAP:
+            counts.retract(start, end)
         else:
             counts.mark_heard(start, end, alive=self.polled)
-        if vehicles is None:
-            return "the counter jumped, so it starts from a new baseline"
-        if gap > LONG_GAP:
-            return f"{vehicles:g} vehicles are not counted: they passed at some time in {end - start:.0f} s"
-        counts.spread(start, end, vehicles)
-        return f"+{vehicles:g}"
+        if vehicles and gap > LONG_GAP:
+            return 0, loss or f"{vehicles:g} vehicles are not counted, as the samples are too far apart"
+        if vehicles:
+            counts.spread(start, end, vehicles)
+        return vehicles or 0, loss
 
     def _snapped(self, time: float) -> float:
         edge = self.counts.start_of(time + EDGE_MARGIN)

@@ -69,8 +69,15 @@ class Availability:
         if len(self._devices) > self._max_devices:
             del self._devices[next(iter(self._devices))]
 
-    def uptime(self, topic: str | None) -> Uptime:
+    def is_off(self, topic: str) -> bool:
+        return topic in self._devices and self._devices[topic].heard_since == NEVER
+
+    def uptime(self, topic: str | None, off_topics: tuple[str, ...] = ()) -> Uptime:
+        """A word on one of `off_topics` can stop a detector, but never shows that it is alive."""
         linked = self._linked_since
+        for switch in off_topics:
+            if switch in self._devices:
+                linked = max(linked, self._devices[switch].heard_since)
         if topic is None or topic not in self._devices:
             return Uptime(heard_since=linked)
         heard, alive, until = self._devices[topic]

@@ -14,13 +14,24 @@ from edgecast.errors import UsageError
 
 # One expression, or one for each lane.
 Picks = str | dict[str, str]
+Words = list[str] | Literal[""]
+Marks = float | str | list[float | str]
 Choices = dict[str, str | int | list[str | int]]
 
 # The keys that are not for every kind.
 _KEYS_OF_KIND = {
     "interval": {"end", "stamp", "period", "sliding", "unit", "occupancy", "speed", "travel_time"},
-    "event": {"id", "speed", "travel_time", "alive_topic", "alive_when", "alive_for"},
-    "counter": {"reset", "modulus", "on_change", "alive_topic", "alive_when", "alive_for"},
+    "event": {"id", "speed", "travel_time", "alive_topic", "alive_when", "alive_for", "off_topics"},
+    "counter": {
+        "reset",
+        "modulus",
+        "burst",
+        "on_change",
+        "alive_topic",
+        "alive_when",
+        "alive_for",
+        "off_topics",
+    },
 }
 
 
@@ -55,6 +66,14 @@ class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     alive_topic: str | None = None
     alive_when: str | None = None
     alive_for: Annotated[int, msgspec.Meta(gt=0, le=86_400)] | None = None
+    off_topics: Words | None = None
+    skip_endings: Words | None = None
+    keep_topic: str | None = None
+    burst: Annotated[int, msgspec.Meta(ge=0)] | None = None
+    missing: Marks | dict[str, Marks] | None = None
+    delimiter: str | None = None
+    columns: list[str] | None = None
+    decimal: Literal[".", ","] | None = None
 
 
 @cache
@@ -72,7 +91,7 @@ def filled_in(source: Source) -> Source:
         if key in of_other_kinds:
             kinds = " or ".join(f'"{other}"' for other, keys in _KEYS_OF_KIND.items() if key in keys)
             raise UsageError(f'{key}: this key is for kind = {kinds}, and this source is "{kind}"')
-    keys = {key: value for key, value in preset.items() if key not in of_other_kinds}
+    keys = {key: value for key, value in preset.items() if key not in {*of_other_kinds, "advice"}}
     keys |= own | {"kind": kind}
     if own.get("where") and "where" in preset:
         keys["where"] = f"({preset['where']}) && ({own['where']})"
@@ -95,6 +114,11 @@ def blaming(place: str) -> Iterator[None]:
 
 def name_of(source: Source) -> str:
     return source.name or source.preset or source.topic or "unnamed"
+
+
+def advice_for(source: Source) -> str | None:
+    """What must be set on the vendor's side."""
+    return _preset_named(source.preset).get("advice") if source.preset else None
 
 
 def _preset_named(name: str) -> dict[str, Any]:

@@ -22,6 +22,7 @@ class VehicleSums(msgspec.Struct, array_like=True, omit_defaults=True):
     travel_time: tuple[float, float] = (0, 0)  # the sum over vehicles, and how many had one
     speed: tuple[float, float] = (0, 0)
     lateness: float = 0  # the sum over vehicles of their seconds after the interval's middle
+    spoiled: bool = False  # by a fault of the counter, however brief
 
 
 class IntervalCounts(msgspec.Struct, array_like=True):
@@ -83,6 +84,13 @@ class IntervalCounts(msgspec.Struct, array_like=True):
             if start - self.interval < first < end:
                 self.open.setdefault(first, sums)
 
+    def spoil(self, first: float, last: float) -> None:
+        """No interval that shares in this time has a whole count."""
+        self.retract(first, last)
+        for time in first, last:
+            if (start := self.start_of(time)) != time and self.has_room_at(time):
+                self.open.setdefault(start, VehicleSums()).spoiled = True
+
     def finish(self, detector: str, until: float, beyond: float, on_arrival: bool) -> list[Reading]:
         """The intervals that end by `until`, and those from `beyond` on, which a wrong clock left behind."""
         current = self.start_of(until)
@@ -112,7 +120,7 @@ class IntervalCounts(msgspec.Struct, array_like=True):
     def _reading(self, detector: str, start: int, sums: VehicleSums) -> Reading:
         means = [total / vehicles if vehicles else None for total, vehicles in (sums.travel_time, sums.speed)]
         heard = sum(last - first for first, last in _clipped(self.heard, start, start + self.interval))
-        partial = heard < MIN_COVERAGE * self.interval
+        partial = sums.spoiled or heard < MIN_COVERAGE * self.interval
         trend = trend_of(sums.lateness / sums.count, self.interval) if sums.lateness else None
         return Reading(
             detector, start, sums.count, means[0], means[1], None, self.interval, partial, trend=trend

@@ -13,6 +13,8 @@ from jmespath import exceptions, functions, lexer, visitor
 from edgecast.errors import Rejected, UsageError
 
 MAX_EXPRESSION_LENGTH = 2000
+NAME_IT = "if that means no value, list it under `missing`"
+PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 _DECIMAL = re.compile(r"\s*-?[0-9]{1,20}(\.[0-9]{1,20})?([eE][-+]?[0-9]{1,2})?\s*")
 _COMPARISONS = {"eq", "ne", "lt", "lte", "gt", "gte"}
 _LITERALS = "write text as 'car', and numbers, true and false in backticks, as `14`"
@@ -25,6 +27,12 @@ def as_number(value: object) -> float | None:
     if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e30:
         return float(value)
     return None
+
+
+def as_mark(value: object) -> float | str:
+    """A value as it is compared with those that mean "missing"."""
+    number = as_number(value)
+    return str(value).strip().lower() if number is None else number
 
 
 class _Conditions(visitor.TreeInterpreter):
@@ -40,6 +48,7 @@ class Scope(functions.Functions):
     def __init__(self) -> None:
         self.message: Any = None
         self.captures: Mapping[str, str] = {}
+        self.missing: Collection[float | str] = ()  # for the quantity in hand
         options = jmespath.Options(custom_functions=self)
         self.values, self.conditions = visitor.TreeInterpreter(options), _Conditions(options)
 
@@ -61,9 +70,11 @@ class Scope(functions.Functions):
         """The standard sum makes 0 of nothing, which would invent a count."""
         if not items or all(item is None for item in items):
             return None
-        numbers = [number for item in items if (number := as_number(item)) is not None]
+        if self.missing and any(as_mark(item) in self.missing for item in items):
+            return None
+        numbers = [number for item in items if (number := as_number(item)) is not None and number >= 0]
         if len(numbers) < len(items):
-            raise ValueError(f"cannot sum {brief(items)}")
+            raise ValueError(f"cannot sum {brief(items)}; {NAME_IT}")
         return sum(numbers)
 
 
@@ -148,7 +159,7 @@ class Template:
 
     def __init__(self, key: str, text: str, captures: Collection[str]) -> None:
         self._parts: list[str | Expression] = []
-        for place, part in enumerate(re.split(r"\{([^{}]+)\}", text)):
+        for place, part in enumerate(PLACEHOLDER.split(text)):
             if place % 2 == 0:
                 if "{" in part or "}" in part:
                     raise UsageError(f"{key}: the braces in {text!r} do not pair up")

@@ -1,6 +1,7 @@
 """One [[source]] block, compiled: it takes a message apart."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from reprlib import repr as brief
 from typing import Any, NamedTuple
 
@@ -8,10 +9,20 @@ import msgspec
 
 from edgecast.engine.records import QUANTITIES, Values
 from edgecast.errors import Rejected, UsageError
-from edgecast.formats.payloads import MAX_VALUE
+from edgecast.formats.payloads import MAX_VALUE, decode_json
 from edgecast.formats.topics import checked_detector, id_fault
 from edgecast.sources.block import Source, blaming, check_timing, filled_in, name_of
-from edgecast.sources.expressions import Expression, Scope, Template, as_number, check_capture
+from edgecast.sources.delimited import RowParser
+from edgecast.sources.expressions import (
+    NAME_IT,
+    PLACEHOLDER,
+    Expression,
+    Scope,
+    Template,
+    as_mark,
+    as_number,
+    check_capture,
+)
 from edgecast.sources.patterns import TopicPattern, overlap, without_overlaps
 from edgecast.sources.stamps import StampParser
 
@@ -20,6 +31,7 @@ MAX_RECORDS = 2000  # in one message
 MAX_TOTAL = 2**53  # of a counter
 _ALIVE = ("online", "connected", "alive", "up", "on", "ok", "true", "1")
 _DEAD = ("offline", "disconnected", "stopped", "lost")  # a last will on a heartbeat's topic
+OFF = (*_DEAD, "off", "disabled", "false", "0")
 
 
 class DetectorRecord(NamedTuple):
@@ -31,6 +43,7 @@ class DetectorRecord(NamedTuple):
     end: float | None
     id: bytes | None
     reset_marker: bytes | None  # what `reset` gave
+    off_topics: tuple[str, ...] = ()
 
 
 class MessageMapping:
@@ -60,26 +73,46 @@ class MessageMapping:
         self._lanes = _lanes(source, self.topic.captures)
         self._stamps = StampParser(source.timezone, source.time_format)
         self._scope = Scope()
+        self._missing = _missing(source)
+        self._rows = RowParser(source) if source.delimiter or source.columns or source.decimal else None
+        offs = source.off_topics or ()
+        self._off_names = [Template("off_topics", text, self.topic.captures) for text in offs]
+        self.off_topics = [_pattern("off_topics", PLACEHOLDER.sub("+", text), source) for text in offs]
+        self.keep_topic = _pattern("keep_topic", source.keep_topic, source) if source.keep_topic else None
+        # A topic that the user asks for by name is wanted, whatever the preset says.
+        self.skip_endings = tuple(
+            end for end in source.skip_endings or () if not any(f.endswith(end) for f in self.topic.filters)
+        )
 
     def records(
-        self, message: Any, captures: dict[str, str], wall: float
+        self, payload: bytes, captures: dict[str, str], wall: float, faults: list[Rejected]
     ) -> tuple[list[DetectorRecord], str]:
-        """All that a message holds, or none and why. Raises Rejected for the message as a whole."""
+        """All that a message holds, or none and why. A bad value or record is added to `faults`.
+
+        Raises Rejected for the message as a whole.
+        """
+        message = self._rows.rows(payload, faults) if self._rows else _decoded(payload)
         scope = self._scope.holding(message, captures)
         items = message if self._each is None else self._each.value(message, scope)
         if self._each is not None and items in (None, []):
             return [], f"`each` finds nothing at {self._each.text}"
-        if self._each is None or not isinstance(items, list):
+        if not (self._each or self._rows) or not isinstance(items, list):
             items = [items]
         if len(items) * len(self._lanes) > MAX_RECORDS:
             raise Rejected("too_large", f"the message holds more than {MAX_RECORDS} records")
-        if self._where is not None:
-            items = [item for item in items if self._where.holds(item, scope)]
-            if not items:
-                return [], f"`where` is false: {self._where.text}"
-        records = [record for item in items for record in self._records_of(item, scope, wall)]
+        records: list[DetectorRecord] = []
+        wanted = False
+        for item in items:
+            try:
+                if self._where is None or self._where.holds(item, scope):
+                    wanted = True
+                    records += self._records_of(item, scope, wall, faults)
+            except Rejected as rejected:
+                faults.append(rejected)
         if records:
             return records, ""
+        if self._where is not None and not wanted:
+            return [], f"`where` is false: {self._where.text}"
         picks = (pick.text for picks in self._lanes.values() for pick in picks if pick)
         return [], f"there is no value at {', '.join(picks)}"
 
@@ -89,11 +122,13 @@ class MessageMapping:
         word = str(message).strip().lower()
         return word not in _DEAD if self.source.alive_for else word in _ALIVE
 
-    def _records_of(self, item: Any, scope: Scope, wall: float) -> Iterator[DetectorRecord]:
+    def _records_of(
+        self, item: Any, scope: Scope, wall: float, faults: list[Rejected]
+    ) -> Iterator[DetectorRecord]:
         lanes = {
             lane: values
             for lane, picks in self._lanes.items()
-            if (values := self._values(picks, item, scope)) is not None
+            if (values := self._values(picks, item, scope, faults)) is not None
         }
         if not lanes:
             return
@@ -109,17 +144,35 @@ class MessageMapping:
         if self._id is not None and vehicle is None:
             raise Rejected("invalid", f"id: {self._id.text} is missing")
         reset_marker = _token(self._reset, item, scope)
+        offs: tuple[str, ...] = ()
+        if self._off_names:
+            with suppress(Rejected):  # a vehicle counts even if it does not name its camera
+                offs = tuple([name.filled(item, scope) for name in self._off_names])
         for lane, values in lanes.items():
             name = checked_detector(f"{detector}-{lane}" if lane else detector)
-            yield DetectorRecord(name, values, time, end, vehicle, reset_marker)
+            yield DetectorRecord(name, values, time, end, vehicle, reset_marker, offs)
 
-    def _values(self, picks: Sequence[Expression | None], item: Any, scope: Scope) -> Values | None:
-        values = [
-            self._number(quantity, pick, pick.value(item, scope)) if pick else None
-            for quantity, pick in zip(QUANTITIES, picks, strict=True)
-        ]
+    def _values(
+        self, picks: Sequence[Expression | None], item: Any, scope: Scope, faults: list[Rejected]
+    ) -> Values | None:
+        values: list[float | None] = [None] * len(picks)
+        for place, pick in enumerate(picks):
+            if pick:
+                scope.missing = missing = self._missing[place]
+                try:
+                    value = pick.value(item, scope)
+                    if not (missing and as_mark(value) in missing):
+                        values[place] = self._number(QUANTITIES[place], pick, value)
+                except Rejected as rejected:
+                    faults.append(self._with_detector(rejected, item, scope))
+        scope.missing = ()
         needed = values if self.source.kind == "interval" else values[:1]
         return tuple(values) if any(value is not None for value in needed) else None
+
+    def _with_detector(self, fault: Rejected, item: Any, scope: Scope) -> Rejected:
+        with suppress(Rejected):
+            return Rejected(fault.reason, f"detector {self._detector.filled(item, scope)[:128]!r}: {fault}")
+        return fault
 
     def _number(self, quantity: str, pick: Expression, value: object) -> float | None:
         if value is None or value == "":
@@ -128,14 +181,19 @@ class MessageMapping:
         is_flag = isinstance(value, bool) and (kind, quantity) == ("event", "count")
         number = float(bool(value)) if is_flag else as_number(value)
         if number is None:
-            raise Rejected("invalid", f"{pick.key} ({pick.text[:40]}) is {brief(value)}, not a number")
-        number *= (self.source.scale or {}).get(quantity, 1)
-        if quantity == "occupancy" and number > 1:
+            raise Rejected(
+                "invalid", f"{pick.key} ({pick.text[:40]}) is {brief(value)}, not a number; {NAME_IT}"
+            )
+        written, number = number, number * (self.source.scale or {}).get(quantity, 1)
+        if quantity == "occupancy" and 1 < number <= 100:
             raise Rejected(
                 "invalid", f"{pick.key} is {number:g}, over 1; set scale.occupancy = 0.01 for percent"
             )
-        if not 0 <= number <= (MAX_TOTAL if kind == "counter" else MAX_VALUE):
-            raise Rejected("invalid", f"{pick.key} is {number:g}, which is negative or too large")
+        most = 1 if quantity == "occupancy" else MAX_TOTAL if kind == "counter" else MAX_VALUE
+        if not 0 <= number <= most:
+            raise Rejected(
+                "invalid", f"{pick.key} is {written:.12g}, which is negative or too large; {NAME_IT}"
+            )
         return abs(number)  # not -0.0
 
 
@@ -154,7 +212,12 @@ def check_sources(sources: Sequence[Source], interval: int) -> list[MessageMappi
 
 def subscriptions_of(mappings: Sequence[MessageMapping], *others: str) -> list[str]:
     """The fewest filters that bring these sources' messages and those of the other filters."""
-    patterns = [pattern for m in mappings for pattern in (m.topic, m.alive_topic) if pattern]
+    patterns = [
+        pattern
+        for m in mappings
+        for pattern in (m.topic, m.alive_topic, m.keep_topic, *m.off_topics)
+        if pattern
+    ]
     return without_overlaps([*others, *(one for pattern in patterns for one in pattern.filters)])
 
 
@@ -170,6 +233,24 @@ def check_overlaps(mappings: Sequence[MessageMapping], native: str) -> None:
                     f"source no. {number} ({mapping.name}): topic: a vehicle that matches both {both[0]} and "
                     f"{both[1]} would count twice; narrow one of them, or set `id`"
                 )
+
+
+def _decoded(payload: bytes) -> Any:
+    try:
+        return decode_json(payload)
+    except Rejected as rejected:
+        if rejected.reason != "not_json" or payload.lstrip().startswith((b"{", b"[")):
+            raise
+        raise Rejected("not_json", f"{rejected}; for delimited text, set `delimiter` and `columns`") from None
+
+
+def _missing(source: Source) -> list[frozenset[float | str]]:
+    """For each quantity, the values that mean that there is none."""
+    table = source.missing if isinstance(source.missing, dict) else dict.fromkeys(QUANTITIES, source.missing)
+    if unknown := table.keys() - set(QUANTITIES):
+        raise UsageError(f"missing: {min(unknown)!r} is not one of {', '.join(QUANTITIES)}")
+    lists = (marks if isinstance(marks, list) else [marks] for marks in map(table.get, QUANTITIES))
+    return [frozenset(as_mark(mark) for mark in marks if mark is not None) for marks in lists]
 
 
 def _token(pick: Expression | None, item: Any, scope: Scope) -> bytes | None:
@@ -204,7 +285,7 @@ def _lanes(source: Source, captures: Sequence[str]) -> dict[str, list[Expression
     if tables and len(tables) < len(picks):
         plain = next(quantity for quantity in picks if quantity not in tables)
         raise UsageError(f'{plain}: `{tables[0]}` is a table of lanes, so this must be one too, or ""')
-    if not picks and source.kind != "event" and (source.time or source.each):
+    if not picks and source.kind != "event" and (source.time or source.each or source.delimiter):
         raise UsageError("the key `count` is missing; it says where in the message the number is")
     if source.kind == "event" and not tables:
         picks.setdefault("count", "`1`")

@@ -12,12 +12,12 @@ from edgecast.engine.intake.binning import reading_of
 from edgecast.engine.records import Moment, Reading
 from edgecast.engine.settings import Settings
 from edgecast.errors import Rejected
-from edgecast.formats.payloads import MAX_VALUE, decode_json
+from edgecast.formats.payloads import MAX_VALUE, as_text, decode_json
 from edgecast.sources.aggregator import SHORT_GAP, Aggregator, Sample
 from edgecast.sources.availability import NEVER, Availability
 from edgecast.sources.block import Source
-from edgecast.sources.counters import CounterSpec
-from edgecast.sources.mapping import DetectorRecord, MessageMapping, check_sources, subscriptions_of
+from edgecast.sources.counters import USUAL_BURST, CounterSpec
+from edgecast.sources.mapping import OFF, DetectorRecord, MessageMapping, check_sources, subscriptions_of
 from edgecast.sources.state import AGGREGATOR, ARRIVAL, FINISHED, LINK, SourceState, digest
 from edgecast.sources.totals import period_of, place_total, place_window
 
@@ -34,6 +34,7 @@ class SourceOutcome(NamedTuple):
     rejected: Rejected | None = None
     records: Sequence[DetectorRecord] = ()
     mapping: MessageMapping | None = None  # None for a message on `alive_topic`
+    losses: Sequence[Rejected] = ()  # what was left out, though the message was taken
 
 
 class _Delivery(NamedTuple):
@@ -53,7 +54,7 @@ class SourceReader:
         self.subscriptions = subscriptions_of(self.mappings)
         self._settings = settings
         self._state = SourceState(settings, rows, now)
-        self._availability = Availability(4 * settings.max_detectors)
+        self._availability = Availability(8 * settings.max_detectors)
         self._lateness = min(10, settings.interval / 12)  # seconds to wait for vehicles reported late
         self._due = inf  # steady clock, when an interval may next be over
 
@@ -77,7 +78,12 @@ class SourceReader:
         for mapping in self.mappings:
             if mapping.alive_topic and (captures := mapping.alive_topic.match(topic)) is not None:
                 outcomes.append(self._read_alive(mapping, message, captures, now))
-            if (captures := mapping.topic.match(topic)) is not None:
+            for pattern in mapping.off_topics:
+                if pattern.match(topic) is not None:
+                    outcomes.append(self._read_switch(mapping, message, now))
+            if mapping.keep_topic and mapping.keep_topic.match(topic) is not None:
+                outcomes.append(SourceOutcome(mapping.name, [], "it only keeps the connection open"))
+            elif (captures := mapping.topic.match(topic)) is not None:
                 try:
                     outcomes.append(self._read(mapping, message, captures, now))
                 except Rejected as rejected:
@@ -130,32 +136,38 @@ class SourceReader:
     ) -> SourceOutcome:
         source = mapping.source
         records: list[DetectorRecord] = []
+        losses: list[Rejected] = []
         if not message.payload:
             why = "the payload is empty"
+        elif message.topic.endswith(mapping.skip_endings):
+            why = "the topic has one of `skip_endings`"
         elif source.time is None and message.retained:
             why = "it is retained and has no stamp, so its age is unknown"
         elif source.time is None and message.queued and source.kind == "counter":
             why = "it was queued and has no stamp; the next total includes it"
         else:
-            records, why = mapping.records(decode_json(message.payload), captures, now.wall)
+            records, why = mapping.records(message.payload, captures, now.wall, losses)
+        if losses and not records:
+            raise losses[0]
         if not records:
             return SourceOutcome(mapping.name, [], f"filtered: {why}", mapping=mapping)
         arrival = self._stamp_on_arrival(source, message, now) if source.time is None else now.wall
         if source.kind == "interval":
-            readings = self._read_totals(mapping, records, arrival)
-            note = "" if readings else "filtered: another window stands for this period"
-            return SourceOutcome(mapping.name, readings, note, None, records, mapping)
+            readings = self._read_totals(mapping, records, arrival, losses)
+            note = "" if readings or losses else "filtered: another window stands for this period"
+            return SourceOutcome(mapping.name, readings, note, None, records, mapping, losses)
 
         self._make_room({record.detector for record in records})
         alive_topic = mapping.alive_topic.filled(captures) if mapping.alive_topic else None
         results = [
-            self._add(_sample(source, record, message, alive_topic, arrival), now) for record in records
+            self._add(_sample(source, record, message, alive_topic, arrival), now, losses)
+            for record in records
         ]
         note = "; ".join(
             f"{r.detector}: {said}" for r, (said, _) in zip(records, results, strict=True) if said
         )
         rejected = next((rejected for _, rejected in results if rejected), None)
-        return SourceOutcome(mapping.name, [], note, rejected, records, mapping)
+        return SourceOutcome(mapping.name, [], note, rejected, records, mapping, losses)
 
     def _stamp_on_arrival(self, source: Source, message: _Delivery, now: Moment) -> float:
         if message.queued and not self._waited_briefly(source, now):
@@ -172,7 +184,7 @@ class SourceReader:
         return since is not None and 0 <= now.wall - since <= edge_tolerance(period)
 
     def _read_totals(
-        self, mapping: MessageMapping, records: list[DetectorRecord], arrival: float
+        self, mapping: MessageMapping, records: list[DetectorRecord], arrival: float, losses: list[Rejected]
     ) -> list[Reading]:
         source, state, settings = mapping.source, self._state, self._settings
         if len({(record.detector, record.time) for record in records}) < len(records):
@@ -182,18 +194,24 @@ class SourceReader:
             )
         # Any refusal comes before a change.
         periods = [period_of(record, source, settings.interval) for record in records]
-        place = place_window if source.sliding else place_total
         readings = []
         for record, period in zip(records, periods, strict=True):
             detector, time = record.detector, arrival if record.time is None else record.time
             start, at_end = round(time), mapping.stamped_at_end and record.end is None
-            if period and (at_end or source.sliding):
-                end = time if at_end else time + period
-                if (total := place(end, period, settings.phase, state.last_totals.get(detector))) is None:
-                    continue
-                state.remember_total(detector, total)
-                start = total.start(period)
             count, *others = record.values
+            if period and (at_end or source.sliding):
+                end, last = time if at_end else time + period, state.last_totals.get(detector)
+                if source.sliding:
+                    if (total := place_window(end, period, settings.phase, last)) is None:
+                        continue
+                    start = total.start(period)
+                else:
+                    try:
+                        start, total = place_total(end, count, period, settings.phase, last)
+                    except Rejected as rejected:
+                        losses.append(Rejected(rejected.reason, f"detector {detector!r}: {rejected}"))
+                        continue
+                state.remember_total(detector, total)
             if period and count is not None and source.unit == "veh/h":
                 count = min(count * period / HOUR, MAX_VALUE)
             if start >= 0:
@@ -218,16 +236,16 @@ class SourceReader:
         for name in spare[:excess]:
             self._state.forget(name)
 
-    def _add(self, sample: Sample, now: Moment) -> tuple[str, Rejected | None]:
+    def _add(self, sample: Sample, now: Moment, losses: list[Rejected]) -> tuple[str, Rejected | None]:
         state, settings, detector = self._state, self._settings, sample.detector
         if sample.id is not None:
             if sample.id in state.seen:
                 return "a vehicle already seen", None
             state.seen.add(sample.id)
-        uptime = self._availability.uptime(sample.alive_topic)
+        uptime = self._availability.uptime(sample.alive_topic, sample.off_topics)
         if (aggregator := state.aggregators.get(detector)) is None:
             aggregator = state.aggregators[detector] = Aggregator.started(sample, uptime, now, settings)
-        result = aggregator.add(sample, uptime, now, settings)
+        result = aggregator.add(sample, uptime, now, settings, losses)
         state.changed.add(AGGREGATOR + detector)
         self._due = min(self._due, now.steady + aggregator.wait(self._lateness))
         return result
@@ -238,9 +256,7 @@ class SourceReader:
         topic, payload, lasts = message.topic, message.payload, mapping.source.alive_for
         if lasts and (message.retained or message.queued):
             return SourceOutcome(mapping.name, [], "an old heartbeat, which says nothing about now")
-        said: Any = payload[:100].decode(errors="replace")
-        with suppress(Rejected):  # a bare word, like `online`
-            said = decode_json(payload)
+        said = _said(payload)
         alive, fault = False, None
         try:
             alive = bool(payload) and mapping.says_alive(said, captures)
@@ -255,6 +271,21 @@ class SourceReader:
         note = "alive, so silence counts as zero" if alive else "not alive, so silence is missing data"
         return SourceOutcome(mapping.name, [], note, fault)
 
+    def _read_switch(self, mapping: MessageMapping, message: _Delivery, now: Moment) -> SourceOutcome:
+        topic, losses = message.topic, []
+        off = str(_said(message.payload)).strip().lower() in OFF
+        if off != self._availability.is_off(topic):
+            own = [name for name, one in self._state.aggregators.items() if topic in one.off_topics]
+            self._tick(own, now)
+            if off:
+                self._retract(own, LAST_WILL_DELAY, now)
+                losses = [
+                    Rejected("switched_off", f"detector {name!r} is off, so it is missing") for name in own
+                ]
+            self._availability.note_device(topic, not off, now.steady, None, False)
+        note = "switched off, so silence is missing data" if off else "switched on"
+        return SourceOutcome(mapping.name, [], note, losses=losses)
+
     def _end_link(self, now: Moment, unnoticed: float) -> None:
         state = self._state
         if self._availability.linked:
@@ -267,13 +298,20 @@ class SourceReader:
     def _tick(self, detectors: Iterable[str], now: Moment) -> None:
         for detector in detectors:
             aggregator = self._state.aggregators[detector]
-            aggregator.tick(self._availability.uptime(aggregator.alive_topic), now, self._settings)
+            uptime = self._availability.uptime(aggregator.alive_topic, aggregator.off_topics)
+            aggregator.tick(uptime, now, self._settings)
 
     def _retract(self, detectors: Iterable[str], seconds: float, now: Moment) -> None:
         for detector in detectors:
             self._state.aggregators[detector].retract(seconds)
             self._state.changed.add(AGGREGATOR + detector)
             self._due = now.steady
+
+
+def _said(payload: bytes) -> Any:
+    with suppress(Rejected):  # a bare word, like `online`
+        return decode_json(payload)
+    return as_text(payload[:100])
 
 
 def _sample(
@@ -283,7 +321,8 @@ def _sample(
     if source.kind == "counter":
         fingerprint = crc32(repr((message.topic, source.each, source.count)).encode())
         reset_marker = None if record.reset_marker is None else crc32(record.reset_marker)
-        counter = CounterSpec(fingerprint, reset_marker, source.modulus, bool(source.on_change))
+        burst = USUAL_BURST if source.burst is None else source.burst
+        counter = CounterSpec(fingerprint, reset_marker, source.modulus, bool(source.on_change), burst)
     count, travel_time, speed, _ = record.values
     # A vehicle that is in no lane yet may enter one in a later message.
     vehicle = None if record.id is None else digest(record.detector, record.id + (b"" if count else b"\0"))
@@ -298,4 +337,5 @@ def _sample(
         alive_topic,
         delayed=(message.retained or message.queued) and record.time is not None,
         on_arrival=record.time is None,
+        off_topics=record.off_topics,
     )

@@ -3,10 +3,13 @@
 import msgspec
 
 from edgecast.engine.grid import edge_before, edge_tolerance
-from edgecast.engine.intake.periods import periods_dividing
+from edgecast.engine.intake.binning import RESTAMPED
+from edgecast.engine.intake.periods import JITTER, periods_dividing
 from edgecast.errors import Rejected
 from edgecast.sources.block import Source
 from edgecast.sources.mapping import DetectorRecord
+
+REDELIVERED = 32  # periods from which totals may come again
 
 
 class LastTotal(msgspec.Struct, array_like=True, frozen=True):
@@ -14,11 +17,14 @@ class LastTotal(msgspec.Struct, array_like=True, frozen=True):
 
     stamp: float
     end: int  # on the grid
-    second: bool = False  # a timer that runs fast has put two totals in this period
+    extra: bool | int = 0  # totals that a fast timer had put in this period before; old rows hold a bool
+    count: float | None = None
+    # Stamps and starts of the latest totals that would go elsewhere on their own, in case they come again.
+    moved: tuple[tuple[float, int], ...] = ()
 
     def start(self, period: int) -> int:
-        """A second total in one period gets a start of its own there, so that it is added to the first."""
-        return self.end - period + self.second * period // 3
+        """Each further total in one period gets a start of its own there, so that it is added."""
+        return self.end - period + self.extra * (int(_same_start(period)) + 1)
 
 
 def period_of(record: DetectorRecord, source: Source, interval: int) -> int | None:
@@ -36,19 +42,42 @@ def period_of(record: DetectorRecord, source: Source, interval: int) -> int | No
     return period
 
 
-def place_total(stamp: float, period: int, phase: int, last: LastTotal | None) -> LastTotal:
-    """In the period that ended last, or is about to.
+def place_total(
+    stamp: float, count: float | None, period: int, phase: int, last: LastTotal | None
+) -> tuple[int, LastTotal]:
+    """Its start, in the period that ended last or is about to, and what to remember.
 
     A device on its own timer can sit on the edge between two periods, where jitter would put two totals in
     one and none in the next. So it stays in step with its last total for as long as that is near enough.
     """
     tolerance = edge_tolerance(period)
-    if last is not None and (last.end - phase) % period == 0:
-        end = last.end + round((stamp - last.stamp) / period) * period
-        if -2 * tolerance <= stamp - end < period and abs(stamp - end - last.stamp + last.end) <= tolerance:
-            return LastTotal(stamp, end, last.second and end == last.end)
-    end = int(edge_before(stamp + tolerance, period, phase))
-    return LastTotal(stamp, end, last is not None and end == last.end and stamp - last.stamp >= period / 2)
+    alone = end = int(edge_before(stamp + tolerance, period, phase))
+    if last is None or (last.end - phase) % period or stamp < last.stamp - REDELIVERED * period:
+        return end - period, LastTotal(stamp, end, 0, count)
+    since = stamp - last.stamp
+    if since < -_same_start(period):
+        return dict(last.moved).get(stamp, end - period), last
+    if since <= _same_start(period) or (since < period / 2 and count == last.count):
+        total = msgspec.structs.replace(last, count=count)  # sent again, or corrected
+    else:
+        in_step = last.end + round(since / period) * period
+        if -2 * tolerance <= stamp - in_step < period and abs(since - in_step + last.end) <= tolerance:
+            end = in_step
+        end = max(end, last.end)
+        total = LastTotal(stamp, end, last.extra + 1 if end == last.end else 0, count, last.moved)
+    start = total.start(period)
+    if start >= total.end - period / 2:  # the engine would take it for the next period's
+        raise Rejected("period", f"totals come every {since:.0f} s, so `period` cannot be {period}")
+    if start != alone - period and since:
+        total = msgspec.structs.replace(total, moved=(*total.moved, (stamp, start))[-REDELIVERED:])
+    elif total.moved and stamp - total.moved[-1][0] > REDELIVERED * period:
+        total = msgspec.structs.replace(total, moved=())
+    return start, total
+
+
+def _same_start(period: int) -> float:
+    """Seconds between two stamps within which the engine takes the second for a correction."""
+    return min(JITTER * period, RESTAMPED)
 
 
 def place_window(stamp: float, period: int, phase: int, last: LastTotal | None) -> LastTotal | None:

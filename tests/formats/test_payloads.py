@@ -46,7 +46,7 @@ def test_spellings_of_one_reading(payload):
         ({"count": "41"}, "count"),
         ({"count": True}, "count"),
         ({"count": 2**63}, "count"),
-        ({"count": math.nan}, "not JSON"),
+        ({"count": math.nan}, "nan is none"),
         ({"count": None}, "none of count"),
         ({"occupancy": 12}, "occupancy"),
         ({"period": 0}, "period"),

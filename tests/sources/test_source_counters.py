@@ -29,9 +29,9 @@ def poll(unit, totals, every, first=0, ahead=0, **fields):
         ([8100, 8098, 8105], 5),
         ([8100, 8098, 8099, 8105], 5),
         ([8100, 60000, 8103], 3),
-        ([8100, 8102, 0, 2, 5], 7),
-        ([8100, 3, 5], 5),
-        ([20, 0, 2, 5], 5),
+        ([8100, 8102, 0, 2, 5], "7+"),
+        ([8100, 3, 5], "5+"),
+        ([20, 0, 2, 5], "5+"),
         ([8100, 8100], 0),
     ],
 )
@@ -51,7 +51,7 @@ def test_a_new_reset_marker_counts_from_zero():
     poll(unit, [8100], 300, boot=1)
     poll(unit, [3, 9], 300, first=300, boot=2)
     poll(unit, [20], 300, first=900, boot=3)
-    assert unit.counts() == {0: 3, 5: 6, 10: 20}
+    assert unit.counts() == {0: "3+", 5: 6, 10: "20+"}
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_samples_from_before_a_wrap_or_reset_sent_again_count_nothing():
     for message in samples:
         unit.send(message)
     poll(unit, [5], 0, first=300, boot=2)
-    assert unit.counts() == {0: 15}
+    assert unit.counts() == {0: "15+"}
 
 
 def test_an_absurd_stamp_loses_no_vehicle():
@@ -168,8 +168,8 @@ def test_the_intervals_add_up_to_what_the_counter_counted(seed):
             unit.send(counter(time + 0.5, chance.choice([0, 30_000, (total - 2) % 65536])), at=time + 0.5)
         if chance.random() < 0.1:
             unit.restart(down=0, clean=False, queued=[counter(time, total % 65536)])
-        time += chance.uniform(1, 200)
-        total += chance.randrange(40)
+        time += (seconds := chance.uniform(1, 200))
+        total += chance.randrange(min(int(seconds) + 1, 20))
         unit.send(counter(time, total % 65536), at=time)
     unit.send(counter(time + 1, (total + 1) % 65536), at=time + 1)
     unit.run_until(time + 1000)

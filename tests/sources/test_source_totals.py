@@ -105,7 +105,7 @@ scale = { speed = 1.5, occupancy = 0.01 }
 """
 
 
-def test_records_are_filtered_one_by_one_and_rejected_together():
+def test_records_are_filtered_and_left_out_one_by_one():
     lanes = [{"lane": 1.0, "n": 5, "mph": 20, "percent": 50, "valid": 1}, {"lane": 2, "n": -1, "valid": 0}]
     body = {"t": T0, "lanes": lanes}
     assert taken(LANES, body).readings == [Reading("a-1", T0, 5, speed=30, occupancy=0.5)]
@@ -116,7 +116,8 @@ def test_records_are_filtered_one_by_one_and_rejected_together():
         ({"lane": 1, "n": 5}, "same"),
     ]:
         outcome = taken(LANES, {"t": T0, "lanes": [lanes[0], second | {"valid": True}]})
-        assert (outcome.readings, words in str(outcome.rejected)) == ([], True)
+        assert words in str(outcome.rejected or outcome.losses)
+        assert len(outcome.readings) == (words != "same")
 
 
 def test_one_sources_rejection_does_not_block_another():
@@ -205,6 +206,7 @@ def test_topic_captures(pattern, topic, captures):
 
 def test_only_what_is_wanted_is_subscribed_to_and_only_once():
     unit = Unit('[[source]]\npreset = "digitraffic"\nonly.station = [1, "2"]', interval=3600)
-    assert sorted(unit.reader.subscriptions) == [f"tms-v2/{n}/{s}" for n in (1, 2) for s in (5054, 5055)]
+    sensors = [f"tms-v2/{n}/{s}" for n in (1, 2) for s in (5054, 5055)]
+    assert sorted(unit.reader.subscriptions) == [*sensors, "tms-v2/status"]
     assert unit.send(("tms-v2/1/50540", {})) is None
     assert without_overlaps(["a/b", "a/+", "a/+", "c/#", "c", "c/+/#", "a/+/#"]) == ["c/#", "a/+/#"]

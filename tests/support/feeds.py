@@ -55,7 +55,7 @@ class Unit:
         self.sources = sources(text)
         self.settings = Settings(interval, (1,), clock=clock, **settings)
         self.time, self.wrong_by = time, wrong_by
-        self.rows, self.readings, self.rejections = {}, [], []
+        self.rows, self.readings, self.rejections, self.losses = {}, [], [], []
         self.boot()
         self.link_up()
 
@@ -102,6 +102,7 @@ class Unit:
         for outcome in outcomes:
             self.readings += outcome.readings
             self.rejections += [outcome.rejected] if outcome.rejected else []
+            self.losses += outcome.losses
         self._commit()
         return outcomes[-1] if outcomes else None
 
