@@ -84,7 +84,7 @@ class CounterState(msgspec.Struct, array_like=True):
         may_be_false = total == 0 < self.total  # so a zero alone does not show a wrap
         if not may_be_false and self._is_usual(step, seconds, spec):
             return [self._move(total, time, step)]
-        is_jitter = 0 < self.total - total <= NEGLIGIBLE - self._expected(seconds)
+        is_jitter = 0 < spec.step(total, self.total) <= NEGLIGIBLE - self._expected(seconds)
         if may_be_false or not is_jitter:
             self.odd_total, self.odd_time = total, time
         return []
@@ -101,7 +101,7 @@ class CounterState(msgspec.Struct, array_like=True):
             expected = self._expected(both)
             if not self._is_usual(onward, since, spec):
                 return []
-            if across >= expected - 3 * sqrt(expected):  # a dip and a rollback both fit; this is the least
+            if not odd or across >= expected - 3 * sqrt(expected):  # a glitch fits too; this is the least
                 return [self._move(total, time, across, "fall")._replace(totals=(total - across, odd))]
         if not onward:
             return []
@@ -137,9 +137,9 @@ class CounterState(msgspec.Struct, array_like=True):
         return increment
 
     def _is_usual(self, step: float, seconds: float, spec: CounterSpec) -> bool:
-        return 0 <= step <= NEGLIGIBLE or (
-            _is_possible(step, seconds) and step <= self._limit(step, seconds, spec)
-        )
+        if 0 <= step <= NEGLIGIBLE or (0 <= step <= spec.burst and not self._may_restore(step)):
+            return True
+        return _is_possible(step, seconds) and step <= self._limit(step, seconds, spec)
 
     def _limit(
         self, step: float, seconds: float, spec: CounterSpec, after: tuple[float, float] = (0, 0)

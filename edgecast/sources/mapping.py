@@ -78,6 +78,7 @@ class MessageMapping:
         offs = source.off_topics or ()
         self._off_names = [Template("off_topics", text, self.topic.captures) for text in offs]
         self.off_topics = [_pattern("off_topics", PLACEHOLDER.sub("+", text), source) for text in offs]
+        self._known_offs: dict[str, tuple[str, ...]] = {}  # by detector
         self.keep_topic = _pattern("keep_topic", source.keep_topic, source) if source.keep_topic else None
         # A topic that the user asks for by name is wanted, whatever the preset says.
         self.skip_endings = tuple(
@@ -144,13 +145,18 @@ class MessageMapping:
         if self._id is not None and vehicle is None:
             raise Rejected("invalid", f"id: {self._id.text} is missing")
         reset_marker = _token(self._reset, item, scope)
-        offs: tuple[str, ...] = ()
-        if self._off_names:
-            with suppress(Rejected):  # a vehicle counts even if it does not name its camera
-                offs = tuple([name.filled(item, scope) for name in self._off_names])
+        offs = self._off_topics_of(detector, item, scope) if self._off_names else ()
         for lane, values in lanes.items():
             name = checked_detector(f"{detector}-{lane}" if lane else detector)
             yield DetectorRecord(name, values, time, end, vehicle, reset_marker, offs)
+
+    def _off_topics_of(self, detector: str, item: Any, scope: Scope) -> tuple[str, ...]:
+        if detector not in self._known_offs:
+            if len(self._known_offs) >= MAX_RECORDS:
+                self._known_offs.clear()
+            with suppress(Rejected):  # a vehicle counts even if it does not name its camera
+                self._known_offs[detector] = tuple(name.filled(item, scope) for name in self._off_names)
+        return self._known_offs.get(detector, ())
 
     def _values(
         self, picks: Sequence[Expression | None], item: Any, scope: Scope, faults: list[Rejected]

@@ -78,9 +78,6 @@ class SourceReader:
         for mapping in self.mappings:
             if mapping.alive_topic and (captures := mapping.alive_topic.match(topic)) is not None:
                 outcomes.append(self._read_alive(mapping, message, captures, now))
-            for pattern in mapping.off_topics:
-                if pattern.match(topic) is not None:
-                    outcomes.append(self._read_switch(mapping, message, now))
             if mapping.keep_topic and mapping.keep_topic.match(topic) is not None:
                 outcomes.append(SourceOutcome(mapping.name, [], "it only keeps the connection open"))
             elif (captures := mapping.topic.match(topic)) is not None:
@@ -88,6 +85,8 @@ class SourceReader:
                     outcomes.append(self._read(mapping, message, captures, now))
                 except Rejected as rejected:
                     outcomes.append(SourceOutcome(mapping.name, [], rejected=rejected, mapping=mapping))
+            elif mapping.off_topics and any(one.match(topic) is not None for one in mapping.off_topics):
+                outcomes.append(self._read_switch(mapping, message, now))
         return outcomes
 
     def advance(self, now: Moment) -> list[Reading]:

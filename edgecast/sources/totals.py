@@ -24,7 +24,7 @@ class LastTotal(msgspec.Struct, array_like=True, frozen=True):
 
     def start(self, period: int) -> int:
         """Each further total in one period gets a start of its own there, so that it is added."""
-        return self.end - period + self.extra * (int(_same_start(period)) + 1)
+        return self.end - period + (self.extra * (int(_same_start(period)) + 1) if self.extra else 0)
 
 
 def period_of(record: DetectorRecord, source: Source, interval: int) -> int | None:
@@ -54,10 +54,10 @@ def place_total(
     alone = end = int(edge_before(stamp + tolerance, period, phase))
     if last is None or (last.end - phase) % period or stamp < last.stamp - REDELIVERED * period:
         return end - period, LastTotal(stamp, end, 0, count)
-    since = stamp - last.stamp
-    if since < -_same_start(period):
+    since, same = stamp - last.stamp, _same_start(period)
+    if since < -same:
         return dict(last.moved).get(stamp, end - period), last
-    if since <= _same_start(period) or (since < period / 2 and count == last.count):
+    if since <= same or (since < period / 2 and count == last.count):
         total = msgspec.structs.replace(last, count=count)  # sent again, or corrected
     else:
         in_step = last.end + round(since / period) * period
