@@ -114,7 +114,8 @@ class CounterState(msgspec.Struct, array_like=True):
         """A step above the usual is traffic if it fits the step after it."""
         seconds = self.odd_time - self.time
         limit = self._limit(leap, seconds, spec, after)
-        if leap <= limit:
+        # A wrap that ends on zero exactly is less likely than a reboot, so it must fit closely.
+        if leap <= (limit if odd else _by_chance(self._expected(seconds, after))):
             return self._move(odd, self.odd_time, leap)
         if odd < self.total:  # no wrap after all
             return self._move(odd, self.odd_time, None, "fall")

@@ -172,8 +172,9 @@ def test_the_intervals_add_up_to_what_the_counter_counted(seed):
         total += chance.randrange(min(int(seconds) + 1, 20))
         unit.send(counter(time, total % 65536), at=time)
     unit.send(counter(time + 1, (total + 1) % 65536), at=time + 1)
+    unit.send(counter(time + 2, (total + 2) % 65536), at=time + 2)  # one of the two may be a zero
     unit.run_until(time + 1000)
-    assert sum({reading.start: reading.count for reading in unit.readings}.values()) == total + 1 - first
+    assert sum({reading.start: reading.count for reading in unit.readings}.values()) == total + 2 - first
 
 
 def crossings(unit, *samples, **fields):
