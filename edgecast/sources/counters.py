@@ -117,8 +117,8 @@ class CounterState(msgspec.Struct, array_like=True):
         # A wrap that ends on zero exactly is less likely than a reboot, so it must fit closely.
         if leap <= (limit if odd else _by_chance(self._expected(seconds, after))):
             return self._move(odd, self.odd_time, leap)
-        if odd < self.total:  # no wrap after all
-            return self._move(odd, self.odd_time, None, "fall")
+        if odd < self.total:  # it may be no wrap
+            return self._move(odd, self.odd_time, leap if leap <= limit else None, "fall")
         if not self.total or self._may_restore(leap) or leap > MAX_EXCESS * limit:
             return self._move(odd, self.odd_time, None, "jump")
         return self._move(odd, self.odd_time, leap, "burst")
