@@ -85,13 +85,9 @@ def as_time(instant: float) -> datetime:
 
 
 def as_text(payload: bytes) -> str:
-    """Without the NUL that ends a string in C. What is not UTF-8 is taken for Latin-1."""
+    """Without the NUL that ends a string in C."""
     _check_size(payload)
-    payload = payload.removeprefix(codecs.BOM_UTF8).rstrip(b"\0\r\n")
-    try:
-        return payload.decode()
-    except UnicodeDecodeError:
-        return payload.decode("latin-1")
+    return payload.rstrip(b"\0\r\n").decode("utf-8-sig", "backslashreplace")
 
 
 def decode_json(payload: bytes) -> Any:
