@@ -86,6 +86,9 @@ unit,1)
     "" | *[/+#\\]*) fail "a site's name cannot be empty, or hold / + # or a backslash" ;;
     operator | admin) fail "'$1' is a user at the centre, and the unit would get its rights" ;;
     esac
+    # Characters, not bytes, whatever the locale.
+    [ "$(printf %s "$1" | LC_ALL=C tr -d '\200-\277' | wc -c)" -le 64 ] ||
+        fail "the name on a certificate has at most 64 characters; give the unit a shorter site"
     issue "$1" "$1" "" "$LEAF" extendedKeyUsage=clientAuth
     ;;
 revoke,1)

@@ -17,6 +17,7 @@ from .bundle import Bundle, check_free_space
 from .machine import OfflineSystem, call
 
 _DATABASE_SUFFIXES = ("", "-wal", "-shm")
+_STRICT_SINCE = (3, 13)  # the Python that holds certificates to RFC 5280
 
 
 def say(text: str) -> None:
@@ -42,10 +43,14 @@ def install(bundle: Bundle, system: OfflineSystem, keys: dict[str, str]) -> None
         release = bundle.unpack(system.home / "releases", system.root)
         say("Checking it against this unit's config and a copy of its data")
         try:
-            migrating = _check(release, system, account)
+            migrating, warnings = _check(release, system, account)
+            if warnings and old and _is_stricter_than(old):
+                raise Failure("\n".join(warnings))
         except Failure as failure:
             outcome = "The installed version was not touched." if old else "Nothing was installed."
             raise Failure(f"edgecast {bundle.version} failed its check: {failure}\n{outcome}") from None
+        for warning in warnings:
+            say(f"Warning: {warning}")
         _switch(system, old, release, migrating)
         on_failure.pop_all()
     _remove_releases(system, set())
@@ -104,19 +109,33 @@ def _make_folders(system: OfflineSystem, account: tuple[int, int]) -> None:
             _set_permissions(folder, mode, user, group)
 
 
-def _check(release: Path, system: OfflineSystem, account: tuple[int, int]) -> Path | None:
-    """Returns the database, if the release will migrate it."""
+def _check(release: Path, system: OfflineSystem, account: tuple[int, int]) -> tuple[Path | None, list[str]]:
+    """Returns the database, if the release will migrate it, and the warnings about certificates."""
     call(release / "bin/edgecast", "check", "--config", system.config, account=account)
     # Beside the releases, so that what a power cut leaves is tidied with them. /tmp may be in memory.
     with tempfile.TemporaryDirectory(dir=release.parent) as scratch:
         _set_permissions(Path(scratch), 0o700, *account)
         trial = sys.executable, "-IS", release / "installer/trial.py", release / "lib"
-        answer = call(*trial, system.config, system.root, scratch, account=account).splitlines()[-1]
+        *lines, answer = call(*trial, system.config, system.root, scratch, account=account).splitlines()
+    warnings = [line.partition(" ")[2] for line in lines if line.startswith("certificate: ")]
     if answer == "-":
-        return None
+        return None, warnings
     database = Path(answer)
     check_free_space(database.parent, database.stat().st_size)
-    return database
+    return database, warnings
+
+
+def _is_stricter_than(old: Path) -> bool:
+    """Whether the old release keeps a link that this one would lose.
+
+    One whose Python is gone keeps nothing, and a unit that logs without its centre is better than none.
+    """
+    try:
+        python = re.search(r"installed for Python (\d+)\.(\d+)", (old / "bin/edgecast").read_text())
+        call(old / "bin/edgecast", "--version")
+    except (Failure, OSError):
+        return False
+    return bool(python and tuple(map(int, python.groups())) < _STRICT_SINCE <= sys.version_info[:2])
 
 
 def _switch(system: OfflineSystem, old: Path | None, new: Path, migrating: Path | None) -> None:

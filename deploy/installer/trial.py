@@ -1,6 +1,7 @@
 """A new release's check, run as the service's user: python trial.py LIBRARY CONFIG ROOT SCRATCH
 
 It resumes from a copy of the unit's data and forecasts, off the network, while the old version runs on.
+It also shakes hands with each TLS broker, and prints a line for a certificate that a newer Python refuses.
 Its last line is the database's path if this release will change that file's schema, and else a dash.
 """
 
@@ -20,6 +21,7 @@ def trial(config_path: Path, root: Path, scratch: Path) -> None:
     from edgecast.config import load_config
     from edgecast.daemon.unit import Unit
     from edgecast.engine.records import Reading
+    from edgecast.mqtt.strictness import strictness_warning
     from edgecast.problems import Problems
     from edgecast.store.folder import DATABASE_FILE
     from edgecast.store.reader import DatabaseReader
@@ -55,6 +57,9 @@ def trial(config_path: Path, root: Path, scratch: Path) -> None:
         unit.advance(clocks())
     if not unit.commit(clocks(), final=True) or not unit.outbox.messages:
         sys.exit("it makes no forecasts")
+    for name in ("broker", "centre"):
+        if warning := strictness_warning(name, getattr(config, name), connect=True):
+            print(f"certificate: {warning}")
     with DatabaseReader.open(copy) as migrated:
         print(database if schema and schema != migrated.schema() else "-")
 

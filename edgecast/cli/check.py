@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from edgecast.formats.endpoint import Endpoint
 
 EVENTS_SHOWN = 30
+LONGEST_COMMON_NAME = 64  # characters, in X.509
 
 
 @click.command()
@@ -47,7 +48,11 @@ def command(path: Path, listen: bool, seconds: float | None) -> None:
     rows += [*_inputs(config), *_plan(config), *_events(config)]
     for label, text in [*rows, *(("size", sizing.described(size)) for size in sizes)]:
         click.echo(f"  {label:<9} {text}")
-    for warning in (*sizing.warnings_of(sizes, config), *plan_warnings(config, time.time())):
+    for warning in (
+        *sizing.warnings_of(sizes, config),
+        *plan_warnings(config, time.time()),
+        *_certificate_warnings(config),
+    ):
         click.echo(f"Warning: {printable(warning)}.")
     if listen or seconds:
         from edgecast.monitor.explainer import explain_live
@@ -84,6 +89,18 @@ def _checked(name: str, endpoint: "Endpoint | None") -> str:
     except UsageError as error:
         raise UsageError(f"{name}.{error}") from None
     return str(endpoint.address)
+
+
+def _certificate_warnings(config: "Config") -> list[str]:
+    from edgecast.mqtt.strictness import strictness_warning
+
+    found = [strictness_warning(name, getattr(config, name)) for name in ("broker", "centre")]
+    if len(config.site) > LONGEST_COMMON_NAME and (config.centre is None or config.centre.cert_file):
+        found.append(
+            f"`site` has {len(config.site)} characters and the name on a certificate at most "
+            f"{LONGEST_COMMON_NAME}, so a centre that knows units by that name cannot know this one"
+        )
+    return [warning for warning in found if warning]
 
 
 def _site(config: "Config") -> list[tuple[str, str]]:

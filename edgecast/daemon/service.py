@@ -5,58 +5,49 @@ import time
 from math import inf
 from pathlib import Path
 
-import msgspec
-
 from edgecast import __version__
 from edgecast.clock import clocks
 from edgecast.config import load_config
 from edgecast.daemon.control.editor import Editor
 from edgecast.daemon.control.server import ControlServer
+from edgecast.daemon.inflow import Inflow
+from edgecast.daemon.links import check_access, make_links
 from edgecast.daemon.plans import PlanKeeper
-from edgecast.daemon.schedule import READINGS_QUIET
 from edgecast.daemon.unit import Unit
 from edgecast.daemon.uplink.publisher import ForecastPublisher
 from edgecast.daemon.uplink.queue import QueuePublisher
 from edgecast.daemon.uplink.reporter import StatusReporter
-from edgecast.engine.durations import DAY
 from edgecast.engine.records import Moment
 from edgecast.errors import UsageError
 from edgecast.formats.site_plan import PLAN_KEYS
-from edgecast.formats.status import Status
-from edgecast.mqtt.access import access_of
-from edgecast.mqtt.link import Down, Link, Message, Poller, PubAck, Session, Up
+from edgecast.mqtt.dots import DotProbe
+from edgecast.mqtt.link import Down, Link, Message, Poller, PubAck, Up
 from edgecast.problems import Problems, log
-from edgecast.sources import subscriptions_of
 from edgecast.store import folder
 from edgecast.systemd import SystemdNotifier
 
 LONGEST_SLEEP = 2
 STOP_TIMEOUT = 3
-# Brokers stop sending when this many messages are unacknowledged: 3.1.1 ones often at 20, while under
-# MQTT 5 most grant the window that we ask for.
-SMALL_WINDOW, LARGE_WINDOW = 20, 250
-# After subscribing, the broker's queue is drained before any interval is given up as silent.
-QUEUE_GAP, LONGEST_QUEUE_WAIT, BROKER_WAIT = 0.3, 30, 5
 
 
 class Service:
     def __init__(self, config_path: Path, signals: set[int]) -> None:
         """`signals` gathers those that the process has been sent."""
         config = load_config(config_path)
-        for name, endpoint in (("broker", config.broker), ("centre", config.centre)):
-            try:
-                _ = endpoint and access_of(endpoint)
-            except UsageError as error:
-                raise UsageError(f"{config_path}: {name}.{error}") from None
+        try:
+            check_access(config)
+        except UsageError as error:
+            raise UsageError(f"{config_path}: {error}") from None
         folder.lock(config.state_path)
         self._config_path, self._config, self._signals = config_path, config, signals
         self._problems, self._poller, self._notifier = Problems(), Poller(), SystemdNotifier()
         self._plans = plans = PlanKeeper(config, self._problems)
         self._unit = unit = Unit(plans.config, self._problems, clocks(), self._notifier.still_starting)
         now = clocks()
-        self._had_session = "filters" in self._unit.store.state()
-        self._links = self._make_links()
+        unit.loses_dots = DotProbe(config.broker, unit.topics.probe)
+        self._links = make_links(unit, plans.filters, self._poller)
         self._broker = self._links["broker"]
+        self._inflow = Inflow(unit, self._broker, now)
         self._uplink = self._links.get("centre", self._broker)
         self._publisher = ForecastPublisher(
             config, self._unit.settings, self._unit.outbox, self._uplink, self._problems
@@ -70,8 +61,6 @@ class Service:
         ]
         self._reporter = StatusReporter(self._unit, self._publisher, self._links, plans, self._notifier, now)
         self._control = ControlServer(config.state_path, Editor(self._unit))
-        self._started = self._last_message_at = now.steady
-        self._hold_until, self._hold_limit = now.steady + BROKER_WAIT, now.steady + LONGEST_QUEUE_WAIT
 
     def run(self) -> None:
         self._poller.wake_on_signals()
@@ -91,49 +80,49 @@ class Service:
 
     def _step(self, now: Moment) -> float:
         """Returns the seconds for which nothing is due."""
-        unit = self._unit
+        unit, inflow = self._unit, self._inflow
         changed = [self._handle_events(name, link, now) for name, link in self._links.items()]
+        inflow.follow_queue(now)
+        if self._reporter.state == "starting" and self._broker.up and not inflow.draining:
+            self._reporter.state = "online"
+            changed.append(True)
         # Only here, since it acknowledges every message that the link has brought.
         if self._plans.take(self._settle_readings):
             self._use_plan()
         if self._uplink is not self._broker:
             self._uplink.acknowledge()
-        held_for = self._hold_until - now.steady
+        held_for = inflow.held_for(now)
         wait = held_for if held_for > 0 else unit.advance(now)
         unit.collect(now)
-        committing = now.steady >= self._commit_time() and not unit.stash(now, self._window_is_full)
+        pressed = now.steady >= inflow.ack_time
+        # A small window fills several times in a round, so it gets the cheaper write.
+        stashed = pressed and now.steady < unit.schedule.due < inf and self._broker.window.is_known
+        stashed = stashed and unit.stash_ahead(now)
+        committing = not stashed and now.steady >= self._commit_time() and not unit.stash(now, pressed)
         if committing:
             unit.commit(now)
         if any(changed) or self._reporter.window_was_full:
             self._reporter.update(now, at_once=True)
         wait = min(wait, self._send(now))
-        if unit.schedule.due == inf or (unit.store.failing and now.steady >= self._ack_time()):
+        saved = stashed or unit.schedule.due == inf
+        # While a queue comes, what needs no write waits too: else the window would always look full.
+        if (saved and (pressed or committing or not inflow.draining)) or (pressed and unit.store.failing):
             self._broker.acknowledge()
         if committing:
             for link in self._links.values():
                 link.flush()
             unit.tidy_up()
-        self._check_for_data(now)
-        return min(wait, self._reporter.update(now), self._commit_time() - now.steady)
+        inflow.check_for_data(now)
+        due = min(self._commit_time(), inflow.ack_time)
+        return min(wait, self._reporter.update(now), inflow.wait(now), due - now.steady)
 
     def _send(self, now: Moment, backlog: bool = True) -> float:
         wait = self._publisher.send(now, self._broker.has_more, backlog)
         return min(wait, *(queue.send(now) for queue in self._queues))
 
-    @property
-    def _window_is_full(self) -> bool:
-        return self._broker.unacked >= (LARGE_WINDOW if self._broker.protocol == "5" else SMALL_WINDOW)
-
-    def _ack_time(self) -> float:
-        """When unacknowledged messages would begin to hold up the broker."""
-        if self._window_is_full:
-            return 0
-        # Silence may mean that the broker's window is smaller than we think.
-        return self._last_message_at + READINGS_QUIET if self._broker.unacked >= SMALL_WINDOW / 2 else inf
-
     def _commit_time(self) -> float:
         due = self._unit.schedule.due
-        return due if due == inf or self._unit.store.failing else min(due, self._ack_time())
+        return due if due == inf or self._unit.store.failing else min(due, self._inflow.ack_time)
 
     def _handle_events(self, name: str, link: Link, now: Moment) -> bool:
         """Handle what a link has brought, and say whether it came up."""
@@ -143,10 +132,7 @@ class Service:
                 if link is self._uplink:  # a [[source]] with a wide filter may hear it in the cabinet
                     self._plans.receive(event.payload)
             elif isinstance(event, Message):
-                self._unit.receive(event, now)
-                self._last_message_at = now.steady
-                if now.steady < self._hold_until:
-                    self._hold_until = min(max(self._hold_until, now.steady + QUEUE_GAP), self._hold_limit)
+                self._inflow.receive(event, now)
             elif isinstance(event, PubAck):
                 self._on_puback(event, now)
             elif isinstance(event, Up):
@@ -156,7 +142,10 @@ class Service:
                     self._unit.restate_alerts()
                     self._plans.on_subscribed(event.refused)
                 if link is self._broker:
-                    self._on_subscribed(event, now)
+                    self._inflow.on_up(event, now)
+                if link.lacks:
+                    text = f"{name} lacks {', '.join(sorted(link.lacks))}; see docs/brokers.md"
+                    self._problems.log_limited(f"{name} lacks", text)
             else:
                 self._on_down(name, link, event, now)
         if link.id_taken_over:
@@ -185,62 +174,15 @@ class Service:
             or self._reporter.packet_id is not None
         )
 
-    def _on_subscribed(self, up: Up, now: Moment) -> None:
-        self._reporter.state = "online"
-        self._unit.sources.link_up(now)
-        self._hold_until, self._hold_limit = now.steady + QUEUE_GAP, now.steady + LONGEST_QUEUE_WAIT
-        if refused := ", ".join(topic for topic in up.refused if topic != self._plans.topic):
-            self._problems.report("subscription", f"the broker refuses the subscription to {refused}")
-        else:
-            self._problems.clear("subscription")
-        if self._had_session and not up.session_present:
-            text = "the broker had lost this unit's session, and with it any readings that it held for it"
-            self._problems.report("session", text, DAY)
-        self._had_session = True
-        self._unit.store.put_state({"filters": "\0".join(self._broker.session.filters).encode()})
-
     def _on_down(self, name: str, link: Link, down: Down, now: Moment) -> None:
         self._problems.report(name, f"{name} {link.endpoint.address}: {down.reason}")
         if link is self._broker:
-            self._unit.sources.link_down(now, down.unnoticed)
+            self._inflow.on_down(down, now)
         if link is self._uplink:
             self._publisher.link_lost()
             self._reporter.link_lost()
             for queue in self._queues:
                 queue.link_lost(now)
-
-    def _check_for_data(self, now: Moment) -> None:
-        """Mosquitto grants a subscription that its ACL forbids, so silence is the only sign."""
-        silence = now.steady - (self._unit.last_reading or self._started)
-        overdue = silence - 3 * self._config.interval - self._config.grace
-        # This runs at every step, and `usual_silence` reads every detector.
-        if overdue > 0 and overdue > self._unit.engine.usual_silence:
-            text = (
-                "no readings arrive; check the detectors, their topics, and that the broker's ACL allows them"
-            )
-            self._problems.report("no_data", text)
-        else:
-            self._problems.clear("no_data", "readings arrive again")
-
-    def _make_links(self) -> dict[str, Link]:
-        config, topics = self._config, self._unit.topics
-        filters = subscriptions_of(self._unit.sources.mappings, topics.readings)
-        filters += [] if config.centre else self._plans.filters
-        before = self._unit.store.state().get("filters", b"").decode(errors="replace").split("\0")
-        will = topics.status, msgspec.json.encode(Status(1, config.site, "lost"))
-        session = Session(
-            config.broker.client_id or f"edgecast-{config.site}",
-            filters,
-            persistent=True,
-            will=None if config.centre else will,
-            obsolete_filters=[topic for topic in before if topic and topic not in filters],
-        )
-        links = {"broker": Link(config.broker, session, self._poller)}
-        if config.centre:
-            client_id = config.centre.client_id or f"edgecast_up-{config.site}"
-            session = Session(client_id, self._plans.filters, will=will)
-            links["centre"] = Link(config.centre, session, self._poller)
-        return links
 
     def _reload(self) -> None:
         """Take the site plan and the model that the config now names."""

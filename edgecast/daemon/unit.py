@@ -52,6 +52,7 @@ class Unit:
         self.config, self.problems = config, problems
         self.settings = config.settings()
         self.topics = Topics(config.site)
+        self.loses_dots: Callable[[], bool | None] = lambda: False  # whether the broker does
         self.accepted = 0
         self.rounds = 0
         self.released = 0  # detectors that were renamed or forgotten
@@ -89,7 +90,8 @@ class Unit:
                 self._add(reading, message.topic, now, message.retained)
         if not outcomes:
             try:
-                reading = decode_reading(self.topics.detector_of(message.topic), message.payload)
+                detector = self.topics.detector_of(message.topic, self.loses_dots)
+                reading = decode_reading(detector, message.payload)
             except Rejected as error:
                 self.problems.reject(message.topic, error)
             else:
@@ -146,7 +148,7 @@ class Unit:
     def stash(self, now: Moment, flooded: bool = False) -> bool:
         """In place of a commit, if nothing needs the database yet. Says whether that was done."""
         store, schedule = self.store, self.schedule
-        if self._new_rounds or self.engine.needs_snapshot or store.delivered_batches > 1:
+        if self._needs_database:
             return False
         # A flood must not use up the prompt commits, or its last readings would be slow to show in the views.
         if store.unsaved_bins and (flooded or schedule.prompt.take(now.steady)):
@@ -155,6 +157,19 @@ class Unit:
         if stashed := store.stash():
             schedule.note_commit(True, now)
         return stashed
+
+    def stash_ahead(self, now: Moment) -> bool:
+        """Only so that messages may be acknowledged. Readings still go to the database when they are due."""
+        if self._needs_database:
+            return False
+        self._collect_all(now)
+        if (stashed := self.store.stash()) and not self.store.unsaved_bins:
+            self.schedule.note_commit(True, now)
+        return stashed
+
+    @property
+    def _needs_database(self) -> bool:
+        return self._new_rounds or self.engine.needs_snapshot or self.store.delivered_batches > 1
 
     def tidy_up(self, final: bool = False) -> None:
         """Retention and the snapshot. They are slow, and may only come straight after a commit."""

@@ -12,6 +12,7 @@ from edgecast.formats.payloads import Instant
 
 STATUS_FILE = "status.json"
 State = Literal["starting", "online", "stopped", "lost"]
+Lack = Literal["retain", "qos_1", "queue", "wildcards", "sessions"]
 
 
 class Clock(msgspec.Struct):
@@ -51,10 +52,11 @@ class Disk(msgspec.Struct):
     lost: Annotated[int, Meta(description="readings that did not fit there either, since the start")]
 
 
-class Connection(msgspec.Struct):
+class Connection(msgspec.Struct, omit_defaults=True):
     url: str
     connected: bool
     protocol: str | None
+    lacks: Annotated[list[str], Meta(description="what the broker does not offer")] | None = None
 
 
 class RefusedPlan(msgspec.Struct):

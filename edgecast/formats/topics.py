@@ -1,7 +1,7 @@
 """The topics of a site, built and taken apart in one place."""
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Literal
 
@@ -47,6 +47,12 @@ def matches(site: str, patterns: Sequence[str]) -> bool:
     return not patterns or any(site == one or fnmatchcase(site, one) for one in patterns)
 
 
+def named_sites(patterns: Sequence[str]) -> list[str]:
+    """The sites, if every pattern names one in full. Some brokers send what they retain only so."""
+    exact = all(is_one_level(one) and not id_fault(one) and not {*"*?["} & {*one} for one in patterns)
+    return list(dict.fromkeys(patterns)) if exact else []
+
+
 def _level(name: str) -> str:
     return name if is_one_level(name) else name.translate(_ESCAPES)
 
@@ -59,10 +65,11 @@ class Topics:
         self._base = base = f"{ROOT}/{site}"
         self._inbound, self._outbound = (
             f"{base}/readings/",
-            tuple(f"{base}/{kind}/" for kind in ("forecast", "backlog", "alert", "batch")),
+            tuple(f"{base}/{kind}/" for kind in ("forecast", "backlog", "alert", "batch", "probe")),
         )
         self.status = f"{base}/status"
         self.plan = f"{base}/plan"
+        self.probe = f"{base}/probe"
         self.corrections = f"{base}/corrections"
         self.backlog, self.batches = f"{base}/backlog/#", f"{base}/batch/+"
         self.alerts = f"{base}/alert/#"
@@ -86,12 +93,15 @@ class Topics:
     def is_outgoing(self, topic: str) -> bool:
         return topic in (self.status, self.corrections) or topic.startswith(self._outbound)
 
-    def detector_of(self, topic: str) -> str:
-        """The detector that a readings topic names."""
+    def detector_of(self, topic: str, loses_dots: Callable[[], bool | None] = lambda: False) -> str:
+        """The detector that a readings topic names. `loses_dots` says if the broker makes slashes of them."""
         prefix = self._inbound
         if not topic.startswith(prefix):
             raise Rejected("bad_topic", f"the topic is not {prefix}<detector> and matches no [[source]]")
         detector = topic[len(prefix) :]
-        if "/" in detector:
-            raise Rejected("bad_topic", f"only the detector id may follow {prefix}, with no further '/'")
-        return checked_detector(detector)
+        if "/" in detector and not (known := loses_dots()):
+            unknown = f"; if that was a dot, let the unit write and read {self.probe}/#" * (known is None)
+            raise Rejected(
+                "bad_topic", f"only the detector id may follow {prefix}, with no further '/'{unknown}"
+            )
+        return checked_detector(detector.replace("/", "."))

@@ -1,4 +1,4 @@
-"""`check --listen`: what the daemon would make of each message, with nothing stored or published."""
+"""`check --listen`: what the daemon would make of each message, with nothing stored."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -12,6 +12,7 @@ from edgecast.errors import EdgecastError, Rejected
 from edgecast.formats.payloads import as_time, decode_reading
 from edgecast.formats.topics import Topics
 from edgecast.monitor.config_check import ConfigChecker, ConfigWarning
+from edgecast.mqtt.dots import DotProbe
 from edgecast.mqtt.link import Down, Message, Up, listen
 from edgecast.sources import SourceOutcome, SourceReader, subscriptions_of
 from edgecast.text import duration, printable, utc_stamp
@@ -25,6 +26,7 @@ def explain_live(config: Config, seconds: float | None, show: Callable[[str], No
     """Until `seconds` have passed or the user interrupts."""
     began = clocks()
     explainer = Explainer(config, show, began)
+    explainer.loses_dots = DotProbe(config.broker, Topics(config.site).probe)
     try:
         for event in listen(config.broker, explainer.filters):
             now = clocks()
@@ -40,6 +42,7 @@ class Explainer:
     def __init__(self, config: Config, show: Callable[[str], None], now: Moment) -> None:
         self._settings, self._aliases = config.settings(), config.aliases
         self._show = show
+        self.loses_dots: Callable[[], bool | None] = lambda: False
         self._topics = Topics(config.site)
         self._reader = SourceReader(config.source, self._settings, (), now)
         self._checker = ConfigChecker(self._settings)
@@ -99,7 +102,9 @@ class Explainer:
 
     def _explain_native(self, message: Message, now: Moment) -> None:
         try:
-            reading = decode_reading(self._topics.detector_of(message.topic), message.payload)
+            reading = decode_reading(
+                self._topics.detector_of(message.topic, self.loses_dots), message.payload
+            )
         except Rejected as rejected:
             self._report(SourceOutcome("", [], rejected=rejected), "")
         else:

@@ -31,6 +31,10 @@ PROBLEMS: dict[str, tuple[Level, str]] = {
     "broker_clash": ("critical", _CLASH),
     "centre_clash": ("critical", _CLASH),
     "subscription": ("critical", "Let the unit read these topics in the broker's ACL."),
+    "certificate": (
+        "warning",
+        "Mend it before an upgrade of the system or of Python, then restart the daemon.",
+    ),
     "no_data": ("critical", f"Check the detectors' power and network; {_LISTEN}."),
     "publish_refused": ("critical", _ACL),
     "status_refused": ("warning", _ACL),

@@ -18,8 +18,6 @@ from edgecast.monitor.terminal import natural_key
 from edgecast.monitor.view import LatestForecast, UnitView
 from edgecast.mqtt.wire import Message
 
-# Statuses first: a broker with a short queue drops the last of the retained messages.
-FILTERS = [Topics("+").status, Topics("+").alerts, Topics("+").forecasts, Topics("+").batch()]
 MAX_UNITS = 10_000
 MAX_SERIES = 200_000  # and alerts
 _LARGEST_MESSAGE = 8192  # bytes; the longest ids with the most horizons take under half of it
@@ -27,7 +25,9 @@ _LARGEST_NUMBER = 1e15
 _STATUS = msgspec.json.Decoder(Status)
 _FORECAST = msgspec.json.Decoder(ForecastMessage)
 _ALERT = msgspec.json.Decoder(AlertMessage)
-_NO_STATUS = Finding("warning", "no_status", "messages, but no status", "Check the broker's ACL.")
+_NO_STATUS = Finding(
+    "warning", "no_status", "messages, but no status", "If none comes in 15 minutes, check the broker's ACL."
+)
 _T = TypeVar("_T")
 
 

@@ -17,6 +17,10 @@ from edgecast.text.table import table
 
 _NO_FORECAST = NOTHING, "", "", ""
 _Row = tuple[list[str], Tone]
+NOTHING_HEARD = (
+    "The broker has sent no status yet. Some send a retained one only for a --site that is named in full. "
+    "Or this user may not read edgecast/#."
+)
 
 
 def unit_page(view: UnitView, width: int, height: int | None = None) -> list[Line]:
@@ -41,7 +45,7 @@ def unit_page(view: UnitView, width: int, height: int | None = None) -> list[Lin
 
 def fleet_summary(views: Sequence[UnitView]) -> Line:
     if not views:
-        return Line("No unit has reported. If one should have, check that this user may read edgecast/#.")
+        return Line(NOTHING_HEARD)
     levels = Counter(view.level for view in views)
     counts = ", ".join(f"{levels[level]} {level}" for level in RANK if levels[level])
     return Line(f"{counted(len(views), 'unit')}: {counts}{_alert_summary(views)}", views[0].level)
@@ -142,7 +146,8 @@ def facts_of(view: UnitView) -> Iterator[tuple[str, str]]:
         yield "forecasts", f"the last left {duration(abs(status.delay))} {side} the end of their interval"
     if view.state in ("online", "starting"):
         for name, link in (status.links or {}).items():
-            yield name, f"{link.url}, {'connected' if link.connected else 'not connected'}"
+            lacks = f"; it lacks {', '.join(link.lacks)} (docs/brokers.md)" if link.lacks else ""
+            yield name, f"{link.url}, {'connected' if link.connected else 'not connected'}{lacks}"
     if status.backlog and (status.backlog.messages or status.backlog.dropped):
         yield "backlog", f"{status.backlog.messages} forecasts waiting, {status.backlog.dropped} ever dropped"
     if disk := status.disk:

@@ -9,7 +9,7 @@ from edgecast.clock import clocks
 from edgecast.errors import EdgecastError, UsageError
 from edgecast.formats.endpoint import Endpoint
 from edgecast.formats.site_plan import SitePlan
-from edgecast.formats.topics import Topics, matches
+from edgecast.formats.topics import Topics, matches, named_sites
 from edgecast.monitor.fleet import FleetState
 from edgecast.monitor.terminal import natural_key
 from edgecast.monitor.view import UnitView
@@ -39,7 +39,10 @@ class Push:
         # A unit that cannot parse a plan names it by its bytes.
         self._names = name_of(plan), digest(self._payload)
         self._fleet, self._poller = FleetState(patterns), Poller()
-        session = Session(f"edgecast-{secrets.token_hex(7)}", [Topics("+").status, Topics("+").plan])
+        sites = [Topics(site) for site in named_sites(patterns) or ["+"]]
+        filters = [site.status for site in sites] + [site.plan for site in sites]
+        session = Session(f"edgecast-{secrets.token_hex(7)}", filters)
+        self._sends_retained = False
         self._link = Link(endpoint, session, self._poller)
         self._settled_at = float("inf")
         self._in_flight: dict[int, str] = {}  # sites, by packet id
@@ -52,6 +55,14 @@ class Push:
         that is there already is kept up to date.
         """
         self._await_broker(lambda: time.monotonic() >= self._settled_at)
+        if "retain" in self._link.lacks:
+            raise self._failure("the broker retains no messages, and a push needs that")
+        # Else those that happen to report in this second would pass for all that match.
+        if not self._sends_retained and not named_sites(self._patterns):
+            raise UsageError(
+                "the broker sent no retained status, so nothing was sent. Some brokers send none for a "
+                "pattern: name each unit in full with --site. Or this user may not read edgecast/#"
+            )
         self.sites = sorted((view.site for view in self._fleet.views(clocks())), key=natural_key)
         for pattern in self._patterns:
             if not any(matches(site, [pattern]) for site in self.sites):
@@ -79,8 +90,8 @@ class Push:
             return "no_answer" not in results and (results == {"took"} or time.monotonic() >= earliest)
 
         self._run(is_over, wait)
-        # MQTT 3.1.1 has no refusal. The only sign is that the plan does not come back to us.
-        if link.protocol != "5":
+        # MQTT 3.1.1 and QoS 0 have no refusal. The only sign is that the plan does not come back to us.
+        if link.protocol != "5" or "qos_1" in link.lacks:
             self._run(lambda: all(self.retained.get(site) == self._payload for site in sites), SETTLED_AFTER)
             lost = (site for site in sites if self.retained.get(site) != self._payload)
             self._not_sent = dict.fromkeys(lost, _refused("it was dropped")) | self._not_sent
@@ -144,6 +155,7 @@ class Push:
             return
         if isinstance(event, Up) or event.retained:
             self._settled_at = time.monotonic() + SETTLED_AFTER
+            self._sends_retained |= isinstance(event, Message)
         if isinstance(event, Up):
             if event.refused:
                 raise self._failure(f"the broker refuses a subscription to {listed(event.refused, 2)}")

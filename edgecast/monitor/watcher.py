@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from edgecast.clock import clocks
 from edgecast.errors import EdgecastError
 from edgecast.formats.endpoint import Endpoint
-from edgecast.formats.topics import Topics
+from edgecast.formats.topics import Topics, named_sites
 from edgecast.monitor.alerts import alert_text, condition, is_notable
 from edgecast.monitor.findings import plan_text
-from edgecast.monitor.fleet import FILTERS, FleetState
+from edgecast.monitor.fleet import FleetState
 from edgecast.monitor.pages import fleet_alerts, fleet_summary, fleet_table, unit_page
 from edgecast.monitor.terminal import Line, show
 from edgecast.monitor.view import UnitView
@@ -22,7 +22,7 @@ from edgecast.text import printable, utc_stamp
 
 SETTLED_AFTER = 1  # seconds without a retained message; MQTT does not say when they are all sent
 _PAGE_WIDTH = 100
-_ALERTS = Topics("+").alerts
+_ONLY_LIVE = "the broker sent nothing retained, so units show only as they report; try --site NAME"
 
 
 class Watcher:
@@ -34,6 +34,7 @@ class Watcher:
         self.refusal: str | None = None  # why no alert is shown
         self._endpoint, self._patterns = endpoint, patterns
         self._shown: FleetState | None = None
+        self._heard: set[bool] = set()  # the retain flags of the messages so far
         self._lock, self._settled = threading.Lock(), threading.Event()
         self._failure: BaseException | None = None
 
@@ -54,7 +55,8 @@ class Watcher:
             return f"{self.address}: {self.fault}; this is out of date, trying again"
         count = self._shown.skipped if self._shown else 0
         skipped = f"{count} messages were unreadable or past the limits" if count else None
-        return "; ".join(filter(None, [self.refusal, skipped])) or None
+        only_live = _ONLY_LIVE if self._heard == {False} else None
+        return "; ".join(filter(None, [self.refusal, skipped, only_live])) or None
 
     def _listen(self) -> None:
         try:
@@ -66,17 +68,25 @@ class Watcher:
     def _follow(self) -> None:
         # Each connection fills a new fleet, so units that were cleared meanwhile do not linger.
         fleet, retained_at = FleetState(self._patterns), float("inf")
-        for event in listen(self._endpoint, FILTERS):
+        sites = [Topics(site) for site in named_sites(self._patterns) or ["+"]]
+        alerts = [site.alerts for site in sites]
+        # Statuses first: a broker with a short queue drops the last of the retained messages.
+        filters = [site.status for site in sites] + alerts
+        filters += [one for site in sites for one in (site.forecasts, site.batch())]
+        for event in listen(self._endpoint, filters):
             now = clocks()
             if isinstance(event, Message):
                 with self._lock:
                     fleet.receive(event, now)
+                self._heard.add(event.retained)
                 if event.retained:
                     retained_at = now.steady
             elif isinstance(event, Up):
-                if needed := [one for one in event.refused if one != _ALERTS]:
+                if needed := [one for one in event.refused if one not in alerts]:
                     raise EdgecastError(f"{self.address} refuses a subscription to {needed[0]}")
-                self.refusal = f"no alerts are shown: the broker refuses {_ALERTS}" if event.refused else None
+                self.refusal = (
+                    f"no alerts are shown: the broker refuses {event.refused[0]}" if event.refused else None
+                )
                 retained_at = now.steady
             elif isinstance(event, Down):
                 if self._shown is None:

@@ -6,7 +6,7 @@ connection that it belongs to, and nothing but connecting runs on another thread
 
 import ssl
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import paho.mqtt.client as mqtt
@@ -16,13 +16,23 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from edgecast.formats.endpoint import Endpoint
+from edgecast.formats.status import Lack
 from edgecast.mqtt.access import access_of
-from edgecast.mqtt.wire import HookedClient, Message, PacketSocket, PubAck, explain
+from edgecast.mqtt.subscriptions import Subscriptions
+from edgecast.mqtt.window import Window
+from edgecast.mqtt.wire import PINGREQ, HookedClient, Message, PacketSocket, PubAck, explain
 
 RECEIVE_WINDOW = 1000
 SEND_WINDOW = 100
 CONNECT_TIMEOUT = 20
 _NEVER_EXPIRES = 0xFFFFFFFF
+# A broker lacks these if CONNACK gives the property as 0.
+_ANNOUNCED: dict[Lack, str] = {
+    "retain": "RetainAvailable",
+    "qos_1": "MaximumQoS",
+    "wildcards": "WildcardSubscriptionAvailable",
+    "sessions": "SessionExpiryInterval",
+}
 
 
 class Up(NamedTuple):
@@ -40,13 +50,26 @@ class Session(NamedTuple):
     persistent: bool = False
     will: tuple[str, bytes] | None = None
     obsolete_filters: Sequence[str] = ()
+    optional: Sequence[str] = ()  # those of the filters that are not worth the connection
 
 
 class MqttConnection:
     def __init__(
-        self, endpoint: Endpoint, session: Session, version5: bool, wake: Callable[[], None]
+        self,
+        endpoint: Endpoint,
+        session: Session,
+        version5: bool,
+        wake: Callable[[], None],
+        lacks: Collection[Lack],
+        left_out: Collection[str],
     ) -> None:
+        """The will must do without what the broker `lacks`. Filters that are `left_out` count as refused."""
         self._version5 = version5
+        self.lacks = set(lacks)  # once accepted, as the broker says
+        self.window = Window(version5)
+        self.subscriptions = Subscriptions(session.filters, session.optional, left_out)
+        self.keepalive = self._asked_keepalive = endpoint.keepalive
+        self._pinged_at = 0.0
         self.sock: PacketSocket | None = None  # once the transport is up
         self.reached_broker = False  # whether bytes were exchanged
         self.accepted = False
@@ -74,11 +97,19 @@ class MqttConnection:
                     self.sock.pass_to_paho(packet)
                     client.loop_read()
                     client.loop_write()  # what the callbacks have queued
+                elif isinstance(packet, Message):
+                    topic = self.subscriptions.as_sent(packet.topic)
+                    self._events.append(packet if topic is packet.topic else packet._replace(topic=topic))
                 else:
                     self._events.append(packet)
             client.loop_misc()
         except Exception as error:  # paho's parsers raise what they happen to; the callbacks only take notes
             self.fault = f"the broker sent a malformed packet ({type(error).__name__})"
+        self.window.note_messages(len(self.sock.unacked), now)
+        # paho keeps to the keep-alive that it asked for, whatever the broker answers.
+        if self.keepalive < self._asked_keepalive and now - self._pinged_at >= self.keepalive / 2:
+            self._pinged_at = now
+            self.sock.send(PINGREQ)
         self.fault = self.fault or self.sock.fault
         events, self._events = self._events, []
         return events
@@ -102,7 +133,8 @@ class MqttConnection:
         client.connect_timeout = CONNECT_TIMEOUT
         client.ws_set_options(endpoint.address.path)
         if self._session.will:
-            client.will_set(*self._session.will, qos=1, retain=True)
+            qos, retain = int("qos_1" not in self.lacks), "retain" not in self.lacks
+            client.will_set(*self._session.will, qos=qos, retain=retain)
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe
         client.on_disconnect = self._on_disconnect
@@ -143,17 +175,26 @@ class MqttConnection:
         self._session_present = flags.session_present
         self.send_window = min(getattr(properties, "ReceiveMaximum", SEND_WINDOW), SEND_WINDOW)
         self.largest_packet = getattr(properties, "MaximumPacketSize", self.largest_packet)
+        self.keepalive = min(getattr(properties, "ServerKeepAlive", 0) or self.keepalive, self.keepalive)
+        self.lacks = {lack for lack, name in _ANNOUNCED.items() if getattr(properties, name, None) == 0}
+        if not self._session.persistent:
+            self.lacks.discard("sessions")
         if self._session.obsolete_filters:
             client.unsubscribe(list(self._session.obsolete_filters))
         # Always: a session that is said to be present may still have lost its subscriptions.
-        if self._session.filters:
-            client.subscribe([(topic, 1) for topic in self._session.filters])
-        else:
-            self._events.append(Up(flags.session_present, []))
+        self.subscriptions.ask(client, wildcards="wildcards" not in self.lacks)
+        self._note_if_up()
 
-    def _on_subscribe(self, _client: Any, _: Any, _id: int, reasons: list[ReasonCode], _props: Any) -> None:
-        answers = zip(self._session.filters, reasons, strict=False)
-        self._events.append(Up(self._session_present, [topic for topic, code in answers if code.is_failure]))
+    def _on_subscribe(self, _client: Any, _: Any, id_: int, reasons: list[ReasonCode], _props: Any) -> None:
+        if not self.subscriptions.answered:
+            self.subscriptions.note_answer(id_, reasons)
+            self._note_if_up()
+
+    def _note_if_up(self) -> None:
+        if self.subscriptions.answered:
+            if self.subscriptions.downgraded and self._session.persistent:
+                self.lacks.add("queue")
+            self._events.append(Up(self._session_present, self.subscriptions.refused))
 
     def _on_disconnect(self, _client: Any, _: Any, flags: Any, reason: ReasonCode, _props: Any) -> None:
         if flags.is_disconnect_packet_from_server:

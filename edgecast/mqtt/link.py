@@ -6,14 +6,17 @@ import select
 import signal
 import socket
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import cycle
 from typing import NamedTuple, Protocol
 
 from edgecast.formats.endpoint import Endpoint
+from edgecast.formats.status import Lack
 from edgecast.mqtt.access import access_of
 from edgecast.mqtt.connection import CONNECT_TIMEOUT, MqttConnection, Session, Up
+from edgecast.mqtt.window import Window
 from edgecast.mqtt.wire import Message, PacketSocket, PubAck
 
 __all__ = ["Down", "Link", "Message", "Poller", "PubAck", "Session", "Up", "listen"]
@@ -23,6 +26,8 @@ SHORTEST_BACKOFF = 0.4
 LONGEST_BACKOFF = 60
 LONGEST_BACKOFF_REFUSED = 600  # each of these attempts costs a handshake, perhaps on a metered link
 _PACKET_OVERHEAD = 10
+_LONGEST_DELAY = 2
+_REFUSED_WILLS: dict[str | None, Lack] = {"retain not supported": "retain", "qos not supported": "qos_1"}
 
 
 class Down(NamedTuple):
@@ -54,6 +59,10 @@ class Poller:
         with suppress(OSError):
             self._writer.send(b"\0")
 
+    def close(self) -> None:
+        self._reader.close()
+        self._writer.close()
+
     def wait(self, links: Iterable[Pollable], timeout: float) -> None:
         """Send what the links have buffered, then sleep."""
         poll = select.poll()
@@ -72,7 +81,7 @@ class Link:
         self._poller = poller
         self._connection: MqttConnection | None = None
         self._in_flight: set[int] = set()
-        self._packet_ids = cycle(range(100, 1100))  # paho numbers its subscriptions from 1
+        self._packet_ids = cycle(range(2000, 3000))  # paho numbers its subscriptions from 1
         self._next_attempt = 0.0
         self._down_since: float | None = None
         self._connected_at = 0.0
@@ -81,6 +90,8 @@ class Link:
         self._version5 = endpoint.protocol != "3.1.1"
         self._version5_ignored = False  # the last offer of MQTT 5 got no answer
         self._version311_works = False
+        self._will_lacks: set[Lack] = set()
+        self._hang_ups: Counter[str] = Counter()  # by the optional filter that may have caused them
         self._attempted_at = 0.0
         self._connect_seconds = 0.0  # that connecting has lately taken
 
@@ -91,6 +102,20 @@ class Link:
     @property
     def protocol(self) -> str | None:
         return ("5" if self._version5 else "3.1.1") if self.connected else None
+
+    @property
+    def lacks(self) -> set[Lack]:
+        """What the broker has shown that it does not offer."""
+        return self._connection.lacks if self._connection and self.connected else set()
+
+    @property
+    def window(self) -> Window:
+        return self._connection.window if self._connection else Window()
+
+    @property
+    def delay(self) -> float:
+        """Seconds that the broker may take to answer, going by how long connecting took."""
+        return min(self._connect_seconds, _LONGEST_DELAY)
 
     @property
     def id_taken_over(self) -> bool:
@@ -128,13 +153,15 @@ class Link:
         while (packet_id := next(self._packet_ids)) in self._in_flight:
             pass
         self._in_flight.add(packet_id)
-        connection.sock.publish(packet_id, topic, payload, retain)
+        retain, qos = retain and "retain" not in connection.lacks, int("qos_1" not in connection.lacks)
+        connection.sock.publish(packet_id, topic, payload, retain, qos)
         return packet_id
 
     def acknowledge(self) -> None:
         """Every message that this connection has delivered."""
-        if self._sock:
-            self._sock.acknowledge()
+        if (sock := self._sock) and sock.unacked:
+            self.window.note_acks(time.monotonic(), self.window.may_be_full and sock.readable)
+            sock.acknowledge()
 
     def flush(self) -> None:
         if self._sock:
@@ -146,7 +173,7 @@ class Link:
         if sock := self._connection.sock:
             sock.flush()
             poll.register(sock, select.POLLIN | (select.POLLOUT if sock.wants_write else 0))
-        return 0 if self.has_more else self.endpoint.keepalive / 4 if self.connected else 0.25
+        return 0 if self.has_more else self._connection.keepalive / 4 if self.connected else 0.25
 
     def poll(self, now: float) -> Sequence[Event]:
         """Connect if it is time to, and take what has arrived."""
@@ -154,8 +181,9 @@ class Link:
         if connection is None:
             if now >= self._next_attempt:
                 self._attempted_at = now
+                left_out = [one for one, count in self._hang_ups.items() if count >= 2]
                 self._connection = MqttConnection(
-                    self.endpoint, self.session, self._version5, self._poller.wake
+                    self.endpoint, self.session, self._version5, self._poller.wake, self._will_lacks, left_out
                 )
             return ()
         was_accepted = connection.accepted
@@ -163,6 +191,7 @@ class Link:
         if connection.accepted and not was_accepted:
             self._connected_at, self._waiting_since = now, None
             self._connect_seconds = now - self._attempted_at
+            self._will_lacks &= connection.lacks
             if self._version5_ignored and not self._version5 and not self._version311_works:
                 # That may have been an outage that has just ended, and 3.1.1 hides refusals.
                 self._version311_works = True
@@ -204,6 +233,12 @@ class Link:
         self._version5, self._next_attempt = version5, 0
 
     def _lost(self, connection: MqttConnection, fault: str, now: float) -> list[Down]:
+        # A broker says what it lacks only in answer to the CONNECT, which has the will.
+        lack = None if connection.accepted else _REFUSED_WILLS.get(connection.refusal)
+        if lack and lack not in self._will_lacks:
+            self._will_lacks.add(lack)
+            self._retry_at_once(self._version5)
+            return []
         if self.endpoint.protocol == "auto":
             # Brokers without MQTT 5 should say so, but some just hang up or keep silent.
             unanswered = connection.sock and not connection.accepted and not connection.refusal
@@ -218,7 +253,11 @@ class Link:
         if connection.accepted or self._down_since is None:
             self._down_since = now
         if connection.accepted:
-            self._short_connections += now - self._connected_at < STABLE
+            self._short_connections += (short := now - self._connected_at < STABLE)
+            # Some brokers refuse a filter by hanging up. After a connection that lasted, it is tried anew.
+            self._hang_ups = (
+                self._hang_ups + Counter(connection.subscriptions.suspects) if short else Counter()
+            )
             backoff = min(SHORTEST_BACKOFF * 2 ** min(self._short_connections, 10) / 2, STABLE / 2)
         else:
             self._short_connections = 0

@@ -18,14 +18,17 @@ import socket
 import ssl
 import struct
 import time
+from collections import deque
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import paho.mqtt.client as mqtt
 
 from edgecast.formats.payloads import MAX_PAYLOAD_BYTES
+from edgecast.mqtt.strictness import MEND, STRICT_CODES
 
-_PUBLISH, _PUBACK = 3, 4
+_PUBLISH, _PUBACK, _PINGRESP = 3, 4, 13
+PINGREQ = b"\xc0\0"
 _REFUSALS = {0x87: "not authorized", 0x90: "topic name invalid", 0x95: "too large", 0x97: "quota exceeded"}
 _LARGEST_PACKET = MAX_PAYLOAD_BYTES + (1 << 17)  # leaves room for any topic
 _MALFORMED = "the broker sent a malformed packet"
@@ -67,6 +70,7 @@ class PacketSocket:
         self._to_skip = 0  # bytes of an oversized packet that are still to come
         self._for_paho = bytearray()
         self._outgoing = bytearray()
+        self._pings: deque[int | None] = deque()  # unanswered, each with the id of the publish before it
         self.unacked: list[int] = []  # packet ids
         self.fault: str | None = None  # why nothing more will arrive
         self.drained = True
@@ -91,18 +95,21 @@ class PacketSocket:
             self.fault = explain(error)
         return packets
 
-    def publish(self, packet_id: int, topic: str, payload: bytes, retain: bool) -> None:
-        """At QoS 1."""
+    def publish(self, packet_id: int, topic: str, payload: bytes, retain: bool, qos: int) -> None:
+        """At QoS 0 a ping follows, and its answer stands for the PUBACK: the broker has read that far."""
         name = topic.encode()
-        head = len(name).to_bytes(2) + name + packet_id.to_bytes(2) + bytes(self._has_properties)
+        head = len(name).to_bytes(2) + name + packet_id.to_bytes(2) * qos + bytes(self._has_properties)
         outgoing, length = self._outgoing, len(head) + len(payload)
-        outgoing.append(_PUBLISH << 4 | 0b10 | retain)
+        outgoing.append(_PUBLISH << 4 | qos << 1 | retain)
         while length >= 128:
             outgoing.append(length & 127 | 128)
             length >>= 7
         outgoing.append(length)
         outgoing += head
         outgoing += payload
+        if not qos:
+            outgoing += PINGREQ
+            self._pings.append(packet_id)
 
     def acknowledge(self) -> None:
         for packet_id in self.unacked:
@@ -125,6 +132,10 @@ class PacketSocket:
     def wants_write(self) -> bool:
         return bool(self._outgoing)
 
+    @property
+    def readable(self) -> bool:
+        return not self.drained or bool(select.select([self], [], [], 0)[0])
+
     def shut_down(self, linger: float = 0) -> None:
         """Close, after waiting that long for the broker to close: a reset could overtake our last packets."""
         deadline = time.monotonic() + linger
@@ -146,6 +157,8 @@ class PacketSocket:
 
     def send(self, data: bytes) -> int:
         self._outgoing += data
+        if data == PINGREQ:
+            self._pings.append(None)
         return len(data)
 
     def fileno(self) -> int:
@@ -173,6 +186,8 @@ class PacketSocket:
                 packets.append(self._message(data[at], data[start:end], truncated))
             elif truncated:
                 raise ConnectionError(_MALFORMED)
+            elif kind == _PINGRESP and self._pings and (packet_id := self._pings.popleft()):
+                packets.append(PubAck(packet_id, None))
             else:
                 packets.append(_puback(data[start:end]) if kind == _PUBACK else data[at:end])
             at = start + length
@@ -196,6 +211,8 @@ class PacketSocket:
 def explain(error: BaseException) -> str:
     """A network fault in a few words."""
     if isinstance(error, ssl.SSLCertVerificationError):
+        if error.verify_code in STRICT_CODES:
+            return f"its certificate is not trusted since Python 3.13 ({error.verify_message}); {MEND}"
         return (
             f"its certificate is not trusted ({error.verify_message}); check ca_file, the host and the clock"
         )

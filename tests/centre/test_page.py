@@ -221,7 +221,7 @@ def test_the_page_is_live_and_says_when_it_is_not(tmp_path, broker, browser):
         wait_for(lambda: words in browser.text, words)
 
     with Page(tmp_path, broker) as page:
-        assert "No unit has reported yet" in browser.open(page.url, height=500)
+        assert "No unit has been heard yet" in browser.open(page.url, height=500)
         with Client(broker) as client:
             page.feed(client, [status(f"cab-{number}") for number in range(120)])
             until("Page 1 of 2")

@@ -67,7 +67,7 @@ def create_app(collector: Collector, access: Access) -> Flask:
 
     def chosen_view() -> UnitView:
         site = request.args.get("site", "")
-        return as_known(collector.view(site) or abort(404, f"No unit named {site!r} has reported."))
+        return as_known(collector.view(site) or abort(404, f"No unit named {site!r} has been heard."))
 
     def chosen_day(view: UnitView, page: int | None = None) -> Day:
         try:

@@ -60,7 +60,9 @@ def status_of(
             lost=store.lost_bins,
         ),
         links={
-            name: status.Connection(str(link.endpoint.address), link.up, link.protocol)
+            name: status.Connection(
+                str(link.endpoint.address), link.up, link.protocol, sorted(link.lacks) or None
+            )
             for name, link in links.items()
         },
         plan=plan,
