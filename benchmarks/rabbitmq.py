@@ -31,6 +31,7 @@ distribution.listener.interface = 127.0.0.1
 definitions.import_backend = local_filesystem
 definitions.local.path = {folder}/users.json
 """
+LOOPBACK = "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}"
 EVERYTHING = {"vhost": "/", "configure": ".*", "write": ".*", "read": ".*"}
 USERS = {
     "vhosts": [{"name": "/"}],
@@ -56,7 +57,7 @@ def rabbitmq(folder, path):
         "ERL_EPMD_PORT": epmd_port,
         "RABBITMQ_NODENAME": "edgecast@localhost",
         "RABBITMQ_DIST_PORT": node_port,
-        "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
+        "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": LOOPBACK,
         "RABBITMQ_CONFIG_FILE": folder / "rabbitmq.conf",
         "RABBITMQ_ENABLED_PLUGINS_FILE": folder / "plugins",
         "RABBITMQ_MNESIA_BASE": folder / "data",
@@ -88,7 +89,9 @@ def is_open(port):
 
 
 def command(broker, *words):
-    done = subprocess.run([EDGECAST, *words, "--url", broker.url], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [EDGECAST, *words, "--url", broker.url], capture_output=True, text=True, check=False
+    )
     return done.stdout + done.stderr
 
 

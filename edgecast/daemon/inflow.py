@@ -44,7 +44,7 @@ class Inflow:
     def receive(self, message: Message, now: Moment) -> None:
         self._unit.receive(message, now)
         if self._drain:
-            self._drain.note_message()
+            self._drain.note_message(now.steady)
         if now.steady < self._hold_until:
             self._hold_until = min(max(self._hold_until, now.steady + SPELL), self._hold_limit)
 

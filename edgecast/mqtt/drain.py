@@ -21,6 +21,9 @@ class Drain:
         self._window, self._spell = window, SPELL + delay
         self._began = self._spell_began = now
         self._messages = self._in_spell = 0
+        # A tiny window is refilled by live messages too, so its waits for them are summed into a spell.
+        self._delay, self._refilled = delay, window.emptied_at
+        self._idle, self._in_idle = 0.0, 0
 
     @property
     def due(self) -> float:
@@ -34,13 +37,19 @@ class Drain:
         usual = window.ack_time if window.is_known or window.flooded else inf
         return min(usual, self.due if window.may_be_full else inf)
 
-    def note_message(self) -> None:
+    def note_message(self, now: float) -> None:
+        if self._refilled != (emptied_at := self._window.emptied_at):
+            self._refilled = emptied_at
+            self._idle += max(now - emptied_at - self._delay, 0)
+        self._in_idle += 1
+        if self._in_idle >= BUSY:
+            self._idle, self._in_idle = 0, 0
         self._messages += 1
         self._in_spell += 1
 
     def is_over(self, now: float) -> bool:
         """Ask only when all that has arrived is read."""
-        if now - self._began > min(LONG + self._messages / QUEUE_RATE, LONGEST):
+        if self._idle > 2 * SPELL or now - self._began > min(LONG + self._messages / QUEUE_RATE, LONGEST):
             return True
         if now < self.due or self._window.may_be_full:
             return False

@@ -79,6 +79,6 @@ class Window:
             self._belief = BELIEVED_FOR if self._releases > 1 else 0
         elif silence >= self._patience:
             # At random, so that it cannot fall into step with a detector's timer.
-            self._patience *= random.uniform(2, 4)
+            self._patience *= 1 if self._belief and response < silence else random.uniform(2, 4)
             if self._belief:
                 self._patience, self._belief = min(self._patience, ROUND_TRIP), self._belief - 1
