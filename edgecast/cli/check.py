@@ -28,7 +28,7 @@ def command(path: Path, listen: bool, seconds: float | None) -> None:
     """Validate a config and the files that it names, and say how much memory and history it implies.
 
     With --listen, connect to the detectors' broker and show the readings that each message becomes, or why
-    it is filtered or rejected. Nothing is stored or published, and a running daemon is not disturbed.
+    it is filtered or rejected. Nothing is stored or forecast, and a running daemon is not disturbed.
     """
     from edgecast.config import load_config
     from edgecast.formats.model_file import load_model

@@ -69,7 +69,8 @@ def test_an_optional_filter_is_left_out_if_the_broker_hangs_up_over_it(server):
     for last in (False, False, True):
         link.poll(time.monotonic() + 60)  # past the backoff
         peer = Peer(server)
-        peer.send(0x20, b"\0\0\0" + b"\x90\4\0\1\0\1")
+        peer.send(0x20, b"\0\0\0")
+        peer.send(0x90, b"\0\1\0\1")
         if not last:
             peer.socket.shutdown(socket.SHUT_WR)
             until(link, poller, Down)
