@@ -30,6 +30,7 @@ EXTRA_OF_MODULE = {
     "amqtt": "demo",
     **dict.fromkeys(["flask", "prometheus_client", "waitress", "werkzeug"], "centre"),
     **dict.fromkeys(["dask", "distributed"], "cluster"),
+    **dict.fromkeys(["pyarrow", "python_calamine"], "files"),
     **dict.fromkeys(["jinja2", "markupsafe", "matplotlib"], "lab"),
     **dict.fromkeys(["joblib", "lightgbm", "scipy", "sklearn", "statsmodels"], "lab"),
 }
@@ -63,6 +64,10 @@ class _Commands(click.Group):
             raise click.ClickException(
                 f"this needs {error.name}, from the '{extra}' extra: "
                 f"run `pip install '.[{extra}]'` in the edgecast folder"
+            ) from error
+        except MemoryError as error:
+            raise click.ClickException(
+                "there is not enough memory; take fewer detectors or horizons at a time, or allow more"
             ) from error
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe leaves

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import functools
+import re
+import shlex
 from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +20,8 @@ from edgecast.engine.settings import FORECASTABLE, MAX_HORIZON, MAX_HORIZONS, MA
 if TYPE_CHECKING:
     from edgecast.config import Config
     from edgecast.files import FileOptions, Recording
+
+_TYPED = "edgecast.typed"
 
 
 def _horizons(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, ...] | None:
@@ -41,6 +46,38 @@ def _encoding(ctx: click.Context, param: click.Parameter, name: str | None) -> s
     except (LookupError, ValueError):
         raise click.BadParameter(f"{name!r} is not an encoding; try cp1252 or utf-16") from None
     return name
+
+
+def _periods(ctx: click.Context, param: click.Parameter, text: str | None) -> range | None:
+    if text is None:
+        return None
+    ends = re.fullmatch(r"(\d{1,5})-(\d{1,5})", text)
+    periods = range(int(ends[1]), int(ends[2]) + 1) if ends else range(0)
+    if not periods or DAY % len(periods):
+        raise click.BadParameter("give the first and last number of a whole day, such as 0-95 or 1-24")
+    return periods
+
+
+def _time_format(ctx: click.Context, param: click.Parameter, text: str | None) -> str | None:
+    try:
+        if text and ("%Z" in text or not re.search("%[YyGFDcx]", text)) and "%d" in text:
+            raise ValueError("it needs a year, and a zone as %z or in --timezone")
+        datetime.strptime(datetime(2001, 2, 3, tzinfo=UTC).strftime(text or ""), text or "")
+    except (ValueError, re.error) as error:
+        raise click.BadParameter(f"{error}; an example is '%d.%m.%y %H:%M'") from None
+    return text
+
+
+def _date(ctx: click.Context, param: click.Parameter, day: datetime | None) -> str | None:
+    return day.date().isoformat() if day else None
+
+
+class _Files(click.Argument):
+    def handle_parse_result(
+        self, ctx: click.Context, opts: Mapping[str, Any], args: list[str]
+    ) -> tuple[Any, list[str]]:
+        ctx.meta[_TYPED] = dict(opts)  # only here does click show the options as they were typed
+        return super().handle_parse_result(ctx, opts, args)
 
 
 # Keyed by the field of FileOptions that each sets.
@@ -71,7 +108,7 @@ _OPTIONS = {
         "time_columns",
         multiple=True,
         metavar="NAME",
-        help="The column of stamps; twice for a date and a time.",
+        help="The column of stamps; repeat it for a date and a time, or their parts.",
     ),
     "detector_columns": click.option(
         "--detector-column",
@@ -80,7 +117,65 @@ _OPTIONS = {
         metavar="NAME",
         help="The column that names the detector; repeat it to join several.",
     ),
-    "value_column": click.option("--value-column", metavar="NAME", help="The column to forecast."),
+    "value_columns": click.option(
+        "--value-column",
+        "value_columns",
+        multiple=True,
+        metavar="NAME",
+        help="A column to forecast; repeat it for several. Columns may also be given as 3, 3-6 or 'Lane*'.",
+    ),
+    "skip_columns": click.option(
+        "--skip-column", "skip_columns", multiple=True, metavar="NAME", help="A column to leave out."
+    ),
+    "no_header": click.option("--no-header", is_flag=True, help="The first row is data."),
+    "header_line": click.option(
+        "--header-line", type=click.IntRange(1), metavar="N", help="The line that has the columns' names."
+    ),
+    "time_format": click.option(
+        "--time-format",
+        callback=_time_format,
+        metavar="FORMAT",
+        help="The time columns, joined by spaces, as for strptime: '%y%m%d %H'.",
+    ),
+    "date": click.option(
+        "--date",
+        type=click.DateTime(["%Y-%m-%d"]),
+        callback=_date,
+        metavar="YYYY-MM-DD",
+        help="The day of a table that has only times of day.",
+    ),
+    "period_column": click.option(
+        "--period-column", metavar="NAME", help="The column that numbers the periods of a day."
+    ),
+    "periods": click.option(
+        "--periods",
+        callback=_periods,
+        metavar="FIRST-LAST",
+        help="The numbers of a day's periods, such as 0-95, or 1-24 for hours.",
+    ),
+    "units": click.option(
+        "--unit",
+        "units",
+        multiple=True,
+        metavar="UNIT",
+        help="Of the values, such as veh/h, mph, min or percent; one for each quantity.",
+    ),
+    "decimal_mark": click.option(
+        "--decimal-mark", type=click.Choice([".", ","]), help="Where no value shows what 1.234 is."
+    ),
+    "parts": click.option(
+        "--part",
+        "parts",
+        multiple=True,
+        metavar="NAME",
+        help="A sheet of a workbook or a file in a zip archive; '*.csv' takes several.",
+    ),
+    "name_by_file": click.option(
+        "--name-by-file", is_flag=True, help="Begin each detector's id with the name of its file."
+    ),
+    "corrections": click.option(
+        "--corrections", is_flag=True, help="Where rows clash, the later ones stand, however many."
+    ),
     "day_first": click.option(
         "--day-first/--month-first", default=None, help="Whether 04/01/2016 is in January or in April."
     ),
@@ -95,6 +190,7 @@ _OPTIONS = {
 }
 FILES = click.argument(
     "files",
+    cls=_Files,
     nargs=-1,
     required=True,
     metavar="FILE...",
@@ -135,6 +231,8 @@ def options_of(config: Config | None, given: Mapping[str, Any]) -> FileOptions:
     from edgecast.files import FileOptions
 
     typed = {name: value for name, value in given.items() if value is not None}
+    if typed.pop("no_header", False):
+        typed["header_line"] = 0
     return FileOptions(**(_from_config(config) if config else {}) | typed)
 
 
@@ -158,10 +256,37 @@ def _from_config(config: Config) -> dict[str, Any]:
 def read_with_progress(files: Sequence[Path], options: FileOptions) -> Recording:
     """Read the files, with progress and the reader's notes on stderr."""
     from edgecast.files import read_files
+    from edgecast.files.notes import Question
     from edgecast.progress import Progress
 
-    with Progress("Reading", unit="rows") as progress:
-        recording = read_files(files, options, progress.advance)
+    try:
+        with Progress("Reading", unit="rows") as progress:
+            recording = read_files(files, options, progress.advance)
+    except Question as question:
+        ctx = click.get_current_context(silent=True)
+        if not (ctx and question.answers and _TYPED in ctx.meta):
+            raise
+        lead = "Run the one that is right" if len(question.answers) > 1 else "If that is right, run"
+        lead += ", with the same input" * (Path("-") in files)
+        commands = "".join(f"\n  {_command(ctx, answer)}" for answer in question.answers)
+        raise Question(f"{question}\n{lead}:{commands}") from question
     for note in recording.notes:
         click.echo(note, err=True)
     return recording
+
+
+def _command(ctx: click.Context, answer: Mapping[str, Any]) -> str:
+    """The command as it was typed, with these options in place of its own."""
+    given = {**ctx.meta[_TYPED], **answer}
+    words = ["edgecast", ctx.info_name or ""]
+    words += [f"./{file}" if file.startswith("-") and file != "-" else file for file in given["files"]]
+    for param in ctx.command.params:
+        value = given.get(param.name or "")
+        if isinstance(value, range):
+            value = f"{value[0]}-{value[-1]}"
+        if isinstance(value, bool):
+            words.append(param.opts[0] if value else param.secondary_opts[0])
+        elif isinstance(param, click.Option) and isinstance(value, str | int | list | tuple):
+            for each in value if isinstance(value, list | tuple) else [value]:
+                words += [param.opts[0], str(each)]
+    return shlex.join(words)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from math import lcm
+from math import gcd, lcm
 
 import numpy as np
 
@@ -10,14 +10,15 @@ from edgecast.engine.durations import DAY
 from edgecast.engine.grid import edge_tolerance, nearest_edge
 from edgecast.engine.records import QUANTITIES
 from edgecast.engine.settings import MAX_INTERVAL, MIN_INTERVAL
-from edgecast.errors import UsageError
 from edgecast.files.disk_rows import FILE, STAMP, TIME, VALUES, DiskRows
 from edgecast.files.input_file import InputFile
+from edgecast.files.numbers import roughly
 from edgecast.files.options import FileOptions
 from edgecast.files.spacing import RowPeriods
 from edgecast.text import duration
 
 COUNT, OCCUPANCY = (VALUES.start + QUANTITIES.index(quantity) for quantity in ("count", "occupancy"))
+ZONE_STEP = 900  # every zone is a multiple of this from UTC
 
 
 def align(
@@ -37,25 +38,47 @@ def align(
     east = utc_offset(int(next(stored.chunks())[0, TIME]))
     times, over_one = _survey(stored, len(files), east)
     shifts = list(map(_grid_shift, files, periods.of_file, times))
-    origin = shifts[max(files, key=lambda file: file.rows).number] - east
-    at_end, per_hour, percent = np.array([(f.stamp == "end", f.per_hour, f.percent) for f in files]).T
-    percent |= over_one
+    shift, usual = max(zip(shifts, periods.of_file, files, strict=True), key=lambda one: one[2].rows)[:2]
+    # The grid is the clock's, as the daemon's is, unless a zone that was not given would explain the shift.
+    origin = (0 if options.timezone or shift % gcd(usual, ZONE_STEP) else shift) - east
+    for input_file, length in zip(files, periods.of_file, strict=True):
+        _check_for_rates(input_file, length, options)
+    at_end, own_origin = np.array([f.stamp == "end" for f in files]), np.array(shifts) - east
+    rate = np.array([f.rate or np.nan for f in files])
+    scale = np.array([f.occupancy_scale or (0.01 if over_one[f.number] else 1) for f in files])
     aligned, moved = DiskRows(STAMP + 1), np.zeros(len(files), int)
     for chunk in stored.chunks():
         file, period = chunk[:, FILE].astype(int), periods.of_rows(chunk, bool(at_end.all()))
         stamp = chunk[:, TIME] - period * at_end[file]
         rows = np.column_stack([chunk, period, stamp])
-        rows[:, TIME] = nearest_edge(stamp, period, origin)
+        # By way of the file's own grid, so that jitter halfway between two edges does not scatter the rows.
+        own = own_origin[file]
+        rows[:, TIME] = nearest_edge(nearest_edge(stamp - own, period, 0) + own, period, origin)
         lengths, which = np.unique(period, return_inverse=True)
         tolerance = np.array([edge_tolerance(length) for length in lengths.tolist()])[which]
         moved += np.bincount(file[abs(rows[:, TIME] - stamp) > tolerance], minlength=len(files))
-        rows[:, COUNT] *= np.where(per_hour[file], period / 3600, 1)
-        rows[:, OCCUPANCY] /= np.where(percent[file], 100, 1)
+        rows[:, COUNT] *= np.nan_to_num(period / rate[file], nan=1)
+        rows[:, OCCUPANCY] /= 1 / scale[file]
         rows[rows[:, OCCUPANCY] > 1, OCCUPANCY] = np.nan
         aligned.append(rows[~np.isnan(rows[:, VALUES]).all(axis=1)])
     for number in np.flatnonzero(moved).tolist():
         files[number].notes.say(f"moved {moved[number]:,} stamps between intervals to the nearest")
     return interval, origin % interval, aligned.by_time()
+
+
+def _check_for_rates(file: InputFile, period: int, options: FileOptions) -> None:
+    """Counts that are all multiples of 4 in quarters of an hour were most likely multiplied by it."""
+    if not (file.table and file.layout) or file.rate is not None or period > 1200:
+        return
+    columns = [cell.column for cell in file.layout.cells if cell.quantity == "count"]
+    counts = {roughly(row[i]) for row in file.table.sample for i in columns[:100]}
+    whole = [int(count) for count in counts if count > 0]
+    if len(whole) >= 10 and gcd(*whole) * period == 3600:
+        raise file.notes.question(
+            f"the counts are multiples of {gcd(*whole)} in rows {duration(period)} apart, as hourly rates "
+            "would be; give --unit veh/h, or --unit veh if they are plain counts",
+            *({"units": (*options.units, unit)} for unit in ("veh/h", "veh")),
+        )
 
 
 def _interval(
@@ -65,10 +88,10 @@ def _interval(
     for period, (file, detector) in periods.items():
         if period > interval or interval % period:
             whose = "" if detector is None else f"detector {detectors[detector]!r}: "
-            raise file.notes.error(
+            raise file.notes.question(
                 f"{whose}rows that are {duration(period)} apart cannot make intervals of "
                 f"{duration(interval)}; give --interval {lcm(MIN_INTERVAL, period)} or a multiple",
-                UsageError,
+                {"interval": lcm(MIN_INTERVAL, *periods)},
             )
         if interval > MAX_INTERVAL:
             raise file.notes.error(f"no interval suits rows {' and '.join(map(duration, periods))} apart")
@@ -105,4 +128,5 @@ def _grid_shift(file: InputFile, period: int, times: Counter[int]) -> int:
     if 2 * sum(count for skew, count in skews.items() if abs(skew) <= tolerance) >= skews.total():
         return 0
     skew = skews.most_common(1)[0][0]
-    return round(skew / 60) * 60 if period > 60 else skew
+    near = sum(n for other, n in skews.items() if abs(other - nearest_edge(other, period, skew)) <= tolerance)
+    return 0 if near < 0.8 * skews.total() else round(skew / 60) * 60 if period > 60 else skew

@@ -21,10 +21,9 @@ class InputFile:
     layout: Layout | None = None
     day_first: bool | Unusable | None = None  # or the date that leaves it in doubt
     stamp: str | None = None  # start or end, where an option or the file itself says which
-    detector: str | None = None  # for a table that names none, in place of the file's name
     rows: int = 0  # read so far
-    per_hour: bool = False  # the counts are hourly rates
-    percent: bool = False  # occupancy runs to 100
+    rate: float | None = None  # the seconds that counts are a rate for, or 0, where that is said
+    occupancy_scale: float | None = None  # where that is said
     periods: list[tuple[float, int]] = field(default_factory=list)  # from when on which, if the file says
     # The first instant at which each offset from UTC was seen on each day.
     offsets: dict[tuple[int, int], float] = field(default_factory=dict)

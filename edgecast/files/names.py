@@ -1,6 +1,7 @@
 """What column names mean. Patterns apply to `plain` names."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 
@@ -15,6 +16,11 @@ def squeezed(name: str) -> str:
     return plain(name).replace(" ", "")
 
 
+def family(name: str) -> str:
+    """What `lane 1` and `lane 2` have in common."""
+    return re.sub(r"\d+", "0", name)
+
+
 def _has(words: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{words})\b")
 
@@ -23,17 +29,51 @@ TIME = _has(
     r"time|date|date ?time|time ?stamp|(?:start|end)(?:time|date)?|stamp|ts|epoch|unix(?:time)?|day|hour|year"
     r"|from|begin|interval|period|minutes|datum|zeit|uhrzeit|zeitstempel|stunde|heure|fecha|hora|tijd"
 )
-PLAIN_TIME = re.compile(r"time|date|date ?time|time ?stamp|ts|epoch|unix ?time|datum|zeit|uhrzeit")
 START = _has(r"start(?:time|date)?|from|begin|beginning|von")
 END = _has(r"end(?:time|date)?|ending|to|until|bis|ende")
+TIME_PREFERENCES = (
+    START,
+    re.compile(rf"^(?!.*{END.pattern})"),
+    re.compile(r"^time$"),
+    re.compile(r"^(?:date|date ?time|time ?stamp|ts|epoch|unix ?time|datum|zeit|uhrzeit)$"),
+)
 UTC = _has(r"utc|gmt")
 HOUR = re.compile(
     r"(?:local |start |end )?"
     r"(?:time|hour|hr|hh ?mm|uhrzeit|zeit|stunde|heure|hora|ora|tijd|tid|klokkeslæt|klokkeslett|aika|klo)"
     r"(?: ending| of day)?"
 )
-ROW_NUMBER = re.compile(r"|unnamed \d+|index|row|no|nr|id")
+HOURS = _has(r"hours?|hr")
+MINUTE = ("minute", "min")
+PERIOD = _has(r"(?:time)?(?:period|slot)|periode?o?|intervall?|bin|quarter")
+_DATE_PARTS = (
+    r"year|yr|yyyy|jahr|année|año",
+    r"month|mon?|monat|mois|mes",
+    r"day(?: of month)?|dd|tag|jour|día",
+)
+ROW_NUMBER = re.compile(r"|unnamed \d+|index|(?:(?:row|record|line) ?)?(?:no|nr|num|number|id)?|seq|counter")
+ID = re.compile(r"id|name|identifiant(?: \w+)?")
+TOTAL = _has(r"total[et]?|totaal|sum|summe|gesamt|all|both|combined")
+_WEATHER = (
+    r"weather|wetter|temp|temp[eé]rat\w+|rain(?:fall)?|snow(?:fall)?|wind|clouds?|humidity|pressure|visibility"
+    r"|precip\w*|prcp|regen|niederschlag|pluie|lluvia"
+)
+_FLAGS = r"flags?|status|quality|valid(?:ity)?|errors?|fault|[eé]tat|estado|samples?"
+CONDITION = _has(
+    rf"{_WEATHER}|{_FLAGS}|percent|pct|battery|voltage|rssi|snr|tempo|vitesse|velocidad|snelheid"
+)
+NOT_A_PLACE = re.compile(
+    r"(?:.* )?(?:id|code|no|nr|number|index|type|class|length|limit|lanes|lat|lon|lng|latitude|longitude)"
+    r"|v|k|v ?(?:85|avg|med|mean|kfz|pkw|lkw)|.*\b(?:speed|kmh|kph|mph|km per h|headway|gap)\b.*"
+)
 CALENDAR = re.compile(r"year|month|week|day|weekday|day of week|hour|minute|holiday|day type(?: id)?")
+
+
+def date_parts(titles: Sequence[str]) -> list[int]:
+    """The columns of year, month and day, if all are there."""
+    found = [[i for i, title in enumerate(titles) if re.fullmatch(part, title)] for part in _DATE_PARTS]
+    return [columns[0] for columns in found] if all(found) else []
+
 
 # An id joins one column of each kind, in this order.
 ID_KINDS = {
@@ -45,7 +85,7 @@ ID_KINDS = {
 }
 _ID_PATTERNS = {
     kind: re.compile(
-        rf"(?:(?!total|day|percent|of)\w+ )?(?:{words}) ?(?:id|number|no|nr|num|code|(?P<name>name))?"
+        rf"(?:(?!total|day|percent|of)\w+ )?(?:{words}) ?(?:id|number|no|nr|num|code|ref|(?P<name>name))?"
     )
     for kind, words in ID_KINDS.items()
 }
@@ -73,7 +113,8 @@ _NEUTRAL = _has(
     r"|per(?: \d+)?|s|secs?|seconds|h|hr|hour|hourly|mins?|minutes|km|kmh|kph|mph|percent|pct|rate|interval"
 )
 _NOT_MEASURED = _has(
-    r"profile|quality|limit|free ?flow|reference|historic(?:al)?|forecast|predicted|id|flag|status"
+    rf"profile|limit|free ?flow|reference|historic(?:al)?|forecast|predicted|id|{_FLAGS}|{_WEATHER}"
+    r"|(?:lane|row|record) count$"
 )
 ANY_VALUE = re.compile(r"values?|total|wert|n|y")
 
@@ -91,14 +132,22 @@ def quantity_of(name: str) -> tuple[str, int] | None:
     return None
 
 
-PER_HOUR = _has(r"vph|(?:per|veh) (?:h|hr|hour)")
-PERCENT = _has(r"percent|pct")
-_UNITS = {
-    "speed": [(_has(r"mph"), 1.609344), (_has(r"m per s"), 3.6)],
-    "travel_time": [(_has(r"(?<!\d )(?:mins?|minutes)"), 60.0), (_has(r"ms"), 0.001)],
+# How a name shows each unit, and its worth: the seconds that a rate is for, or the factor to edgecast's unit.
+UNITS: dict[str, dict[str, tuple[str, float]]] = {
+    "count": {
+        "veh/h": (r"vph|(?:per|veh) (?:h|hr|hour)", 3600),
+        "veh/min": (r"per min(?:ute)?", 60),
+        "veh": ("", 0),
+    },
+    "speed": {"mph": (r"mph", 1.609344), "m/s": (r"m per s", 3.6), "km/h": ("", 1)},
+    "travel_time": {"min": (r"(?<!\d )(?:mins?|minutes)", 60), "ms": (r"ms", 0.001), "s": ("", 1)},
+    "occupancy": {"percent": (r"percent|pct", 0.01), "fraction": ("", 1)},
 }
 
 
-def scale_of(name: str, quantity: str) -> float:
-    """The factor from the unit in the name to km/h or seconds."""
-    return next((factor for unit, factor in _UNITS.get(quantity, []) if unit.search(plain(name))), 1.0)
+def unit_of(name: str, quantity: str, stated: Sequence[str]) -> float | None:
+    """The worth of the unit that the user gives, or else of the one in the name."""
+    units = UNITS[quantity]
+    given = [units[unit][1] for unit in reversed(stated) if unit in units]
+    shown = [worth for words, worth in units.values() if words and _has(words).search(plain(name))]
+    return next(iter(given + shown), None)

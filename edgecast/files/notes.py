@@ -1,10 +1,18 @@
 """What the user is told about a file: how it was understood, and which rows were left out."""
 
 from collections import Counter
+from typing import Any
 
-from edgecast.errors import EdgecastError
+from edgecast.errors import EdgecastError, UsageError
 
 LINES_SHOWN = 10
+Answer = dict[str, Any]  # fields of FileOptions
+
+
+class Question(UsageError):
+    """A file could mean several things. Each of the answers settles it one way."""
+
+    answers: tuple[Answer, ...] = ()
 
 
 class Unusable(Exception):
@@ -51,6 +59,11 @@ class Notes:
 
     def error(self, text: str, kind: type[EdgecastError] = EdgecastError) -> EdgecastError:
         return kind(f"{self.name}: {text}")
+
+    def question(self, text: str, *answers: Answer) -> Question:
+        question = Question(f"{self.name}: {text}")
+        question.answers = answers
+        return question
 
     def commonest_fault(self) -> str:
         return self._describe(self._counts.most_common(1)[0][0])

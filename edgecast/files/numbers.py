@@ -6,28 +6,10 @@ from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from math import nan
 
-from edgecast.errors import UsageError
 from edgecast.files.notes import Notes, Unusable, quoted
 from edgecast.formats.payloads import MAX_VALUE
 
-MISSING = {
-    "",
-    "-",
-    "--",
-    "–",
-    "—",
-    ".",
-    "?",
-    "na",
-    "n/a",
-    "#n/a",
-    "nan",
-    "null",
-    "none",
-    "nil",
-    r"\n",
-    "missing",
-}
+MISSING = {"", *r"- -- – — . ? na n/a #n/a nan null none nil \n missing".split()}  # noqa: SIM905
 
 _PLAIN = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?", re.ASCII)
 _GROUPED_ID = re.compile(r"[1-9]\d{0,2}([, ])\d{3}(?:\1\d{3})+")
@@ -46,6 +28,16 @@ def is_number(cell: str) -> bool:
     return bool(_PLAIN.fullmatch(text) or _GROUPED.fullmatch(text))
 
 
+@lru_cache(maxsize=1024)
+def roughly(cell: str) -> float:
+    """Enough to judge a column by, before the file has shown its decimal mark."""
+    text = _tidy(cell)
+    if grouped := _GROUPED.fullmatch(text):
+        text = text.replace(grouped[1], "") if text[-4:] != ".000" else text
+    number = float(text.replace(",", ".")) if _PLAIN.fullmatch(text) else nan
+    return number if number != -1 and abs(number) < 1e18 else nan
+
+
 def as_typed(cell: str) -> str:
     """An id without the grouping that a spreadsheet gives a long number: 1,236,980."""
     if match := _GROUPED_ID.fullmatch(" ".join(cell.split())):
@@ -61,9 +53,16 @@ class NumberParser:
     """Reads the cells of one quantity. `cells` gives them all, and is called only to settle a 1,234."""
 
     def __init__(
-        self, cells: Callable[[], Iterable[tuple[int, str]]], whole: bool, separator: str, notes: Notes
+        self,
+        cells: Callable[[], Iterable[tuple[int, str]]],
+        whole: bool,
+        separator: str,
+        notes: Notes,
+        mark: str | None,
     ) -> None:
         self._cells, self._whole, self._separator, self._notes = cells, whole, separator, notes
+        if mark:
+            self._decimal_mark = mark
         self.read = lru_cache(maxsize=4096)(self._read)
 
     def _read(self, cell: str) -> float:
@@ -105,8 +104,8 @@ class NumberParser:
             return other  # whole counts that climb towards a thousand
         if self._separator == "," or (mark == "." and not self._whole and self._separator != ";"):
             return "."
-        raise self._notes.error(
+        raise self._notes.question(
             f"line {line}: {quoted(cell)} may have decimals or a thousands separator, and no other value "
-            "shows which; save the file without thousands separators and with fewer or more decimals",
-            UsageError,
+            "shows which; give --decimal-mark",
+            *({"decimal_mark": either} for either in (other, mark)),
         )

@@ -25,6 +25,18 @@ class FileOptions:
     stamp: Literal["start", "end"] | None = None
     encoding: str = "utf-8-sig"
     detector: str | None = None  # for files that name none
+    value_columns: tuple[str, ...] = ()  # after `value_column`; each may begin with its quantity and =
+    skip_columns: tuple[str, ...] = ()
+    header_line: int | None = None  # 0 for no header
+    time_format: str | None = None  # as for strptime
+    date: str | None = None  # of a table that has only times of day
+    period_column: str | None = None
+    periods: range | None = None  # the numbers of a day's periods
+    units: tuple[str, ...] = ()
+    decimal_mark: str | None = None
+    parts: tuple[str, ...] = ()  # sheets, or members of an archive
+    name_by_file: bool = False  # ids begin with the file's name
+    corrections: bool = False  # however many rows clash, the later ones stand
     # From a unit's config.
     quantities: tuple[str, ...] = DEFAULT_QUANTITIES
     out_of_service: frozenset[str] = frozenset()

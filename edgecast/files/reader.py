@@ -1,10 +1,10 @@
 """From paths to a Recording."""
 
-import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -17,20 +17,24 @@ from edgecast.files.align import align
 from edgecast.files.database import database_rows
 from edgecast.files.disk_rows import DETECTOR, TIME, VALUES, DiskRows, Row
 from edgecast.files.input_file import Detectors, InputFile
-from edgecast.files.layout import describe, find_layout
+from edgecast.files.layout import describe
 from edgecast.files.local_time import offsets_seen
 from edgecast.files.merge import merge
-from edgecast.files.notes import Notes, Unusable, quoted
+from edgecast.files.notes import Answer, Notes, Question, Unusable, quoted
 from edgecast.files.options import FileOptions
+from edgecast.files.propose import find_layout
 from edgecast.files.recording import Recording
 from edgecast.files.rows import RowReader
-from edgecast.files.stamps import has_day_and_month, proven_day_first
-from edgecast.files.table import open_table
+from edgecast.files.stamps import EITHER_ORDER, has_day_and_month, proven_day_first
+from edgecast.files.table import TextFile, open_table
+from edgecast.files.unpack import Part, copied, unpack
 from edgecast.formats.calendar import holidays_of, weekend_of, zone_named
 from edgecast.store.reader import is_database
 from edgecast.text import listed
 
 STDIN = Path("-")
+OWN_NAMES = set(map(names.squeezed, ("time", "detector", *QUANTITIES)))
+TRIALS, TRIAL_ROWS, ANSWERS_SHOWN = 12, 20_000, 4
 
 
 def read_files(
@@ -40,22 +44,64 @@ def read_files(
     shown_as: Sequence[str] = (),
 ) -> Recording:
     """Read tables and databases as one site. `-` is standard input; `shown_as` names copies in messages."""
+    known = [unit for units in names.UNITS.values() for unit in units]
+    if unknown := [unit for unit in options.units if unit not in known]:
+        raise UsageError(f"--unit: {unknown[0]!r} is none of {', '.join(known)}")
+    with ExitStack() as copies:
+        shown = shown_as or ["stdin" if path == STDIN else str(path) for path in paths]
+        sources = [(_on_disk(path, copies), shown[n]) for n, path in enumerate(paths)]
+        try:
+            return _read(sources, options, copies, advance)
+        except Question as question:
+            question.answers = _working(question.answers, sources, options)
+            raise
+
+
+def _working(
+    answers: Sequence[Answer], sources: Sequence[tuple[Path, str]], options: FileOptions
+) -> tuple[Answer, ...]:
+    """The answers with which the first rows can be read, each with those to any question that follows."""
+    waiting, working = list(answers), list[Answer]()
+    for _ in range(TRIALS):
+        if not waiting or len(working) == ANSWERS_SHOWN:
+            break
+        answer = waiting.pop(0)
+        try:
+            with ExitStack() as copies:
+                _read(sources, replace(options, **answer), copies, lambda rows: None, TRIAL_ROWS)
+            working.append(answer)
+        except Question as further:
+            # Calling a clash corrections would make any wrong answer work.
+            new = [more for more in further.answers if "corrections" not in more and answer | more != answer]
+            waiting[:0] = [answer | more for more in new]
+        except EdgecastError:
+            pass
+    return tuple(working)
+
+
+def _read(
+    sources: Sequence[tuple[Path, str]],
+    options: FileOptions,
+    copies: ExitStack,
+    advance: Callable[[int], None],
+    most_rows: int | None = None,
+) -> Recording:
     zone = zone_named(options.timezone) if options.timezone else None
     holidays = holidays_of(options.holidays)
     stored, detectors = DiskRows(), Detectors(options.aliases)
-    with ExitStack() as copies:
-        shown = shown_as or ["stdin" if path == STDIN else str(path) for path in paths]
-        files = [_open(_on_disk(path, copies), n, shown[n], options) for n, path in enumerate(paths)]
-        for file in files:
-            rows: Iterator[Row]
-            if file.table and file.layout:
-                day_first = _day_first(file, files)
-                rows = RowReader(file.table, file.layout, day_first, zone, file, detectors).rows()
-            else:
-                rows = database_rows(file.path, file, detectors)
-            while added := stored.take_chunk(rows):
-                file.rows += added
-                advance(added)
+    parts = [part for path, name in sources for part in unpack(path, name, options, copies)]
+    files = [_open(part, number, options) for number, part in enumerate(parts)]
+    for file in files:
+        rows: Iterator[Row]
+        if file.table and file.layout:
+            day_first = _day_first(file, files)
+            rows = RowReader(file.table, file.layout, day_first, zone, file, detectors, options).rows()
+        else:
+            rows = database_rows(file.path, file, detectors)
+        rows = islice(rows, most_rows)
+        while added := stored.take_chunk(rows):
+            file.rows += added
+            advance(added)
     if not len(stored):
         raise _nothing(files)
     local = offsets_of(zone) if zone else offsets_seen(files)
@@ -71,6 +117,8 @@ def read_files(
     ranks[[detectors.by_name[name] for name in ids]] = range(len(ids))
     if aliased := [f"{id_} as {options.aliases[id_]}" for id_ in detectors if id_ in options.aliases]:
         files[0].notes.say(f"by [aliases], read {listed(aliased, 10)}")
+    if len(ids) > 2 and (totals := [id_ for id_ in ids if names.TOTAL.search(names.plain(id_))]):
+        files[0].notes.say(f"{listed(totals, 10)} may be a total of other detectors, and is read as one more")
     groups = {group.name for group in options.groups}
     if clashing := sorted(groups.intersection(ids)):
         raise UsageError(
@@ -81,7 +129,7 @@ def read_files(
         {name for event in options.events for name in event.detectors or ()} - {*ids, *groups}
     ):
         files[0].notes.say(f"[[event]] names {listed(absent, 10)}, of which there is no reading here")
-    merged = merge(stored, files, ranks)
+    merged = merge(stored, files, ranks, options)
     settings = Settings(
         interval=interval,
         horizons=options.horizons or default_horizons(interval),
@@ -108,37 +156,34 @@ def _on_disk(path: Path, copies: ExitStack) -> Path:
         )
     if path != STDIN and path.is_file():
         return path
-    copy = copies.enter_context(tempfile.NamedTemporaryFile())  # noqa: SIM115
-    shutil.copyfileobj(sys.stdin.buffer if path == STDIN else copies.enter_context(path.open("rb")), copy)
-    copy.flush()
-    return Path(copy.name)
+    return copied(sys.stdin.buffer if path == STDIN else copies.enter_context(path.open("rb")), copies)
 
 
-def _open(path: Path, number: int, name: str, options: FileOptions) -> InputFile:
-    if is_database(path):
-        return InputFile(path, number, Notes(name, "row"), stamp="start")
-    notes = Notes(name)
-    table = open_table(path, options, notes)
+def _open(part: Part, number: int, options: FileOptions) -> InputFile:
+    if is_database(part.path):
+        return InputFile(part.path, number, Notes(part.name, "row"), stamp="start", rate=0)
+    notes = Notes(part.name)
+    table = open_table(TextFile(part.path, part.encoding or options.encoding, notes), options)
     layout = find_layout(table, options)
     stamp = layout.stamp if layout.stamp == "start" else options.stamp or layout.stamp
-    file = InputFile(path, number, notes, table, layout, options.day_first, stamp, options.detector)
-    titles = {cell.quantity: names.plain(table.header[cell.column]) for cell in layout.cells}
-    file.per_hour = bool(names.PER_HOUR.search(titles.get("count", "")))
-    file.percent = bool(names.PERCENT.search(titles.get("occupancy", "")))
-    used = [
-        table.header[i] for i in (*layout.time, *layout.detector, *(cell.column for cell in layout.cells))
-    ]
-    if not {names.squeezed(title) for title in used} <= set(
-        map(names.squeezed, ("time", "detector", *QUANTITIES))
-    ):
+    file = InputFile(part.path, number, notes, table, layout, options.day_first, stamp)
+    units = {
+        (c.quantity, names.unit_of(table.header[c.column], c.quantity, options.units)) for c in layout.cells
+    }
+    if sum(quantity == "count" for quantity, _ in units) > 1:
+        raise notes.error(
+            "only some of the counts are named as rates; give --unit or --value-column", UsageError
+        )
+    file.rate, file.occupancy_scale = dict(units).get("count"), dict(units).get("occupancy")
+    if not set(map(names.squeezed, table.header)) <= OWN_NAMES or table.left(layout.taken()):
         notes.say(describe(table, layout))
-    if file.per_hour:
-        notes.say("the counts are read as vehicles per hour")
+    if file.rate:
+        notes.say(f"the counts are read as vehicles per {'hour' if file.rate == 3600 else 'minute'}")
     if file.stamp == "end" and not options.stamp:
         notes.say("going by the header, stamps are read as ends of intervals; see --stamp")
-    date = layout.time[0]
-    if file.day_first is None and any(has_day_and_month(row[date]) for row in table.sample):
-        file.day_first = proven_day_first(table.cells([date]), notes)
+    date = [] if layout.style.format or layout.style.date else layout.time[:1]
+    if file.day_first is None and any(has_day_and_month(row[i]) for row in table.sample for i in date):
+        file.day_first = proven_day_first(table.cells(date), notes)
     return file
 
 
@@ -152,10 +197,10 @@ def _day_first(file: InputFile, files: Sequence[InputFile]) -> bool | None:
     proven = {other.day_first for other in alike if isinstance(other.day_first, bool)}
     if len(proven) == 1:
         return proven.pop()
-    raise file.notes.error(
+    raise file.notes.question(
         f"{file.day_first.reason}: {quoted(file.day_first.cell or '')} could have the day or the month "
         "first, and no other date shows which; give --day-first or --month-first",
-        UsageError,
+        *EITHER_ORDER,
     )
 
 
@@ -178,8 +223,8 @@ def _contents(stored: DiskRows) -> tuple[set[float], list[str], int, int]:
 
 def _to_forecast(files: Sequence[InputFile], held: Sequence[str], options: FileOptions) -> tuple[str, ...]:
     wanted = [options.quantity] if options.quantity else options.quantities
-    if options.value_column and not options.quantity:
-        wanted = [file.layout.cells[0].quantity for file in files if file.layout] or wanted
+    if not options.quantity:
+        wanted = [quantity for file in files if file.layout for quantity in file.layout.forecast] or wanted
     if chosen := tuple(quantity for quantity in FORECASTABLE if quantity in wanted and quantity in held):
         return chosen
     notes = files[0].notes

@@ -17,11 +17,13 @@ from edgecast.files.layout import Layout
 from edgecast.files.local_time import LocalTime
 from edgecast.files.notes import Unusable
 from edgecast.files.numbers import NumberParser, as_typed
-from edgecast.files.stamps import DateTimeParser, Stamp
+from edgecast.files.options import FileOptions
+from edgecast.files.stamps import EITHER_ORDER, DateTimeParser, Stamp
 from edgecast.files.table import TextTable, filled, stem
 
 # The series that a value belongs to, the earliest and latest instant that it can mean, and all quantities.
 Found = tuple[int, tuple[int, int], list[float]]
+_Cell = tuple[int, int, Callable[[str], float], float]  # column, place in QUANTITIES, parser, scale
 _NO_VALUES = [nan] * len(QUANTITIES)
 # Stamps remembered: a few where each comes for all detectors together, and a year's at 5 minutes (about
 # 30 MB) where the detectors come one after the other.
@@ -37,15 +39,16 @@ class RowReader:
         zone: tzinfo | None,
         file: InputFile,
         detectors: Detectors,
+        options: FileOptions,
     ) -> None:
         self._table, self._layout, self._file, self._detectors = table, layout, file, detectors
-        self._notes = file.notes
+        self._notes, self._options = file.notes, options
         self._titles = [names.squeezed(title) for title in table.header]
         in_utc = any(names.UTC.search(names.plain(table.header[i])) for i in layout.time)
         self._local = LocalTime(UTC if in_utc else zone, file)
-        clocks = {row[layout.time[-1]].strip() for row in table.sample}
-        self._stamps = DateTimeParser(day_first, clocks if len(layout.time) < 3 else ())
-        self._time_cells = itemgetter(*layout.time)
+        clocks = {row[layout.time[-1]].strip() for row in table.sample if layout.time}
+        self._stamps = DateTimeParser(day_first, clocks if len(layout.time) < 3 else (), layout.style)
+        self._time_cells = itemgetter(*layout.time) if layout.time else lambda row: ()
         self._id_cells = itemgetter(*layout.detector) if layout.detector else lambda row: ()
         in_turns = layout.detector and 2 * len(set(map(self._time_cells, table.sample))) > len(table.sample)
         remembered = lru_cache(maxsize=STAMPS_IN_TURNS if in_turns else STAMPS_TOGETHER)
@@ -57,10 +60,13 @@ class RowReader:
                 cell.column,
                 QUANTITIES.index(cell.quantity),
                 numbers[cell.quantity].read,
-                names.scale_of(table.header[cell.column], cell.quantity),
+                _scale(table.header[cell.column], cell.quantity, options.units),
             )
             for cell in layout.cells
         ]
+        self._by_label: dict[str, list[_Cell]] = {}
+        for cell, how in zip(layout.cells, self._cells, strict=True):
+            self._by_label.setdefault(cell.label, []).append(how)
         self._quality = self._titles.index("quality") if "quality" in self._titles else None
         self._order: list[int] | None = None  # of the columns below a later header
 
@@ -83,7 +89,11 @@ class RowReader:
                 previous[detector] = time
                 yield time, detector, number, line, *values
         if bad > good:
-            raise self._notes.error(f"most rows cannot be read; see {self._notes.commonest_fault()}")
+            raise self._notes.question(
+                f"most rows cannot be read; see {self._notes.commonest_fault()}. "
+                "For stamps that are spelled in another way, see --time-format",
+                *(EITHER_ORDER if self._options.day_first is not None else ()),
+            )
         if self._stamps.saw_2400 and not self._file.stamp:
             self._file.stamp = "end"
             self._notes.say("the days run to 24:00, so stamps are read as ends of intervals; see --stamp")
@@ -95,8 +105,8 @@ class RowReader:
     def _wide(self, line: int, row: list[str]) -> Sequence[Found]:
         instants, prefix = self._instants(self._time_cells(row)), self._id_cells(row)
         return [
-            (self._detector(prefix, cell.label), instants, self._values(line, row, (how,)))
-            for cell, how in zip(self._layout.cells, self._cells, strict=True)
+            (self._detector(prefix, label), instants, self._values(line, row, cells))
+            for label, cells in self._by_label.items()
         ]
 
     def _daily(self, line: int, row: list[str]) -> Sequence[Found]:
@@ -115,15 +125,14 @@ class RowReader:
 
     def _named(self, line: int, row: list[str]) -> Sequence[Found]:
         (column, _, read, _), (naming, *_) = self._cells
-        instants, (place, scale) = self._instants(self._time_cells(row)), _place_and_scale(row[naming])
+        instants = self._instants(self._time_cells(row))
+        place, scale = _place_and_scale(row[naming], self._options.units)
         if self._quality is not None and row[self._quality] in NOT_REPLAYED:
             raise Unusable(f"logged as {row[self._quality]}")
         how = column, place, read, scale
         return ((self._detector(self._id_cells(row)), instants, self._values(line, row, (how,))),)
 
-    def _values(
-        self, line: int, row: list[str], cells: Sequence[tuple[int, int, Callable[[str], float], float]]
-    ) -> list[float]:
+    def _values(self, line: int, row: list[str], cells: Sequence[_Cell]) -> list[float]:
         values = _NO_VALUES.copy()
         for column, place, read, scale in cells:
             try:
@@ -135,13 +144,17 @@ class RowReader:
     def _identify(self, cells: str | tuple[str, ...], label: str = "") -> int:
         parts = list(map(as_typed, [cells] if isinstance(cells, str) else cells))
         if not parts and not label:
-            parts = [self._file.detector or stem(self._notes.name)]
+            parts = [self._options.detector or stem(self._notes.name)]
+        elif self._options.name_by_file:
+            parts.insert(0, stem(self._notes.name))
         return self._detectors[" ".join(" ".join([*parts, label]).split())]
 
     def _numbers(self, quantity: str) -> NumberParser:
         columns = [cell.column for cell in self._layout.cells if cell.quantity == quantity]
         cells = partial(self._table.cells, columns)
-        return NumberParser(cells, quantity == "count", self._table.separator, self._notes)
+        return NumberParser(
+            cells, quantity == "count", self._table.separator, self._notes, self._options.decimal_mark
+        )
 
     def _fit(self, row: list[str]) -> list[str]:
         width = len(self._titles)
@@ -183,8 +196,13 @@ class RowReader:
 
 
 @lru_cache(maxsize=64)
-def _place_and_scale(name: str) -> tuple[int, float]:
+def _place_and_scale(name: str, units: tuple[str, ...]) -> tuple[int, float]:
     meaning = names.quantity_of(name)
     if not meaning:
         raise Unusable("not a quantity that edgecast knows", name)
-    return QUANTITIES.index(meaning[0]), names.scale_of(name, meaning[0])
+    return QUANTITIES.index(meaning[0]), _scale(name, meaning[0], units)
+
+
+def _scale(name: str, quantity: str, units: Sequence[str]) -> float:
+    """Rates wait for the period, and occupancy for all its values."""
+    return (quantity in ("speed", "travel_time") and names.unit_of(name, quantity, units)) or 1

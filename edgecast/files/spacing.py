@@ -10,7 +10,6 @@ from edgecast.arrays import Floats
 from edgecast.engine.durations import DAY
 from edgecast.engine.intake.periods import STEADY_RUN, period_in_file, period_of_gaps
 from edgecast.engine.settings import MAX_INTERVAL
-from edgecast.errors import UsageError
 from edgecast.files.disk_rows import DETECTOR, FILE, TIME, DiskRows
 from edgecast.files.input_file import InputFile
 from edgecast.text import duration
@@ -119,17 +118,20 @@ def _file_period(gaps: Counter[int], file: InputFile, interval: int | None) -> i
     if interval and gaps.total() < MIN_GAPS and not any(gap % interval for gap in gaps):
         return interval
     if not gaps:
-        raise file.notes.error(
+        raise file.notes.question(
             "one stamp does not show how long an interval is; give --interval or, "
             "if the time of day is in a column of its own, --time-column twice",
-            UsageError,
+            *({"interval": usual} for usual in (300, 900, 3600)),
         )
     return period_of_gaps(gaps)
 
 
 def _checked(period: int, file: InputFile) -> int:
     if period > MAX_INTERVAL:
-        hint = "; if the time of day is in a column of its own, give --time-column twice" * (period >= DAY)
+        hint = (
+            "; if the time of day is in a column of its own, give --time-column twice or --period-column"
+            * (period >= DAY)
+        )
         raise file.notes.error(
             f"the rows are {duration(period)} apart, and an interval is an hour at most{hint}"
         )

@@ -4,12 +4,12 @@ import re
 from collections.abc import Collection, Iterable
 from datetime import date, datetime, timedelta
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from dateutil import parser
 
 from edgecast.engine.durations import DAY
-from edgecast.errors import UsageError
 from edgecast.files.notes import Notes, Unusable, quoted
 from edgecast.formats.timestamps import epoch_seconds, parse_iso
 
@@ -17,10 +17,12 @@ EPOCH = datetime(1970, 1, 1)
 EARLIEST, LATEST = ((datetime(year, 1, 1) - EPOCH).days * DAY for year in (1971, 2100))
 SMALLEST_EPOCH = 10**8  # in 1973; a number with fewer digits is an id or a date
 SPREADSHEET_EPOCH = -25569  # the day from which spreadsheets count
+STRPTIME_EPOCH = -25567 * DAY  # 1900, where strptime puts a time without a date
 # Abbreviations that mean one thing in traffic data, in hours east.
 ZONES = {"UTC": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2}
 ZONES |= {"EET": 2, "EEST": 3, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8}
 ZONES |= {"PDT": -7, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
+EITHER_ORDER = {"day_first": True}, {"day_first": False}
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
@@ -41,6 +43,8 @@ _SPAN_END = re.compile(r"(\d{1,2}):(\d\d)(?::00)?( ?(?:[-–]|to) ?(\d{1,2}):(\d
 _ISO_SPAN_END = re.compile(r"(?<=[\dZ])/\d{4}-\d\d-\d\dT.*")
 _NO_DAY = re.compile(r"1899-12-3[01][ T]|1900-01-0[01][ T]")  # what spreadsheets put before a bare time
 _COLON_AFTER_YEAR = re.compile(r":(?<=\d{4}:)(?=\d\d:)")  # 17/Mar/2026:07:15:00
+_YEAR_FIRST = re.compile(r"(?<!\d)(20\d\d|19\d\d)[-_./]?([01]\d)[-_./]?([0-3]\d)(?!\d)")
+RARE_FORMATS = ("%y%m%d", "%d%m%y", "%m%d%y", "%d%m%Y", "%m%d%Y", "%Y_%m_%d")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
 _ISO = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d(?::\d|\d\d|$)")
 
@@ -49,6 +53,12 @@ class Stamp(NamedTuple):
     wall: int  # what the clock showed, in seconds from 1970
     offset: int | None  # seconds east of UTC, if given
     absolute: bool = False  # a count of seconds, which says nothing about local time
+
+
+class StampStyle(NamedTuple):
+    format: str | None = None  # for strptime; what follows a format without hours is the time of day
+    date: str | None = None  # the day of all rows
+    periods: range | None = None  # the last cell is one of these, which divide the day
 
 
 @lru_cache(maxsize=1024)  # the search for a header asks about each cell many times
@@ -66,10 +76,24 @@ def is_clock(cell: str) -> bool:
 
 
 def is_numeric_stamp(cell: str) -> bool:
-    try:
-        return bool(_NUMBER.fullmatch(cell.strip()) and DateTimeParser(None).read(cell))
-    except Unusable:
-        return False
+    return bool(_NUMBER.fullmatch(cell.strip())) and DateTimeParser(None).can_read(cell)
+
+
+def date_in(cells: Iterable[str]) -> str | None:
+    """The one date in some titles, if it begins with its year."""
+    found = {"-".join(parts) for cell in cells for parts in _YEAR_FIRST.findall(cell)}
+    return found.pop() if len(found) == 1 else None
+
+
+def likely_formats(cells: Collection[str]) -> list[tuple[str, bool]]:
+    """The rarer formats that fit most cells, and whether each makes them one day after another."""
+    found = []
+    for format_ in RARE_FORMATS:
+        reader = DateTimeParser(None, style=StampStyle(format_))
+        days = [reader.read(cell).wall // DAY for cell in cells if reader.can_read(cell)]
+        if days and len(days) >= 0.9 * len(cells):
+            found.append((format_, {b - a for a, b in pairwise(sorted(set(days)))} == {1}))
+    return found
 
 
 def has_day_and_month(cell: str) -> bool:
@@ -93,13 +117,16 @@ def proven_day_first(cells: Iterable[tuple[int, str]], notes: Notes) -> bool | U
                 doubt = doubt or Unusable(f"line {line}", match[0])
                 dotted &= match[2] == "."
     if len(leading) < len(years) and all(len(year) == 2 for year in years):
-        raise notes.error("the dates seem to begin with a two-digit year; write the year with four digits")
+        raise notes.question(
+            "the dates seem to begin with a two-digit year; give their order with --time-format",
+            *({"time_format": mark.join(["%y", "%m", "%d"])} for mark in "-/."),
+        )
     if proofs[True] and proofs[False]:
         (one, line), (other, other_line) = (next(iter(proofs[order].items())) for order in (True, False))
-        raise notes.error(
+        raise notes.question(
             f"{quoted(one)} on line {line} has the day first, but {quoted(other)} on line {other_line} "
             "the month; correct the file, or give --day-first or --month-first to skip the others",
-            UsageError,
+            *EITHER_ORDER,
         )
     if proofs[True] or proofs[False]:
         return bool(proofs[True])
@@ -110,9 +137,12 @@ def proven_day_first(cells: Iterable[tuple[int, str]], notes: Notes) -> bool | U
 
 
 class DateTimeParser:
-    def __init__(self, day_first: bool | None, sample: Collection[str] = ()) -> None:
+    def __init__(
+        self, day_first: bool | None, sample: Collection[str] = (), style: StampStyle | None = None
+    ) -> None:
         """The sample is of the column with the time of day. It settles what one cell cannot."""
-        self._day_first = day_first
+        self._day_first, self._style = day_first, style or StampStyle()
+        self._is_plain = not any(self._style)
         # Is 15 an hour or 00:15? Is 07:45-08:00 a span or a time with an offset?
         largest = max((int(cell) for cell in sample if cell.isdecimal() and len(cell) <= 6), default=0)
         self._clock_digits = 6 if largest > 2400 else 4 if largest > 24 else 2
@@ -125,13 +155,22 @@ class DateTimeParser:
     def read(self, cells: str | tuple[str, ...]) -> Stamp:
         """From one cell, or from a date (or year, month and day) followed by the time of day."""
         try:
-            stamp = self._read(cells.strip()) if isinstance(cells, str) else self._read_parts(cells)
+            if isinstance(cells, str):
+                stamp = self._read(cells.strip()) if self._is_plain else self._read_parts((cells,))
+            else:
+                stamp = self._read_parts(cells)
             if EARLIEST <= stamp.wall < LATEST:
                 return stamp
             reason = "a date outside 1971 to 2099"
         except (ValueError, ArithmeticError):
-            reason = "not a date and time"
+            reason = "not a date and time" + f" as {self._style.format}" * bool(self._style.format)
         raise Unusable(reason, cells if isinstance(cells, str) else " ".join(cells))
+
+    def can_read(self, cells: str | tuple[str, ...]) -> bool:
+        try:
+            return bool(self.read(cells))
+        except Unusable:
+            return False
 
     def _time_of_day(self, text: str) -> tuple[int, int | None]:
         """Seconds from midnight and any offset, of a time that stands alone."""
@@ -155,13 +194,9 @@ class DateTimeParser:
             text = _ISO_SPAN_END.sub("", text)
         if _ISO.match(text):
             try:
-                time = parse_iso(text)
+                return _stamp(parse_iso(text))
             except ValueError:
                 pass
-            else:
-                offset = time.utcoffset()
-                wall = round((datetime.combine(time, time.time()) - EPOCH).total_seconds())
-                return Stamp(wall, None if offset is None else int(offset.total_seconds()))
         if _NUMBER.fullmatch(text):
             return _read_number(text.replace(",", "."))
         if len(text) > 80:
@@ -170,15 +205,36 @@ class DateTimeParser:
         return Stamp(self._midnight(rest) + (seconds or 0), east)
 
     def _read_parts(self, cells: tuple[str, ...]) -> Stamp:
+        format_, day_of_all, periods = self._style
         parts = [cell.strip() for cell in cells]
-        if len(parts) >= 3 and len(parts[0]) == 4:
-            parts[:3] = ["-".join(parts[:3])]
-        day = self._day(parts[0])
-        if len(parts) == 1:
+        number = parts.pop() if periods else ""
+        if format_:
+            words, length = " ".join(parts).split(), len(format_.split())
+            day, parts = self._formatted(" ".join(words[:length]), format_), words[length:]
+            parts = parts if all(map(str.isdecimal, parts)) else [" ".join(parts)]
+            if day_of_all:
+                day = day._replace(wall=self._day(day_of_all).wall + (day.wall - STRPTIME_EPOCH))
+        elif day_of_all:
+            day = self._day(day_of_all)
+        else:
+            length = 3 if len(parts) >= 3 and len(parts[0]) == 4 else 1
+            day, parts = self._day("-".join(parts[:length])), parts[length:]
+        if periods:
+            seconds = periods.index(int(re.sub(r"[.,]0+$", "", number))) * DAY // len(periods)
+            return Stamp(day.wall // DAY * DAY + seconds, day.offset)
+        if not parts:
             return day
-        clock = parts[1] if len(parts) == 2 else ":".join(part and part.zfill(2) for part in parts[1:])
+        clock = parts[0] if len(parts) == 1 else ":".join(part and part.zfill(2) for part in parts)
         seconds, offset = self.time_of_day(clock)
         return Stamp(day.wall // DAY * DAY + seconds, day.offset if offset is None else offset)
+
+    def _formatted(self, text: str, format_: str) -> Stamp:
+        try:
+            return _stamp(datetime.strptime(text, format_))
+        except ValueError:
+            time = datetime.strptime(text, format_.replace("%H", "24"))
+            self.saw_2400 = True
+            return _stamp(time + timedelta(days=1))
 
     def _split(self, text: str) -> tuple[str, int | None, int | None]:
         """Take out the time of day and the offset that follows it."""
@@ -204,6 +260,12 @@ class DateTimeParser:
         if one != other or re.search(r"\d\s+[A-Z]{2,5}$", text):
             raise ValueError(text)
         return (one - EPOCH) // timedelta(seconds=1)
+
+
+def _stamp(time: datetime) -> Stamp:
+    offset = time.utcoffset()
+    wall = round((datetime.combine(time, time.time()) - EPOCH).total_seconds())
+    return Stamp(wall, None if offset is None else int(offset.total_seconds()))
 
 
 def _is_span(cell: str) -> bool:
@@ -239,8 +301,7 @@ def _read_number(text: str) -> Stamp:
     if digits == 5 and number > 30_000:
         return Stamp(round((number + SPREADSHEET_EPOCH) * DAY), None)
     if digits in (8, 10, 12, 14) and re.match(r"(?:199|20\d)\d[01]\d", text):
-        time = parse_iso(f"{text[:8]}T{text[8:digits] or '00'}")
-        return Stamp((time - EPOCH) // timedelta(seconds=1), None)
+        return _stamp(parse_iso(f"{text[:8]}T{text[8:digits] or '00'}"))
     if (seconds := epoch_seconds(number)) >= SMALLEST_EPOCH:
         return Stamp(round(seconds), 0, absolute=True)
     raise ValueError(text)

@@ -2,25 +2,29 @@
 
 import csv
 import gzip
+import re
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import dropwhile, islice
+from fnmatch import fnmatchcase
+from functools import cached_property, partial
+from itertools import dropwhile, groupby, islice, pairwise
 from pathlib import Path
+from statistics import mode
 from typing import IO
 
 from edgecast.errors import UsageError
 from edgecast.files import names
 from edgecast.files.notes import Notes, quoted
+from edgecast.files.numbers import is_number, roughly
 from edgecast.files.options import FileOptions
-from edgecast.files.stamps import has_date, is_numeric_stamp
+from edgecast.files.stamps import has_date, is_clock, is_numeric_stamp
 
 MAX_LINE = 1_000_000
 MAX_TITLE_ROWS = 100
 SAMPLE_ROWS = 200
 SEPARATORS = (",", ";", "\t", "|", " ")
-GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
+GZIP = b"\x1f\x8b"
 
 
 @dataclass(frozen=True)
@@ -48,8 +52,6 @@ class TextFile:
     def _lines(self) -> Iterator[str]:
         with self.path.open("rb") as raw:
             magic = raw.read(4)
-        if magic == ZIP:
-            raise self.notes.error("this is a workbook or a zip archive; save it as CSV, or unpack it")
         opener: Callable[..., IO[str]] = gzip.open if magic.startswith(GZIP) else open
         number = 0
         try:
@@ -57,12 +59,19 @@ class TextFile:
                 for number, line in enumerate(iter(partial(file.readline, MAX_LINE), ""), 1):
                     if len(line) == MAX_LINE:
                         raise self.notes.error(f"line {number} is longer than {MAX_LINE:,} characters")
+                    if number == 1 and "\0" in line[:200].rstrip("\0\n"):
+                        raise self.notes.question(
+                            "this is no text, or it needs --encoding; edgecast reads delimited text, gzip, "
+                            "zip, workbooks, Parquet and its own databases",
+                            *({"encoding": name} for name in ("utf-16-le", "utf-16-be")),
+                        )
                     yield line.lstrip("\ufeff")  # files that were joined keep their marks
         except UnicodeError as error:
-            raise self.notes.error(
+            likely = "utf-16" if magic.startswith((b"\xff\xfe", b"\xfe\xff")) else "cp1252"
+            raise self.notes.question(
                 f"this is not {self.encoding.removesuffix('-sig')} text; if it is a table, name its "
-                "encoding, as in --encoding cp1252 or --encoding utf-16",
-                UsageError,
+                f"encoding, as in --encoding {likely}",
+                {"encoding": likely},
             ) from error
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise self.notes.error(f"the gzip data is damaged or cut short after line {number}") from error
@@ -72,13 +81,16 @@ class TextFile:
 class TextTable:
     text: TextFile
     separator: str
-    header_line: int
+    header_line: int  # 0 if there is none
     header: list[str]
     above: list[str]  # the row before the header
     sample: list[list[str]]  # the first rows, as wide as the header
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         return dropwhile(lambda row: row[0] <= self.header_line, self.text.rows(self.separator))
+
+    def row(self, line: int) -> list[str]:
+        return next(row for number, row in self.rows() if number == line)
 
     def cells(self, columns: Sequence[int]) -> Iterator[tuple[int, str]]:
         """All that are in these columns, each with its line."""
@@ -89,19 +101,77 @@ class TextTable:
         rows = [row for row in self.sample if row[column].strip()]
         return _most(rows[:: len(rows) // 25 + 1], column, test)
 
-    def column(self, name: str, option: str) -> int:
-        """The column that the user means, whatever the letter case."""
-        for spelling in (str.strip, str.casefold, names.squeezed):
+    def distinct(self, column: int) -> set[str]:
+        return {row[column] for row in self.sample}
+
+    def counts_rows(self, column: int) -> bool:
+        numbers = [roughly(row[column]) for row in self.sample]
+        return 4 * sum(abs(b - a) == 1 for a, b in pairwise(numbers)) >= 3 * (len(numbers) - 1)
+
+    @cached_property
+    def with_numbers(self) -> set[int]:
+        """The columns that have a number anywhere in the file."""
+        without = set(range(len(self.header)))
+        for _, row in self.rows():
+            without -= {i for i in without if i < len(row) and is_number(row[i])}
+        return set(range(len(self.header))) - without
+
+    def left(self, taken: Collection[int]) -> list[int]:
+        """The other columns, but for those that only a trailing separator makes."""
+        columns = (i for i in range(len(self.header)) if i not in taken)
+        return [i for i in columns if self.header[i] or self.most(i, str.strip)]
+
+    def columns(self, wanted: Sequence[str], option: str) -> list[int]:
+        """Those that the user means: by name in any letter case, by number, as 3-6, or by a pattern."""
+        return list(dict.fromkeys(i for name in wanted for i in self._columns(name, option)))
+
+    def _columns(self, name: str, option: str) -> Sequence[int]:
+        numbers = re.fullmatch(r"#?([1-9]\d{0,6})(?:-(\d{1,7}))?", name)
+        found: Sequence[int] = []
+        loose: list[Callable[[str], str]] = [] if numbers or "*" in name else [names.squeezed]
+        for spelling in (str.strip, str.casefold, *loose):
             found = [i for i, title in enumerate(self.header) if spelling(title) == spelling(name)]
             if len(found) == 1:
-                return found[0]
-        problem = "more than one column is" if found else "no column is"
-        raise self.text.notes.error(f"{option}: {problem} named {name!r}; {self.listing()}", UsageError)
+                return found
+        if found:
+            problem = f"more than one column is named {name!r}, so give its number: "
+            raise self.text.notes.error(
+                f"{option}: {problem}{', '.join(f'#{i + 1}' for i in found)}", UsageError
+            )
+        if numbers and int(numbers[2] or numbers[1]) <= len(self.header):
+            found = range(int(numbers[1]) - 1, int(numbers[2] or numbers[1]))
+        elif "*" in name:
+            found = [i for i, title in enumerate(self.header) if fnmatchcase(title.lower(), name.lower())]
+        if not found:
+            raise self.text.notes.error(
+                f"{option}: no column is named {name!r}; {self.listing()}", UsageError
+            )
+        return found
+
+    def spelled(self, columns: Sequence[int]) -> tuple[str, ...]:
+        """As an option would name them."""
+        words = []
+        for run in _runs(columns, 4):
+            title = self.header[run[0]]
+            if len(run) == 1 and self.header_line and title and self.header.count(title) == 1:
+                words.append(title)
+            else:
+                number = f"{run[0] + 1}" + f"-{run[-1] + 1}" * (len(run) > 1)
+                words.append(f"#{number}" if number in self.header else number)
+        return tuple(words)
 
     def listing(self, columns: Sequence[int] | None = None) -> str:
-        titles = [quoted(self.header[i]) for i in columns or range(len(self.header))]
-        listed = ", ".join(titles[:25]) + (", ..." if len(titles) > 25 else "")
-        return listed if columns else f"the columns are {listed}"
+        titles = [quoted(title) if title else f"column {i + 1}" for i, title in enumerate(self.header)]
+        runs = _runs(range(len(titles)) if columns is None else columns, 24)
+        listed = ", ".join(titles[run[0]] + f" to {titles[run[-1]]}" * (len(run) > 1) for run in runs)
+        return f"the columns are {listed}" if columns is None else listed
+
+
+def _runs(columns: Sequence[int], shortest: int) -> Iterator[list[int]]:
+    """Neighbours together if there are so many, and the others one by one."""
+    for _, pairs in groupby(enumerate(columns), lambda pair: pair[1] - pair[0]):
+        run = [column for _, column in pairs]
+        yield from [run] if len(run) >= shortest else ([column] for column in run)
 
 
 def _most(rows: Sequence[list[str]], column: int, test: Callable[[str], object]) -> bool:
@@ -118,31 +188,52 @@ def stem(name: str) -> str:
     return Path(name.removesuffix(".gz")).stem
 
 
-def open_table(path: Path, options: FileOptions, notes: Notes) -> TextTable:
-    text = TextFile(path, options.encoding, notes)
+def open_table(text: TextFile, options: FileOptions) -> TextTable:
     best = None
     for separator in text.likely_separators():
         if best and separator == " ":
             break
+        numbered = ((n, row) for n, row in text.rows(separator) if filled(row))
         rows = list(
-            islice(((n, row) for n, row in text.rows(separator) if filled(row)), MAX_TITLE_ROWS + SAMPLE_ROWS)
+            islice(
+                dropwhile(lambda row: row[0] < (options.header_line or 0), numbered),
+                MAX_TITLE_ROWS + SAMPLE_ROWS,
+            )
         )
-        found = _find_header([row for _, row in rows], options.time_columns)
+        cells = [row for _, row in rows]
+        found = _find_header(cells, options.time_columns) if options.header_line is None else None
+        found = found or _first_row(cells, separator, options.header_line)
         if found and (not best or found[0] > best[0]):
             best = *found, separator, rows
-    if not best:
-        raise notes.error(
-            "found no header row with dates below it; a table needs a line of column names, such as "
-            "time,detector,count, and rows under it. If the stamps are bare numbers, give --time-column"
-            if len(rows) > 1
-            else "there is only one line, so no rows under a header"
-            if rows
-            else "the file is empty"
+    if len(rows) < 2 and not (best and best[1] < 0):
+        raise text.notes.error(
+            "there is only one line, so no rows under a header" if rows else "the file is empty"
         )
+    if not best:
+        raise text.notes.error("found no table: its rows need a time and a value, with a separator between")
     _, at, separator, rows = best
     line, header = rows[at][0], [" ".join(cell.split()) for cell in rows[at][1]]
+    if at < 0:
+        line, header = 0, [""] * mode(len(row) for _, row in rows)
     sample = [(row + [""] * len(header))[: len(header)] for _, row in rows[at + 1 :]]
-    return TextTable(text, separator, line, header, rows[at - 1][1] if at else [], sample)
+    if not sample:
+        raise text.notes.error("there are no rows under the header")
+    return TextTable(text, separator, line, header, rows[at - 1][1] if at > 0 else [], sample)
+
+
+def _first_row(
+    rows: list[list[str]], separator: str, stated: int | None
+) -> tuple[tuple[int, ...], int] | None:
+    """With no dates under names to go by: the first row of the usual width, or -1 if that is data."""
+    width = mode(map(len, rows)) if rows else 0
+    if width < 2:
+        return None
+    at = next(n for n, row in enumerate(rows) if len(row) >= width)
+    row, score = rows[at], (-1, separator != ",", width)  # commas may be decimal marks
+    if stated is not None:
+        return score, 0 if stated else -1
+    is_data = any(is_number(cell) or has_date(cell) for cell in row) and sum(map(is_clock, row)) < 4
+    return score, -1 if is_data else at
 
 
 def _find_header(rows: list[list[str]], given: Sequence[str]) -> tuple[tuple[int, ...], int] | None:

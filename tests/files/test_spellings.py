@@ -23,6 +23,7 @@ SAVED = {
     "cr": CLEAN.replace("\n", "\r"),
     "bom": "\ufeff" + CLEAN,
     "gzip": gzip.compress(CLEAN.encode()),
+    "no header": BODY,
     "capitals": HEADER.upper() + BODY,
     "quoted": table(ROWS, '"time","detector","count"', '"{0}","{1}","{2}"'),
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,\n"),
@@ -227,8 +228,8 @@ def test_ids_stay_text_but_lose_a_spreadsheets_number_format(tmp_path):
     [
         ("", "empty"),
         (HEADER, "only one line"),
-        (BODY, "no header row"),
-        (b"PK\x03\x04workbook", "save it as CSV"),
+        ("some words\nand more of them\n", "the date was not found"),
+        (b"PK\x03\x04workbook", "zip data is damaged"),
         (gzip.compress(CLEAN.encode())[:-20], "cut short"),
         ("x" * 1_100_000, "line 1 is longer"),
         (table([(t, d, "") for t, d, _ in ROWS]), "no row has a value"),

@@ -70,13 +70,18 @@ def test_a_file_per_interval(tmp_path):
     assert counts(read(tmp_path, table(rows[:2]), interval=900)) == expected(rows[:2])
 
 
-def test_jitter_is_removed_and_a_shifted_grid_is_kept(tmp_path):
+def test_jitter_is_removed_and_the_grid_is_the_daemons(tmp_path):
     rows = long_form(20)
     shaky = [(t + timedelta(seconds=i % 7 - 3), *rest) for i, (t, *rest) in enumerate(rows)]
     assert counts(read(tmp_path, table(shaky))) == expected(rows)
-    shifted = long_form(first=T0 + timedelta(minutes=5))
-    recording = read(tmp_path, table(shifted))
-    assert (counts(recording), recording.settings.phase) == (expected(shifted), 300)
+    rows = long_form(20, 10)
+    for seconds in (lambda i: -180, lambda i: -300 + i % 3 - 1, lambda i: -240 + i // 8 * 120):
+        shifted = [(t + timedelta(seconds=seconds(i)), *rest) for i, (t, *rest) in enumerate(rows)]
+        recording = read(tmp_path, table(shifted), timezone="UTC")
+        assert ([c[1:] for c in counts(recording)], recording.settings.phase) == ([r[1:] for r in rows], 0)
+        assert not any(reading.start % 600 for reading in recording)
+    assert read(tmp_path, table(long_form(first=T0 + timedelta(minutes=7)))).settings.phase == 0
+    assert read(tmp_path, table(long_form(minutes=60))).settings.phase == 1800  # as in India
 
 
 @pytest.mark.parametrize("period", [12, 24, 48, 80, 90, 100, 150, 450, 480, 1080])

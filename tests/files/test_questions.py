@@ -1,0 +1,160 @@
+"""What is not guessed. Each command that a refusal prints is run as a shell would split it."""
+
+import gzip
+import shlex
+from datetime import datetime, timedelta
+
+import pytest
+
+from edgecast.cli import replay
+from edgecast.errors import UsageError
+from tests.support.command import invoke
+from tests.support.tables import counts, expected, long_form, read, table, times, told
+
+DAY = datetime(2026, 3, 17)
+# The time, two roads, the row's number, and a reading of something else.
+ROWS = [
+    (
+        t,
+        20 + 31 * (12 - abs(i % 24 - 12)) + i % 3,
+        9 + 17 * (12 - abs(i % 24 - 12)) + i % 2,
+        i + 1,
+        80 + i * 5 % 9,
+    )
+    for i, t in enumerate(times(48, 60, DAY))
+]
+NORTH, SOUTH = (sum(row[i] for row in ROWS) for i in (1, 2))
+LONG = long_form(24, first=DAY)
+SUM = sum(row[2] for row in LONG)
+OVERLAP = [(t, "Mill", n) for t, n, *_ in ROWS] + [(t, "Hill", n) for t, _, n, *_ in ROWS[-4:]]
+
+
+def beside(name, form):
+    return table(ROWS, f"time,north,south,{name}", "{0},{1},{2}," + form)
+
+
+# The file, words of the refusal, and the detectors and vehicles by its first command.
+REFUSED = {
+    "code": (beside("zz", "811"), "'zz' may be an id", 2, NORTH + SOUTH),
+    "row number": (beside("lfd", "{3}"), "'lfd' may be an id or a row", 2, NORTH + SOUTH),
+    "weather": (beside("Temp", "{1}"), "'Temp' may be something else", 2, NORTH + SOUTH),
+    "speed": (beside("hiz", "{4}"), "'hiz' may be", 2, NORTH + SOUTH),
+    "fractions": (beside("zz", "{2}.5"), "other than a count", 2, NORTH + SOUTH),
+    "flag": (
+        table([(*r, r[1] > 200) for r in ROWS], "time,north,south,zz", "{0},{1},{2},{5:d}"),
+        "a code or a flag",
+        2,
+        NORTH + SOUTH,
+    ),
+    "total": (
+        table([(*r, r[1] + r[2]) for r in ROWS], "time,D1,D2,D3", "{0},{5},{1},{2}"),
+        "'D1' may be a total",
+        1,
+        NORTH + SOUTH,
+    ),
+    "two roads": (
+        table(OVERLAP, "time,rue,x,count", "{0},{1},1,{2}"),
+        "two values",
+        2,
+        sum(r[2] for r in OVERLAP),
+    ),
+    "two questions": (
+        table(ROWS, "time,it's a,b", "{0:%d/03/2026 %H:%M},{1},7")
+        .replace("17/", "01/")
+        .replace("18/", "02/"),
+        "'b' may be",
+        1,
+        NORTH,
+    ),
+    "no header": (table(ROWS, "", "{0},7001,{1},{3}"), "column 2, column 4 may be", 1, NORTH),
+    "epoch, no header": (
+        table([(1773705600 + 3600 * r[3], r[1]) for r in ROWS], "", "{0},{1}"),
+        "date",
+        1,
+        NORTH,
+    ),
+    "part of a day's periods": (table(ROWS[:40], "date,slot,count", "2026-03-17,{3},1"), "1 to 40", 1, 40),
+    "six digits": (table(ROWS[:24], "date,hour,count", "{0:%y%m%d,%H},2"), "--time-format", 1, 48),
+    "year first": (table(ROWS, "time,count", "{0:%y-%m-%d %H:%M},{1}"), "two-digit year", 1, NORTH),
+    "date in a title": (table(ROWS[:24], "Of 2026-03-17\ntime,count", "{0:%H:%M},2"), "date was not", 1, 48),
+    "rates": (table([(t, d, 4 * n) for t, d, n in LONG]), "multiples of 4", 2, SUM),
+    "two times": (table(LONG, "seen,sent,detector,count", "{0},{0:%F %H}:59,{1},{2}"), "'sent'", 2, SUM),
+    "thousands": ("time;count\n2026-03-17 07:00;1.234\n2026-03-17 08:00;1.567\n", "decimals", 1, 2801),
+    "one stamp": (table(LONG[:1]), "--interval", 1, 10),
+    "speeds": (table(LONG, "time,detector,speed"), "on request", 2, 0),
+    "cp1252": (table(LONG).replace(",a,", ",ü,").encode("cp1252"), "--encoding", 2, SUM),
+    "utf-16": (gzip.compress(table(LONG).encode("utf-16-le")), "--encoding", 2, SUM),
+}
+
+
+@pytest.fixture
+def pasted(monkeypatch):
+    """Run the commands that a refusal prints, up to the engine. Gives the refusal and what each read."""
+    found = []
+    monkeypatch.setattr(
+        replay, "_replay_site", lambda *given: found.append(replay.read_with_progress(*given[:2]))
+    )
+
+    def paste(*arguments):
+        refusal = invoke("replay", *arguments, status=2).stderr
+        for line in refusal.splitlines():
+            if line.startswith("  edgecast "):
+                invoke(*shlex.split(line)[1:])
+        return refusal, found
+
+    return paste
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_refusal_prints_commands_that_work(tmp_path, pasted, name):
+    content, words, detectors, vehicles = REFUSED[name]
+    path = tmp_path / "Mill Road's.csv"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    refusal, (first, *_) = pasted(path, "--horizons", "1,3", "--json")
+    assert words in refusal
+    assert (len(first.detectors), sum(reading.count or 0 for reading in first)) == (detectors, vehicles)
+    assert first.settings.horizons == (1, 3)
+
+
+def test_an_answer_replaces_the_option_that_was_wrong(tmp_path, pasted):
+    (path := tmp_path / "a.csv").write_text(table(LONG, form="{0:%d/%m/%Y %H:%M},{1},{2}"))
+    _, (recording,) = pasted(path, "--month-first", "--interval", "300")
+    assert counts(recording) == expected(LONG)
+
+
+def test_files_that_clash_are_two_sites_or_corrections(tmp_path, pasted):
+    (one := tmp_path / "one.csv").write_text(table(ROWS, form="{0},a,{1}"))
+    (two := tmp_path / "two.csv").write_text(table(ROWS[-3:], form="{0},a,1"))
+    _, (sites, corrected) = pasted(one, two)
+    assert sites.detectors == ("one a", "two a")
+    assert [reading.count for reading in corrected][-4:] == [ROWS[-4][1], 1, 1, 1]
+
+
+def test_scattered_corrections_and_the_hour_that_comes_twice_are_no_block(tmp_path):
+    assert len(read(tmp_path, table(LONG + [(t, d, 99) for t, d, _ in LONG[::8]]))) == len(LONG)
+    night = long_form(24, 15, "a", datetime(2026, 10, 25))
+    assert len(read(tmp_path, table(night + [(t, d, 99) for t, d, _ in night[8:12]]))) == 24
+    with pytest.raises(UsageError, match="two values"):
+        read(tmp_path, table(night + [(t, d, 99) for t, d, _ in night[8:13]]))
+
+
+def test_every_column_is_listed_as_taken_or_left(tmp_path):
+    recording = read(tmp_path, table(ROWS, "Number,time,D1,D2,D3,sky", "{3},{0},{1},{2},0,clear"))
+    assert "count from 'D1', 'D2', 'D3', a column per detector; left out 'Number', 'sky'" in told(recording)
+    assert "counts were assumed; see --quantity" in told(recording)
+
+
+def test_a_total_among_the_rows_is_pointed_out(tmp_path):
+    assert "Total may be a total" in told(read(tmp_path, table(long_form(detectors=["N", "S", "Total"]))))
+
+
+def test_rows_150_seconds_apart_make_five_minutes(tmp_path):
+    recording = read(
+        tmp_path, table((DAY + timedelta(seconds=150 * i), "a", 5) for i in range(20)), interval=300
+    )
+    assert recording.periods() == {150}
+
+
+def test_a_lack_of_memory_is_a_message(tmp_path, monkeypatch):
+    monkeypatch.setattr(replay, "_replay_site", lambda *given: bytearray(2**62))
+    assert "not enough memory" in invoke("replay", tmp_path / "a.csv", status=1).stderr
