@@ -66,6 +66,7 @@ NOT_A_PLACE = re.compile(
     r"(?:.* )?(?:id|code|no|nr|number|index|type|class|length|limit|lanes|lat|lon|lng|latitude|longitude)"
     r"|v|k|v ?(?:85|avg|med|mean|kfz|pkw|lkw)|.*\b(?:speed|kmh|kph|mph|km per h|headway|gap)\b.*"
 )
+WEEKDAY = re.compile(r"^\D*(?:day|tag)\D*$")
 CALENDAR = re.compile(r"year|month|week|day|weekday|day of week|hour|minute|holiday|day type(?: id)?")
 
 

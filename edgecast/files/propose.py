@@ -1,6 +1,5 @@
 """The detector and the values, if the user has not said. Without good evidence it is a question."""
 
-import re
 from collections.abc import Callable
 
 from edgecast.files import names
@@ -30,7 +29,7 @@ class _Proposer:
         layout = self._layout
         layout.detector = layout.detector or self._detector()
         if layout.shape == "daily":
-            words = self._where(lambda i: not self._numeric(i) and not re.search(r"day|tag", self._names[i]))
+            words = self._where(lambda i: not self._numeric(i) and not names.WEEKDAY.search(self._names[i]))
             if not layout.detector and len(words) == 1 and self._may_name(words[0]):
                 layout.detector = words
         elif not layout.cells and {"quantity", "value"} <= set(self._names):

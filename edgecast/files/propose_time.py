@@ -67,7 +67,12 @@ class TimeProposer:
         if not dated and (parts := names.date_parts(self._names)):
             return parts
         if style.format:
-            dated = self._where(lambda i: table.most(i, DateTimeParser(None, style=style).can_read)) or dated
+            dated = (
+                self._where(
+                    lambda i: table.most(i, DateTimeParser(None, style=style._replace(periods=None)).can_read)
+                )
+                or dated
+            )
         if dated and not self._where(lambda i: table.most(i, is_clock)):
             dated = [i for i in dated if not self._only_days([i])] or dated
             dated = [i for i in dated if len(table.distinct(i)) > 1] or dated

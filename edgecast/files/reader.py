@@ -69,7 +69,7 @@ def _working(
         try:
             with ExitStack() as copies:
                 _read(sources, replace(options, **answer), copies, lambda rows: None, TRIAL_ROWS)
-            working.append(answer)
+            working += [answer] * (answer not in working)
         except Question as further:
             # Calling a clash corrections would make any wrong answer work.
             new = [more for more in further.answers if "corrections" not in more and answer | more != answer]

@@ -123,7 +123,10 @@ def _file_period(gaps: Counter[int], file: InputFile, interval: int | None) -> i
             "if the time of day is in a column of its own, --time-column twice",
             *({"interval": usual} for usual in (300, 900, 3600)),
         )
-    return period_of_gaps(gaps)
+    period, (commonest, times) = period_of_gaps(gaps), gaps.most_common(1)[0]
+    # A timer that slips from 10 to 12 minutes now and then does not make rows of 2.
+    slips = period not in gaps and 2 * times > gaps.total() and DAY % commonest == 0
+    return commonest if slips and 2 * period < commonest else period
 
 
 def _checked(period: int, file: InputFile) -> int:

@@ -128,8 +128,8 @@ class TextTable:
     def _columns(self, name: str, option: str) -> Sequence[int]:
         numbers = re.fullmatch(r"#?([1-9]\d{0,6})(?:-(\d{1,7}))?", name)
         found: Sequence[int] = []
-        loose: list[Callable[[str], str]] = [] if numbers or "*" in name else [names.squeezed]
-        for spelling in (str.strip, str.casefold, *loose):
+        spellings: list[Callable[[str], str]] = [str.strip, str.casefold, names.squeezed]
+        for spelling in spellings[:2] if numbers or "*" in name else spellings:
             found = [i for i, title in enumerate(self.header) if spelling(title) == spelling(name)]
             if len(found) == 1:
                 return found

@@ -66,7 +66,7 @@ REFUSED = {
         1,
         NORTH,
     ),
-    "no header": (table(ROWS, "", "{0},7001,{1},{3}"), "column 2, column 4 may be", 1, NORTH),
+    "no header": (table(ROWS, "", "{0},7001,{1},{3}"), "column 2 may be", 1, NORTH),
     "epoch, no header": (
         table([(1773705600 + 3600 * r[3], r[1]) for r in ROWS], "", "{0},{1}"),
         "date",
