@@ -30,6 +30,10 @@ def doubts(table: TextTable, columns: Sequence[int], quantity: str, named: bool)
             why := _by_values(values[n], whole - filled[n], quantity == "count" and not named)
         ):
             found[column] = why
+    sizes = {n: filled[n].sum() for n, column in enumerate(columns) if column not in found}
+    for n, size in () if alike or named else sizes.items():
+        if 0 < 4 * size < max(sizes.values()) and not names.A_PLACE.search(titles[n]):
+            found[columns[n]] = "something else, as it is far smaller than the rest"
     return found
 
 

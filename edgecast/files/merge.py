@@ -85,7 +85,11 @@ class _Merger:
         answers: list[Answer] = []
         if (table := file.table) and file.layout and second.table and table.header == second.table.header:
             one, two = table.row(int(row[LINE])), second.table.row(int(other[LINE]))
-            differing = [i for i in table.left(file.layout.taken()) if one[i : i + 1] != two[i : i + 1]]
+            differing = [
+                i
+                for i in table.left({*file.layout.taken(), *file.layout.skipped})
+                if one[i : i + 1] != two[i : i + 1]
+            ]
             # An id has few values; a measurement or a row number would tell any rows apart.
             few = [
                 i

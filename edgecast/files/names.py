@@ -49,11 +49,14 @@ PERIOD = _has(r"(?:time)?(?:period|slot)|periode?o?|intervall?|bin|quarter")
 _DATE_PARTS = (
     r"year|yr|yyyy|jahr|année|año",
     r"month|mon?|monat|mois|mes",
-    r"day(?: of month)?|dd|tag|jour|día",
+    r"day(?: of month)?|dd|dy|tag|jour|día",
 )
 ROW_NUMBER = re.compile(r"|unnamed \d+|index|(?:(?:row|record|line) ?)?(?:no|nr|num|number|id)?|seq|counter")
 ID = re.compile(r"id|name|identifiant(?: \w+)?")
 TOTAL = _has(r"total[et]?|totaal|sum|summe|gesamt|all|both|combined")
+A_PLACE = re.compile(
+    r"\d|\b(?:north|south|east|west|nord|süd|ost|[nsew]b?|in|out)(?:bound)?\b|\b(?:road|rd|street|st)\b"
+)
 _WEATHER = (
     r"weather|wetter|temp|temp[eé]rat\w+|rain(?:fall)?|snow(?:fall)?|wind|clouds?|humidity|pressure|visibility"
     r"|precip\w*|prcp|regen|niederschlag|pluie|lluvia"

@@ -9,6 +9,7 @@ from edgecast.files.notes import Answer, Question
 from edgecast.files.numbers import is_missing, is_number
 from edgecast.files.options import FileOptions
 from edgecast.files.propose_time import TimeProposer
+from edgecast.files.stamps import has_date
 from edgecast.files.table import TextTable
 
 
@@ -41,6 +42,32 @@ class _Proposer:
             lone = len(left) == 1 and not layout.detector and self._may_name(left[0])
             if lone and self._repeats(layout.time) and not self._repeats(layout.time + left):
                 layout.detector = left
+        if not layout.detector:
+            self._ask_about_labels()
+
+    def _ask_about_labels(self) -> None:
+        """Two roads whose rows never meet do not clash, and would pass for one."""
+        table = self._table
+        labels = self._where(lambda i: self._may_name(i) and self._repeats([i]) and self._is_label(i))
+        # The sample may hold only the first road.
+        seen = {i: table.distinct(i) for i in labels}
+        for _, row in table.rows() if labels else ():
+            for i in labels:
+                if len(seen[i]) < 2 and len(row) == len(table.header) and row[i] not in ("", table.header[i]):
+                    seen[i].add(row[i])
+        if varied := [i for i in labels if len(seen[i] - {table.header[i]}) > 1]:
+            raise table.text.notes.question(
+                f"{table.listing(varied)} may tell detectors apart; give --detector-column or --skip-column",
+                *({"detector_columns": table.spelled([i])} for i in varied[:3]),
+                {"skip_columns": (*self._options.skip_columns, *table.spelled(varied))},
+            )
+
+    def _is_label(self, column: int) -> bool:
+        name, cells = self._names[column], self._table.distinct(column)
+        is_time = names.CALENDAR.fullmatch(name) or names.WEEKDAY.search(name) or names.TIME.search(name)
+        return not is_time and all(
+            (len(cell.strip()) > 1 or cell.isupper()) and not has_date(cell) for cell in cells
+        )
 
     def _where(self, test: Callable[[int], object]) -> list[int]:
         return [i for i in self._table.left({*self._layout.taken(), *self._layout.skipped}) if test(i)]
@@ -146,8 +173,11 @@ class _Proposer:
             problem += f"; {table.listing([i for i in doubted if doubted[i] == why])} may be {why}"
         sound = [i for i in columns if i not in doubted]
         choices = [sound] * (together and len(sound) > 1) + [[i] for i in sound[:3]]
+        choices += [sound] * (not together and len(sound) > 1)
         choices = [[i] for i in doubted if "total" in doubted[i]][:1] + choices
-        choices = choices or [columns] * (together and len(columns) > 1) + [[i] for i in columns[:3]]
+        choices = choices or [columns] * (len(set(doubted.values())) == 1 < len(columns)) + [
+            [i] for i in columns[:3]
+        ]
         stated: Answer = {} if quantity == self._unnamed else {"quantity": quantity}
         return table.text.notes.question(
             f"{problem}. Name each column to forecast with --value-column, or others with --skip-column",

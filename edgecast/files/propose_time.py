@@ -65,6 +65,8 @@ class TimeProposer:
             lambda i: table.most(i, has_date) or (i in named and table.most(i, is_numeric_stamp))
         )
         if not dated and (parts := names.date_parts(self._names)):
+            if not style.format and table.most(parts[0], lambda year: len(year.strip()) == 2):
+                self._layout.style = style._replace(format="%y %m %d")
             return parts
         if style.format:
             dated = (
@@ -86,12 +88,14 @@ class TimeProposer:
             self._layout.style = style._replace(date=date)
             return []
         stamps = self._where(lambda i: table.most(i, is_numeric_stamp))
+        years = self._where(lambda i: table.most(i, re.compile(r"(?:19|20)\d\d").fullmatch))
         date = date_in([*table.above, table.text.notes.name])
         raise self._ask(
             f"the date was not found; {table.listing()}. Name its column with --time-column and its "
             "spelling with --time-format, or give the day of the whole file with --date",
             *({"time_columns": table.spelled([i]), "time_format": format_} for i, format_, _ in formats),
             *({"time_columns": table.spelled([i])} for i in stamps),
+            *({"time_columns": (f"#{i + 1}-{i + parts}",)} for i in years for parts in (5, 4)),
             *([{"date": date}] if date else []),
         )
 
@@ -109,6 +113,7 @@ class TimeProposer:
         numbered = [i for i in unused if names.PERIOD.search(self._names[i]) and most(i, is_number)]
         if not (clocks or hours) and self._slots():
             return
+        numbered += [i for i in unused if self._names[i] in names.MINUTE]
         numbered = numbered or [i for i in unused if self._counts_a_day(i)]
         if found := clocks or hours or [i for i in numbered if len(self._table.distinct(i)) > 1]:
             layout.time.append(self._one("the time of day", found))
@@ -129,7 +134,8 @@ class TimeProposer:
         if 2 * len(numbers) < len(cells) or not numbers:
             return
         first, last = min(numbers), max(numbers)
-        is_hour = not names.PERIOD.search(self._names[column]) or names.HOURS.search(self._names[column])
+        name = self._names[column]
+        is_hour = names.HOURS.search(name) or not (names.PERIOD.search(name) or name in names.MINUTE)
         is_hhmm = last >= 100 or len(max(cells, key=len)) > 2 or not any(n % 5 for n in numbers)
         if (last <= 24 and is_hour) or (is_hhmm and 10 * sum(n % 100 >= 60 for n in numbers) < len(numbers)):
             return

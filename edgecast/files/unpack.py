@@ -76,10 +76,14 @@ def _sheets(path: Path, name: str, options: FileOptions, copies: ExitStack) -> l
 
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            filled = [title for title in book.sheet_names if book.get_sheet_by_name(title).height]
+            filled = [
+                title
+                for title in book.sheet_names
+                if book.get_sheet_by_name(title, load_merged_cells=False).height
+            ]
             return [
                 _written(
-                    book.get_sheet_by_name(title).to_python(skip_empty_area=False),
+                    book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False),
                     f"{name}/{title}" if len(filled) > 1 else name,
                     copies,
                 )

@@ -26,7 +26,7 @@ ROWS = [
 NORTH, SOUTH = (sum(row[i] for row in ROWS) for i in (1, 2))
 LONG = long_form(24, first=DAY)
 SUM = sum(row[2] for row in LONG)
-OVERLAP = [(t, "Mill", n) for t, n, *_ in ROWS] + [(t, "Hill", n) for t, _, n, *_ in ROWS[-4:]]
+OVERLAP = [(t, 7001, n) for t, n, *_ in ROWS] + [(t, 7002, n) for t, _, n, *_ in ROWS[-4:]]
 
 
 def beside(name, form):
@@ -57,6 +57,25 @@ REFUSED = {
         "two values",
         2,
         sum(r[2] for r in OVERLAP),
+    ),
+    "far smaller": (
+        table([(*r, r[1] // 20) for r in ROWS], "time,biler,lampo", "{0},{1},{5}"),
+        "'lampo' may",
+        1,
+        NORTH,
+    ),
+    "roads in turn": (
+        table([(*r, "Mill" if r[3] < 30 else "Hill") for r in ROWS], "time,rue,count", "{0},{5},{1}"),
+        "'rue' may tell",
+        2,
+        NORTH,
+    ),
+    "date parts, no header": (table(ROWS, "", "{0:%Y,%m,%d,%H},{1}"), "date was not", 1, NORTH),
+    "minutes of the day": (
+        table([(*r, r[0].hour * 60) for r in ROWS], "date,minute,count", "{0:%F},{5},{1}"),
+        "0 to 1380",
+        1,
+        NORTH,
     ),
     "two questions": (
         table(ROWS, "time,it's a,b", "{0:%d/03/2026 %H:%M},{1},7")

@@ -69,7 +69,7 @@ def stated(folder, text, options):
             "--time-format %d%m%y --period-column h --periods 1-24 --stamp end",
         ),
         (HOURS, table(H, "Datum;Stunde;detector;count", "{0:%y%m%d};{3:02};{1};{2}"), ""),
-        (HOURS, table(HOURS, "Jahr,Monat,Tag,Stunde,detector,count", "{0:%Y,%m,%d,%H},{1},{2}"), ""),
+        (HOURS, table(HOURS, "Jahr,Monat,Tag,Stunde,detector,count", "{0:%y,%m,%d,%H},{1},{2}"), ""),
         (HOURS, table(DAILY, "", "{0},2026-03-{1},{2}"), "--no-header --value-column 3-26 --periods 1-24"),
         (QUARTERS, table(Q, "Date,TimePeriod,detector,count", "{0:%F} 0:00,{4},{1},{2}"), ""),
         (
