@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from typing import Any, Generic, Literal, Protocol, TypeVar
 from zoneinfo import ZoneInfo
 
@@ -60,7 +60,7 @@ def backtest(
     *,
     timezone: str | ZoneInfo | None = None,
     holidays: str | None = None,
-    interval: int | None = None,
+    interval: int | timedelta | None = None,
     horizons: Iterable[int] | None = None,
     quantities: Iterable[str] | None = None,
     plan: Mapping[str, Any] | FilePath | None = None,
@@ -96,7 +96,9 @@ def backtest(
         options = options_of(site, {"stamp": stamp})
         if config is None:  # what was not given is left to the data
             options = replace(
-                options, timezone=(timezone and site.timezone) or None, interval=interval and site.interval
+                options,
+                timezone=(timezone and site.timezone) or None,
+                interval=site.interval if interval else None,
             )
         trees = load_model(options.model)
         recording = read_frame(source, columns, options, strict)

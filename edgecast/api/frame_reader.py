@@ -17,6 +17,14 @@ from edgecast.files import FileOptions, Recording, read_files
 
 ONLY_DETECTOR = "detector"
 _FIRST_LINE = 2  # of the rows, below the header
+# The command's advice that names options which `backtest` lacks.
+_ADVICE = {
+    "give each with --detector-column": "make it part of `detector`, or sum the rows",
+    r"(;| or,) if the time of day is in a column of its own, (give )?--time-column twice": (
+        ". If the time of day is in a column of its own, add it to `time`"
+    ),
+    "--quantity": "--quantities",
+}
 
 
 def columns_of(frame: AnyFrame) -> dict[str, Any]:
@@ -38,6 +46,11 @@ def columns_of(frame: AnyFrame) -> dict[str, Any]:
 
 
 def read_frame(frame: AnyFrame, columns: dict[str, Any], options: FileOptions, strict: bool) -> Recording:
+    if not any(name in columns for name in options.quantities):
+        there = [name for name in QUANTITIES[:-1] if name in columns]
+        raise ValueError(
+            f"the frame has no column for {' or '.join(options.quantities)}; give quantities={there}"
+        )
     cells = {name: _converted(name, frame.cells(column)) for name, column in columns.items()}
     cells["time"] = _stamps(cells["time"], options.timezone)
     cells.setdefault("detector", iter([ONLY_DETECTOR] * len(columns["time"])))
@@ -83,4 +96,6 @@ def _by_row(message: str) -> str:
     def rows(found: re.Match[str]) -> str:
         return f"row{found[1]} " + ", ".join(str(int(line) - _FIRST_LINE) for line in found[2].split(", "))
 
+    for advice, better in _ADVICE.items():
+        message = re.sub(advice, better, message)
     return reworded(re.sub(r"\bline(s?) (\d+(?:, \d+)*)", rows, message))

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import UTC, timedelta
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -58,6 +59,11 @@ def _in_force(config: Config) -> Config:
 
 
 def _plain(value: object, key: str) -> Any:
+    if key == "timezone" and value is UTC:
+        return "UTC"
+    if key == "interval" and isinstance(value, timedelta) and not value.total_seconds() % 1:
+        return int(value.total_seconds())
+
     def simpler(part: object) -> object:
         if isinstance(part, np.generic):
             return part.item()

@@ -1,7 +1,7 @@
 """`Forecaster`: the engine, a reading at a time."""
 
 from collections.abc import Iterable, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, Self
 from zoneinfo import ZoneInfo
@@ -34,7 +34,7 @@ class Forecaster:
     def __init__(
         self,
         *,
-        interval: int | None = None,
+        interval: int | timedelta | None = None,
         timezone: str | ZoneInfo | None = None,
         holidays: str | None = None,
         horizons: Iterable[int] | None = None,

@@ -6,6 +6,8 @@ from decimal import Decimal
 from numbers import Real
 from typing import Any, TypeVar
 
+import numpy as np
+
 from edgecast.formats.payloads import MAX_VALUE
 from edgecast.formats.timestamps import epoch_seconds, parse_iso
 from edgecast.formats.topics import id_fault
@@ -31,6 +33,8 @@ def to_time(value: Any) -> datetime:
 
 
 def _parsed_time(value: Any) -> datetime:
+    if isinstance(value, np.datetime64):
+        value = None if np.isnat(value) else str(value.astype("datetime64[us]"))
     if _is_missing(value):
         raise ValueError("is missing; every reading needs a time")
     if not isinstance(value, str) and not _is_number(value):

@@ -9,6 +9,19 @@ from edgecast.formats.payloads import as_text
 from edgecast.sources.block import Source
 
 Row = dict[str, str | int | float]
+_WITH_COMMA = re.compile(r"[-+]?[0-9]*,[0-9]+")
+_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}(\.[0-9]{3})+(,[0-9]+)?")
+
+
+def with_point(value: object, decimal: str | None) -> object:
+    """A number such as 012,5 or 1.200, of a source with a decimal comma, as JSON would spell it."""
+    if (
+        decimal == ","
+        and isinstance(value, str)
+        and (_WITH_COMMA.fullmatch(value) or _THOUSANDS.fullmatch(value))
+    ):
+        return value.replace(".", "").replace(",", ".")
+    return value
 
 
 class RowParser:

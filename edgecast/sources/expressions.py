@@ -11,11 +11,12 @@ import jmespath
 from jmespath import exceptions, functions, lexer, visitor
 
 from edgecast.errors import Rejected, UsageError
+from edgecast.sources.delimited import with_point
 
 MAX_EXPRESSION_LENGTH = 2000
 NAME_IT = "if that means no value, list it under `missing`"
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
-_DECIMAL = re.compile(r"\s*-?[0-9]{1,20}(\.[0-9]{1,20})?([eE][-+]?[0-9]{1,2})?\s*")
+_DECIMAL = re.compile(r"\s*[-+]?([0-9]{1,20}(\.[0-9]{1,20})?|\.[0-9]{1,20})([eE][-+]?[0-9]{1,2})?\s*")
 _COMPARISONS = {"eq", "ne", "lt", "lte", "gt", "gte"}
 _LITERALS = "write text as 'car', and numbers, true and false in backticks, as `14`"
 
@@ -35,8 +36,26 @@ def as_mark(value: object) -> float | str:
     return str(value).strip().lower() if number is None else number
 
 
-class _Conditions(visitor.TreeInterpreter):
-    """Unlike in JMESPath, 0 is false: devices write their flags as 0 and 1."""
+class _Values(visitor.TreeInterpreter):
+    """Unlike in JMESPath, 0 is false after ! and in a filter: devices write their flags as 0 and 1."""
+
+    def __init__(self, options: jmespath.Options, conditions: "_Values | None" = None) -> None:
+        super().__init__(options)
+        self._conditions = conditions or self
+
+    def visit_not_expression(self, node: Any, value: Any) -> bool:
+        return not self._conditions.visit(node["children"][0], value)
+
+    def visit_filter_projection(self, node: Any, value: Any) -> list[Any] | None:
+        base, pick, condition = node["children"]
+        if not isinstance(items := self.visit(base, value), list):
+            return None
+        picked = (self.visit(pick, item) for item in items if self._conditions.visit(condition, item))
+        return [one for one in picked if one is not None]
+
+
+class _Conditions(_Values):
+    """Here 0 is false for && and || too. As a value, `n || other` must keep a count of 0."""
 
     def _is_false(self, value: object) -> bool:
         return not value
@@ -45,12 +64,14 @@ class _Conditions(visitor.TreeInterpreter):
 class Scope(functions.Functions):
     """The message in hand, and the functions that edgecast adds to JMESPath."""
 
-    def __init__(self) -> None:
+    def __init__(self, decimal: str | None = None) -> None:
+        self._decimal = decimal
         self.message: Any = None
         self.captures: Mapping[str, str] = {}
         self.missing: Collection[float | str] = ()  # for the quantity in hand
         options = jmespath.Options(custom_functions=self)
-        self.values, self.conditions = visitor.TreeInterpreter(options), _Conditions(options)
+        self.conditions = _Conditions(options)
+        self.values = _Values(options, self.conditions)
 
     def holding(self, message: Any, captures: Mapping[str, str]) -> "Scope":
         """One scope serves message after message, as new interpreters are slow to warm up."""
@@ -70,11 +91,13 @@ class Scope(functions.Functions):
         """The standard sum makes 0 of nothing, which would invent a count."""
         if not items or all(item is None for item in items):
             return None
+        items = [with_point(item, self._decimal) for item in items]
         if self.missing and any(as_mark(item) in self.missing for item in items):
             return None
         numbers = [number for item in items if (number := as_number(item)) is not None and number >= 0]
         if len(numbers) < len(items):
-            raise ValueError(f"cannot sum {brief(items)}; {NAME_IT}")
+            advice = "if an absent part means 0, write not_null(part, `0`)" if None in items else NAME_IT
+            raise ValueError(f"cannot sum {brief(items)}; {advice}")
         return sum(numbers)
 
 

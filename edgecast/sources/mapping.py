@@ -12,7 +12,7 @@ from edgecast.errors import Rejected, UsageError
 from edgecast.formats.payloads import MAX_VALUE, decode_json
 from edgecast.formats.topics import checked_detector, id_fault
 from edgecast.sources.block import Source, blaming, check_timing, filled_in, name_of
-from edgecast.sources.delimited import RowParser
+from edgecast.sources.delimited import RowParser, with_point
 from edgecast.sources.expressions import (
     NAME_IT,
     PLACEHOLDER,
@@ -72,7 +72,7 @@ class MessageMapping:
             self._alive_when = Expression("alive_when", source.alive_when, self.alive_topic.captures)
         self._lanes = _lanes(source, self.topic.captures)
         self._stamps = StampParser(source.timezone, source.time_format)
-        self._scope = Scope()
+        self._scope = Scope(source.decimal)
         self._missing = _missing(source)
         self._rows = RowParser(source) if source.delimiter or source.columns or source.decimal else None
         offs = source.off_topics or ()
@@ -167,6 +167,9 @@ class MessageMapping:
                 scope.missing = missing = self._missing[place]
                 try:
                     value = pick.value(item, scope)
+                    if isinstance(value, bool):  # a lane's condition, in which 0 is false
+                        value = pick.holds(item, scope)
+                    value = with_point(value, self.source.decimal)
                     if not (missing and as_mark(value) in missing):
                         values[place] = self._number(QUANTITIES[place], pick, value)
                 except Rejected as rejected:
@@ -256,7 +259,10 @@ def _missing(source: Source) -> list[frozenset[float | str]]:
     if unknown := table.keys() - set(QUANTITIES):
         raise UsageError(f"missing: {min(unknown)!r} is not one of {', '.join(QUANTITIES)}")
     lists = (marks if isinstance(marks, list) else [marks] for marks in map(table.get, QUANTITIES))
-    return [frozenset(as_mark(mark) for mark in marks if mark is not None) for marks in lists]
+    return [
+        frozenset(as_mark(with_point(mark, source.decimal)) for mark in marks if mark is not None)
+        for marks in lists
+    ]
 
 
 def _token(pick: Expression | None, item: Any, scope: Scope) -> bytes | None:

@@ -1,5 +1,6 @@
 """Messages in, readings out, for all the sources of a site. The daemon and `check --listen` both use it."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from math import inf
@@ -186,11 +187,7 @@ class SourceReader:
         self, mapping: MessageMapping, records: list[DetectorRecord], arrival: float, losses: list[Rejected]
     ) -> list[Reading]:
         source, state, settings = mapping.source, self._state, self._settings
-        if len({(record.detector, record.time) for record in records}) < len(records):
-            raise Rejected(
-                "invalid",
-                "two records have the same detector and time; name the lane in `detector`, or sum them",
-            )
+        records = _without_clashes(records, losses)
         # Any refusal comes before a change.
         periods = [period_of(record, source, settings.interval) for record in records]
         readings = []
@@ -305,6 +302,23 @@ class SourceReader:
             self._state.aggregators[detector].retract(seconds)
             self._state.changed.add(AGGREGATOR + detector)
             self._due = now.steady
+
+
+def _without_clashes(records: list[DetectorRecord], losses: list[Rejected]) -> list[DetectorRecord]:
+    """Two totals for one detector and time may be two lanes or a repeat, so neither is taken."""
+    seen = Counter((record.detector, record.time) for record in records)
+    kept = [record for record in records if seen[record.detector, record.time] == 1]
+    if len(kept) < len(records):
+        detector, _ = seen.most_common(1)[0][0]
+        clash = Rejected(
+            "invalid",
+            f"two records have the same detector and time ({detector!r}); "
+            "name the lane in `detector`, or sum them",
+        )
+        if not kept:
+            raise clash
+        losses.append(clash)
+    return kept
 
 
 def _said(payload: bytes) -> Any:

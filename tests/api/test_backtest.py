@@ -138,3 +138,24 @@ def test_clashing_rows_are_left_out_only_on_request(expected):
     result = backtest(frame, strict=False)
     assert rows(result.forecasts) == expected
     assert "skipped row 0" in result.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("frame", "options", "advice"),
+    [
+        (SMALL.rename(columns={"count": "speed"}), {}, r"give quantities=\['speed'\]"),
+        (SMALL, {"quantities": ["speed"]}, r"no column for speed; give quantities=\['count'\]"),
+        (SMALL[:1], {}, "give `interval`. If .* add it to `time`"),
+        (SMALL.assign(time=pd.date_range("2026-03-01", periods=12)), {}, "add it to `time`"),
+        (
+            pd.DataFrame(
+                {"time": pd.date_range("2026-03-01", periods=30, freq="h").repeat(2), "count": range(60)}
+            ),
+            {},
+            "make it part of `detector`",
+        ),
+    ],
+)
+def test_advice_names_only_what_backtest_has(frame, options, advice):
+    with pytest.raises(ValueError, match=advice):
+        backtest(frame, **options)

@@ -1,4 +1,5 @@
 import gzip
+from datetime import UTC
 from pathlib import Path
 
 import numpy as np
@@ -106,3 +107,13 @@ def test_a_damaged_or_newer_state_is_refused(tmp_path, monkeypatch):
         path.write_bytes(content)
         with pytest.raises(ValueError, match="damaged"):
             Forecaster.load(path)
+
+
+def test_it_takes_numpy_times_a_timedelta_and_utc():
+    times = pd.date_range("2026-03-10", periods=3, freq="15min", unit="ns")
+    forecaster = Forecaster(interval=pd.Timedelta("15min"), timezone=UTC)
+    forecasts = played(forecaster, [(time, "a", 5) for time in times.to_numpy()])
+    assert forecasts
+    assert forecasts == played(Forecaster(interval=900), [(time, "a", 5) for time in times])
+    with pytest.raises(ValueError, match="is missing"):
+        forecaster.add(np.datetime64("NaT", "s"), "a", 5)

@@ -146,3 +146,58 @@ def test_sundays_listed_as_holidays_are_ordinary(monkeypatch):
     )
     days = Holidays("SE", None, (5, 6))
     assert (date(2026, 4, 5) in days, date(2026, 4, 12) in days) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("keys", "counts"),
+    [
+        ('where = "!fault"\ncount = "lanes[0].n"', [10]),
+        ('count = "sum(lanes[?valid].n)"', [10]),
+        ('count = "sum(lanes[?!valid].n)"', [255]),
+        ('count = "sum(lanes[?valid && n > `0`].n)"', [10]),
+        ('count = "fault || lanes[0].n"', [0]),
+    ],
+)
+def test_a_flag_of_zero_is_false(keys, counts):
+    message = {"t": T0, "fault": 0, "lanes": [{"valid": 1, "n": 10}, {"valid": 0, "n": 255}]}
+    assert [one.count for one in Unit(PLAIN + keys).send(("x", message)).readings] == counts
+
+
+def test_a_flag_of_zero_is_false_in_a_lanes_condition():
+    unit = Unit(PLAIN + 'kind = "event"\nid = "t"\ncount.in = "moving && lane == `1`"')
+    for number, moving in enumerate([0, 1, 0]):
+        unit.send(("x", {"t": T0 + number, "moving": moving, "lane": 1}), at=T0 + number)
+    unit.run_until(T0 + 320)
+    assert unit.counts() == {0: 1}
+
+
+@pytest.mark.parametrize("count", ["n", "sum([n])"])
+@pytest.mark.parametrize(
+    ("decimal", "cell", "counts"),
+    [
+        (",", "1.200", [1200]),
+        (",", "012,5", [12.5]),
+        (",", "99,9", []),
+        (",", "-01,0", []),
+        (".", "1.200", [1.2]),
+        (".", "+07", [7]),
+        (".", ".5", [0.5]),
+    ],
+)
+def test_numbers_as_controllers_spell_them(count, decimal, cell, counts):
+    keys = f'delimiter = ";"\ncolumns = ["t", "n"]\ndecimal = "{decimal}"\nmissing = ["99,9", -1]\n'
+    outcome = Unit(PLAIN + keys + f'count = "{count}"').send(("x", f"{T0};{cell}"))
+    assert ([one.count for one in outcome.readings], outcome.rejected) == (counts, None)
+
+
+def test_records_that_clash_cost_no_other_detector():
+    lanes = [{"lane": lane, "t": T0, "n": 5} for lane in "aab"]
+    outcome = Unit(LANES + 'each = "@"').send(("x", lanes))
+    assert [one.detector for one in outcome.readings] == ["b"]
+    assert "same detector and time ('a')" in str(outcome.losses[0])
+
+
+def test_the_advice_for_an_absent_part_works():
+    message = "x", {"t": T0, "a": 3}
+    assert "not_null(part, `0`)" in str(Unit(PLAIN + 'count = "sum([a, b])"').send(message).rejected)
+    assert Unit(PLAIN + 'count = "sum([a, not_null(b, `0`)])"').send(message).readings[0].count == 3
