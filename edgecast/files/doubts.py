@@ -19,30 +19,35 @@ def doubts(table: TextTable, columns: Sequence[int], quantity: str, named: bool)
     several, filled = len(columns) > 1, np.nan_to_num(values)
     totals, whole = _totals(filled), filled.sum(axis=0)
     # D1, D2 and D3 vouch for one another, so one of them may be dead.
-    alike = several and table.header_line > 0 and len(set(map(names.family, titles))) == 1
-    found = {}
+    alike = several and table.header_line > 0 and names.in_series(titles)
+    as_count, found = quantity == "count" and not named and not alike, {}
     for n, (column, title) in enumerate(zip(columns, titles, strict=True)):
+        vouched = alike or bool(names.A_PLACE.fullmatch(title))
         if several and (n in totals or names.TOTAL.search(title)):
             found[column] = "a total of other columns"
         elif not named and (names.CONDITION.search(title) or names.NOT_A_PLACE.fullmatch(title)):
             found[column] = "something else, by the name"
-        elif not alike and (
-            why := _by_values(values[n], whole - filled[n], quantity == "count" and not named)
-        ):
+        elif why := _by_values(values[n], whole - filled[n], as_count, vouched):
             found[column] = why
     sizes = {n: filled[n].sum() for n, column in enumerate(columns) if column not in found}
+    most = max(sizes, key=sizes.__getitem__, default=0)
     for n, size in () if alike or named else sizes.items():
-        if 0 < 4 * size < max(sizes.values()) and not names.A_PLACE.search(titles[n]):
+        quiet = names.MAY_BE_QUIET.search(titles[n]) or names.in_series([titles[n], titles[most]])
+        if 0 < 4 * size < sizes[most] and not quiet:
             found[columns[n]] = "something else, as it is far smaller than the rest"
     return found
 
 
-def _by_values(column: Floats, others: Floats, as_count: bool) -> str | None:
+def _by_values(column: Floats, others: Floats, as_count: bool, vouched: bool) -> str | None:
     there = ~np.isnan(column)
     values, others = column[there], others[there]
     distinct, steps = len(np.unique(values)), np.diff(values)
-    if as_count and (2 * np.count_nonzero(values % 1) > len(values) or (values < -1).any()):
+    # One negative value, such as -9, is a mark for missing.
+    if as_count and (2 * np.count_nonzero(values % 1) > len(values) or len(set(values[values < -1])) > 1):
         return "a measurement other than a count"
+    towers = distinct == 1 and others.std() and values[0] > others.max()
+    if vouched and not towers:
+        return "a running sum" if len(set(steps)) > ENOUGH / 2 and (steps >= 0).mean() > 0.97 else None
     if len(values) >= 4 and (distinct == 1 or (steps == 1).all()):
         return "an id or a row number"
     if len(values) < ENOUGH:
@@ -61,12 +66,14 @@ def _by_values(column: Floats, others: Floats, as_count: bool) -> str | None:
 def _totals(values: Floats) -> set[int]:
     """Those that are the sum of all others, or of two or more columns side by side next to them."""
     sums = np.vstack([np.zeros(values.shape[1]), values.cumsum(axis=0)])
+    live = np.count_nonzero(values.any(axis=1))
     place = {row.tobytes(): n for n, row in enumerate(sums)}
     return {
         n
         for n, row in enumerate(values)
-        if len(values) > 2
+        if live > 2
         and np.count_nonzero(row) > 1
+        and np.ptp(row)
         and (
             np.allclose(2 * row, sums[-1], rtol=0.01)
             or place.get((sums[n] - row).tobytes(), n) < n - 1

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from string import ascii_lowercase
 
 
 @lru_cache(maxsize=1024)
@@ -19,6 +20,14 @@ def squeezed(name: str) -> str:
 def family(name: str) -> str:
     """What `lane 1` and `lane 2` have in common."""
     return re.sub(r"\d+", "0", name)
+
+
+def in_series(titles: Sequence[str]) -> bool:
+    """As `D1` and `D2`, or `A` and `B`. Not `Column1` and `Column2`, which a program made up."""
+    if list(titles) == list(ascii_lowercase[: len(titles)]):
+        return True
+    made_up = re.match(r"(?:col|column|field|var|unnamed|spalte) ?\d", titles[0])
+    return len(set(map(family, titles))) == 1 and not made_up
 
 
 def _has(words: str) -> re.Pattern[str]:
@@ -53,10 +62,11 @@ _DATE_PARTS = (
 )
 ROW_NUMBER = re.compile(r"|unnamed \d+|index|(?:(?:row|record|line) ?)?(?:no|nr|num|number|id)?|seq|counter")
 ID = re.compile(r"id|name|identifiant(?: \w+)?")
-TOTAL = _has(r"total[et]?|totaal|sum|summe|gesamt|all|both|combined")
-A_PLACE = re.compile(
-    r"\d|\b(?:north|south|east|west|nord|süd|ost|[nsew]b?|in|out)(?:bound)?\b|\b(?:road|rd|street|st)\b"
-)
+TOTAL = _has(r"total[et]?|totaal|sum|summe|gesamt|all|both|combined|(?:two|2) ?way")
+_WAY = r"(?:north|south|east|west|nord|süd|ost|[nsew]b[ltr]?|in|out)(?: ?bound)?|left|through|thru|right"
+_ROAD = r"road|rd|street|st|lane|avenue|ave|close|drive|bridge|ramp"
+A_PLACE = re.compile(rf"(?:(?:[abm]\d+ )?(?:{_WAY})|.+ (?:{_ROAD}))(?: (?:{_WAY}))?(?: count| flow| volume)?")
+MAY_BE_QUIET = re.compile(rf"\d\d|\b(?:{_WAY}|[nsew]|{_ROAD})\b")
 _WEATHER = (
     r"weather|wetter|temp|temp[eé]rat\w+|rain(?:fall)?|snow(?:fall)?|wind|clouds?|humidity|pressure|visibility"
     r"|precip\w*|prcp|regen|niederschlag|pluie|lluvia"
@@ -64,10 +74,12 @@ _WEATHER = (
 _FLAGS = r"flags?|status|quality|valid(?:ity)?|errors?|fault|[eé]tat|estado|samples?"
 CONDITION = _has(
     rf"{_WEATHER}|{_FLAGS}|percent|pct|battery|voltage|rssi|snr|tempo|vitesse|velocidad|snelheid"
+    r"|comments?|notes?|remarks?|conditions?|season"
 )
 NOT_A_PLACE = re.compile(
     r"(?:.* )?(?:id|code|no|nr|number|index|type|class|length|limit|lanes|lat|lon|lng|latitude|longitude)"
-    r"|v|k|v ?(?:85|avg|med|mean|kfz|pkw|lkw)|.*\b(?:speed|kmh|kph|mph|km per h|headway|gap)\b.*"
+    r"|average|avg|mean|v|k|v ?(?:85|avg|med|mean|kfz|pkw|lkw)"
+    r"|.*\b(?:speed|spd|kmh|kph|mph|km per h|headway|gap)\b.*"
 )
 WEEKDAY = re.compile(r"^\D*(?:day|tag)\D*$")
 CALENDAR = re.compile(r"year|month|week|day|weekday|day of week|hour|minute|holiday|day type(?: id)?")
@@ -108,7 +120,9 @@ _QUANTITY_WORDS = {
     "travel_time": r"travel ?times?|journey ?time|reisezeit|fahrzeit",
     "speed": r"speed|geschwindigkeit",
     "occupancy": r"occupancy|occ|belegung",
-    "count": r"counts?|flow|volume|vol|vehicles|veh|vph|intensity|anzahl|kfz|débit|intensidad|intensiteit",
+    "count": (
+        r"counts?|flow|volume|vol|vehicles|veh|vph(?:pl)?|intensity|anzahl|kfz|débit|intensidad|intensiteit"
+    ),
 }
 _QUANTITY = {quantity: _has(words) for quantity, words in _QUANTITY_WORDS.items()}
 # Words that leave a column the measurement of all traffic, rather than of a lane or a class.
@@ -139,7 +153,7 @@ def quantity_of(name: str) -> tuple[str, int] | None:
 # How a name shows each unit, and its worth: the seconds that a rate is for, or the factor to edgecast's unit.
 UNITS: dict[str, dict[str, tuple[str, float]]] = {
     "count": {
-        "veh/h": (r"vph|(?:per|veh) (?:h|hr|hour)", 3600),
+        "veh/h": (r"vph(?:pl)?|hourly (?:flow )?rate|(?:per|veh) (?:h|hr|hour)", 3600),
         "veh/min": (r"per min(?:ute)?", 60),
         "veh": ("", 0),
     },

@@ -89,11 +89,13 @@ class _Proposer:
         has_values = self._layout.cells or self._where(lambda i: names.quantity_of(self._names[i]))
         for column in self._where(lambda i: not names.quantity_of(self._names[i])):
             kind = names.id_kind(self._names[column])
-            if not has_values and names.PLACE.fullmatch(self._names[column]) and self._numeric(column):
+            place = names.PLACE.fullmatch(self._names[column])
+            if not has_values and place and self._numeric(column):
                 continue  # the numbers under North Station are its counts
             # An id repeats, which the counts under Sensor and the row numbers under Counter do not.
             varies = kind and len(self._table.distinct(column)) > 2 and self._numeric(column)
-            if varies and not self._repeats([column]) and not self._repeats(self._layout.time):
+            unlike_an_id = (place and self._layout.cells) or not self._repeats([column])
+            if varies and unlike_an_id and not self._repeats(self._layout.time):
                 continue
             if kind and self._table.most(column, str.strip):
                 found.setdefault(kind[0], []).append((kind[1], column))
@@ -172,14 +174,14 @@ class _Proposer:
         for why in dict.fromkeys(doubted.values()):
             problem += f"; {table.listing([i for i in doubted if doubted[i] == why])} may be {why}"
         sound = [i for i in columns if i not in doubted]
-        choices = [sound] * (together and len(sound) > 1) + [[i] for i in sound[:3]]
-        choices += [sound] * (not together and len(sound) > 1)
-        choices = [[i] for i in doubted if "total" in doubted[i]][:1] + choices
-        choices = choices or [columns] * (len(set(doubted.values())) == 1 < len(columns)) + [
-            [i] for i in columns[:3]
-        ]
+        total = [i for i in doubted if "total" in doubted[i]][:1]
+        singles = [[i] for i in (sound or columns)[:3]]
+        # A few doubts may be unfounded, so all of the columns are an answer too.
+        every = [] if 0 < 2 * len(sound) < len(doubted) else columns
+        first = together and (sound or table.header_line)
+        choices = [total, sound, every, *singles] if first else [total, *singles, sound, every]
         stated: Answer = {} if quantity == self._unnamed else {"quantity": quantity}
         return table.text.notes.question(
             f"{problem}. Name each column to forecast with --value-column, or others with --skip-column",
-            *({"value_columns": table.spelled(choice), **stated} for choice in choices),
+            *({"value_columns": table.spelled(choice), **stated} for choice in choices if choice),
         )

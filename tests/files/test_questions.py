@@ -64,6 +64,22 @@ REFUSED = {
         1,
         NORTH,
     ),
+    "made-up names": (table(ROWS, "time,col1,col2", "{0},7001,{1}"), "'col1' may be an id", 1, NORTH),
+    "id in a series": (table(ROWS, "time,A,B", "{0},7001,{1}"), "'A' may be an id", 1, NORTH),
+    "numbered occupancy": (
+        table([(*r, r[1] // 9, r[2] // 9) for r in ROWS], "time,q1,b1,q2,b2", "{0},{1},{5},{2},{6}"),
+        "'b1', 'b2' may",
+        2,
+        NORTH + SOUTH,
+    ),
+    "average": (beside("Average", "{2}"), "'Average' may be", 2, NORTH + SOUTH),
+    "two-way": (table(ROWS, "time,north,TwoWay", "{0},{2},{1}"), "may be a total", 1, NORTH),
+    "running sums": (
+        table([(r[0], r[3] ** 2) for r in ROWS], "time,D1,D2", "{0},{1},{1}"),
+        "a running sum",
+        2,
+        2 * sum(r[3] ** 2 for r in ROWS),
+    ),
     "roads in turn": (
         table([(*r, "Mill" if r[3] < 30 else "Hill") for r in ROWS], "time,rue,count", "{0},{5},{1}"),
         "'rue' may tell",
@@ -133,6 +149,40 @@ def test_a_refusal_prints_commands_that_work(tmp_path, pasted, name):
     assert words in refusal
     assert (len(first.detectors), sum(reading.count or 0 for reading in first)) == (detectors, vehicles)
     assert first.settings.horizons == (1, 3)
+
+
+@pytest.mark.parametrize(
+    ("header", "form", "detectors"),
+    [
+        ("north,south,east", "{1},{2},0", 3),
+        ("A,B,C", "{1},0,{1}", 3),
+        ("D1,D2,D3", "10,20,30", 3),
+        ("inbound,outbound", "{3},{4}", 2),
+        ("NBL,NBT,Bus Lane", "{5},{1},{5}", 3),
+        ("Lane 1 Flow,Bus Lane Flow", "{1},0", 2),
+        ("count,comment", "{1},sign {5} down", 1),
+    ],
+)
+def test_a_plain_file_is_not_a_question(tmp_path, header, form, detectors):
+    content = table([(*r, r[3] % 3) for r in ROWS], f"time,{header}", "{0}," + form)
+    assert len(read(tmp_path, content).detectors) == detectors
+
+
+def test_a_mark_for_missing_is_not_a_question(tmp_path):
+    content = table([(ROWS[0][0], -9), *ROWS[1:]], "time,biler", "{0},{1}")
+    assert len(read(tmp_path, content)) == len(ROWS) - 1
+
+
+@pytest.mark.parametrize("name", ["flow_vphpl", "Hourly flow rate"])
+def test_names_of_hourly_rates(tmp_path, name):
+    recording = read(tmp_path, table([(t, 10) for t in times(8, 30, DAY)], f"time,{name}", "{0},{1}"))
+    assert {reading.count for reading in recording} == {5}
+
+
+def test_answers_take_all_columns_or_some_and_no_counts_for_ids(tmp_path, pasted):
+    (path := tmp_path / "a.csv").write_text(table(ROWS, "time,Mill Lane,Kew,Snow Hill", "{0},{1},{2},{2}"))
+    _, found = pasted(path)
+    assert [len(recording.detectors) for recording in found] == [2, 3, 1, 1]
 
 
 def test_an_answer_replaces_the_option_that_was_wrong(tmp_path, pasted):
