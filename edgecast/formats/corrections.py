@@ -16,7 +16,7 @@ Deletion = Literal["nothing", "imported", "all"]
 Seconds = Annotated[int, Meta(ge=-DAY, le=DAY)]
 
 
-class Part(msgspec.Struct, array_like=True):
+class SummedReading(msgspec.Struct, array_like=True):
     """One of the readings that an interval was summed from."""
 
     offset: Annotated[Seconds, Meta(description="from the interval's start")]
@@ -34,7 +34,7 @@ class LoggedInterval(msgspec.Struct, array_like=True, omit_defaults=True):
     values: Annotated[Values, Meta(description="count, travel time, speed and occupancy")]
     marks: tuple[Literal["group", "imported", "forgotten"], ...] = ()
     qualities: tuple[Quality, Quality, Quality, Quality] | None = None
-    parts: Annotated[tuple[Part, ...], Meta(description="only with qualities")] = ()
+    parts: Annotated[tuple[SummedReading, ...], Meta(description="only with qualities")] = ()
 
     @classmethod
     def of(cls, bin_: Bin, imported: bool = False, forgotten: bool = False) -> "LoggedInterval":

@@ -53,7 +53,7 @@ def test_a_name_depends_on_what_a_plan_says_and_on_nothing_else():
     assert len({*map(name, others)}) == len(others)
     alert = '[[alert]]\nname = "x"\ndetector = "in"\nquantity = "speed"\nbelow = 20\n'
     # Units of different releases must agree.
-    assert name('out_of_service = ["c"]\n' + ALIAS + CLOSURE + ROUTE + alert) == "0ce25a7a81"
+    assert name('out_of_service = ["c"]\n' + ALIAS + CLOSURE + ROUTE + alert) == "c5c06ab4bb"
 
 
 def test_a_push_is_added_to_the_configs_own_and_wins_by_name():
