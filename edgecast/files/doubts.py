@@ -15,7 +15,7 @@ ENOUGH = 20  # rows, to judge a column by its values
 def doubts(table: TextTable, columns: Sequence[int], quantity: str, named: bool) -> dict[int, str]:
     """What else each doubtful column may be. `named` says that their names speak of the quantity."""
     titles = [names.plain(table.header[i]) for i in columns]
-    values = np.array([[roughly(row[i]) for row in table.sample] for i in columns], ndmin=2)
+    values = numbers_in(table, columns)
     several, filled = len(columns) > 1, np.nan_to_num(values)
     totals, whole = _totals(filled), filled.sum(axis=0)
     # D1, D2 and D3 vouch for one another, so one of them may be dead.
@@ -38,6 +38,15 @@ def doubts(table: TextTable, columns: Sequence[int], quantity: str, named: bool)
     return found
 
 
+def numbers_in(table: TextTable, columns: Sequence[int]) -> Floats:
+    return np.array([[roughly(row[i]) for row in table.sample] for i in columns], ndmin=2)
+
+
+def is_running_sum(column: Floats) -> bool:
+    steps = np.diff(column[~np.isnan(column)])
+    return len(set(steps)) > ENOUGH / 2 and bool((steps >= 0).mean() > 0.97)
+
+
 def _by_values(column: Floats, others: Floats, as_count: bool, vouched: bool) -> str | None:
     there = ~np.isnan(column)
     values, others = column[there], others[there]
@@ -47,7 +56,7 @@ def _by_values(column: Floats, others: Floats, as_count: bool, vouched: bool) ->
         return "a measurement other than a count"
     towers = distinct == 1 and others.std() and values[0] > others.max()
     if vouched and not towers:
-        return "a running sum" if len(set(steps)) > ENOUGH / 2 and (steps >= 0).mean() > 0.97 else None
+        return "a running sum" if is_running_sum(values) else None
     if len(values) >= 4 and (distinct == 1 or (steps == 1).all()):
         return "an id or a row number"
     if len(values) < ENOUGH:

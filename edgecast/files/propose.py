@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from edgecast.files import names
-from edgecast.files.doubts import doubts
+from edgecast.files.doubts import doubts, is_running_sum, numbers_in
 from edgecast.files.layout import Layout, ValueColumn, set_values, stated_layout
 from edgecast.files.notes import Answer, Question
 from edgecast.files.numbers import is_missing, is_number
@@ -115,12 +115,22 @@ class _Proposer:
         if not layout.cells:
             wanted = [options.quantity] if options.quantity else options.quantities
             main = next((quantity for quantity in wanted if quantity in best), None)
+            named = {i for found in ranked.values() for _, i in found}
             if main and min(ranked[main])[0] == 2:
+                # Beside "heavy vehicles", "cars" is traffic too.
+                others = self._numbers_besides(named)
+                doubted = doubts(table, best[main] + others, main, named=False)
+                if rivals := [i for i in others if i not in doubted]:
+                    raise self._which(main, best[main] + rivals, {}, together=not layout.detector)
                 columns = self._if_sound(best[main], main, not layout.detector, named=True)
             elif main and len(columns := best[main]) > 1:
                 raise self._which(main, columns, {}, together=False)
+            elif main == "count" and is_running_sum(numbers_in(table, columns)[0]):
+                raise self._which(
+                    main, columns, {columns[0]: "a running sum, which is no count"}, together=False
+                )
             elif not main:
-                columns = self._unnamed_values({i for found in ranked.values() for _, i in found}, best)
+                columns = self._unnamed_values(named, best)
             set_values(table, layout, [ValueColumn(i, main or self._unnamed) for i in columns])
         if layout.shape == "long":
             held = {cell.quantity for cell in layout.cells}
@@ -136,9 +146,9 @@ class _Proposer:
             or column in self._table.with_numbers
         )
 
-    def _unnamed_values(self, named: set[int], best: dict[str, list[int]]) -> list[int]:
-        table, has_detector = self._table, bool(self._layout.detector)
-        left = self._where(
+    def _numbers_besides(self, named: set[int]) -> list[int]:
+        table = self._table
+        return self._where(
             lambda i: (
                 i not in named
                 and self._has_numbers(i)
@@ -146,6 +156,10 @@ class _Proposer:
                 and not (names.ROW_NUMBER.fullmatch(self._names[i]) and table.counts_rows(i))
             )
         )
+
+    def _unnamed_values(self, named: set[int], best: dict[str, list[int]]) -> list[int]:
+        table, has_detector = self._table, bool(self._layout.detector)
+        left = self._numbers_besides(named)
         if not left and "speed" in best and not self._options.quantity:
             raise table.text.notes.question(
                 "speeds are forecast on request: give --quantity speed", {"quantity": "speed"}

@@ -227,3 +227,17 @@ def test_rows_150_seconds_apart_make_five_minutes(tmp_path):
 def test_a_lack_of_memory_is_a_message(tmp_path, monkeypatch):
     monkeypatch.setattr(replay, "_replay_site", lambda *given: bytearray(2**62))
     assert "not enough memory" in invoke("replay", tmp_path / "a.csv", status=1).stderr
+
+
+def test_a_class_named_like_a_count_does_not_hide_the_others(tmp_path, pasted):
+    (path := tmp_path / "a.csv").write_text(
+        table([(*r[:2], r[1] // 5) for r in ROWS], "time,cars,heavy vehicles", "{0},{1},{2}")
+    )
+    _, (both, *_) = pasted(path)
+    assert set(both.detectors) == {"cars", "heavy vehicles"}
+
+
+def test_a_running_sum_named_count_is_a_question(tmp_path, pasted):
+    totals = [(row[0], sum(earlier[1] for earlier in ROWS[:at])) for at, row in enumerate(ROWS)]
+    (path := tmp_path / "a.csv").write_text(table(totals, "time,count", "{0},{1}"))
+    assert "running sum" in pasted(path)[0]
