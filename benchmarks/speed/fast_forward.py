@@ -45,8 +45,13 @@ class Site:
         self.detectors.loop_read()
         # Never closed, as that would drop SQLite's locks.
         self.wal_index = os.open(f"{self.service._unit.store.path}-shm", os.O_RDONLY)
-        self.written_back = 0
+        self.written_back = self.received = 0
+        self._receive, self.service._unit.receive = self.service._unit.receive, self.receive
         self.step()
+
+    def receive(self, message, now):
+        self.received += 1
+        self._receive(message, now)
 
     def write_back(self):
         """SQLite never syncs this file. The kernel does, by a clock that we cannot skip."""
@@ -77,8 +82,8 @@ class Site:
         self.pass_until(moment)
         self.step()
         self.detectors.publish(topic, body if isinstance(body, str) else json.dumps(body), 1)
-        self.service._last_message_at = -1
-        while self.service._last_message_at < 0:
+        before = self.received
+        while self.received == before:
             self.service._poller.wait(self.links.values(), 1)
             self.step()
         self.detectors.loop_read()
