@@ -98,7 +98,8 @@ class Service:
         # A small window fills several times in a round, so it gets the cheaper write.
         stashed = pressed and now.steady < unit.schedule.due < inf and self._broker.window.is_known
         stashed = stashed and unit.stash_ahead(now)
-        committing = not stashed and now.steady >= self._commit_time() and not unit.stash(now, pressed)
+        flooded = self._broker.window.flooded or (pressed and inflow.draining)
+        committing = not stashed and now.steady >= self._commit_time() and not unit.stash(now, flooded)
         if committing:
             unit.commit(now)
         if any(changed) or self._reporter.window_was_full:

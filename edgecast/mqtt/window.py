@@ -77,7 +77,7 @@ class Window:
             self._patience = max(2 * response, LEAST_PATIENCE)
             self._releases += 1
             self._belief = BELIEVED_FOR if self._releases > 1 else 0
-        elif silence >= self._patience:
+        elif silence >= 0.999 * self._patience:  # a wait of exactly that long may round to less
             # At random, so that it cannot fall into step with a detector's timer.
             self._patience *= 1 if self._belief and response < silence else random.uniform(2, 4)
             if self._belief:
