@@ -10,8 +10,9 @@ import msgspec
 
 from edgecast.centre.applied import Applied
 from edgecast.engine.durations import DAY
+from edgecast.engine.plan import UNUSUAL
 from edgecast.engine.records import OK
-from edgecast.engine.settings import FORECASTABLE, MAX_HORIZON, MAX_HORIZONS, MAX_INTERVAL, MIN_INTERVAL
+from edgecast.engine.settings import FORECASTABLE, MAX_HORIZON, MAX_HORIZONS, is_interval
 from edgecast.errors import Rejected
 from edgecast.formats.alert_message import AlertMessage
 from edgecast.formats.corrections import CorrectionsMessage, Edit
@@ -89,7 +90,7 @@ class _Copy:
             self._take_alert(decode(payload, _ALERT))
         elif kind == "corrections":
             self._take_corrections(decode(decompressed(payload), _CORRECTIONS))
-        elif kind != "status":
+        else:
             for one in split_batch(payload) if kind == "batch" else [payload]:
                 self._take_forecast(decode(one, _FORECAST))
 
@@ -124,7 +125,7 @@ class _Copy:
 
     def _take_alert(self, alert: AlertMessage) -> None:
         time, text = _seconds(alert.time), msgspec.json.encode(alert).decode()
-        checked_detector(alert.name.removeprefix("unusual/"))
+        checked_detector(alert.name.removeprefix(f"{UNUSUAL}/"))
         if alert.above is not None or alert.below is not None:
             limits = msgspec.json.encode((alert.above, alert.below))
             self._db.execute(
@@ -189,7 +190,7 @@ def _check_forecast(forecast: ForecastMessage) -> None:
 
 
 def _check_interval(seconds: int) -> None:
-    if not MIN_INTERVAL <= seconds <= MAX_INTERVAL or DAY % seconds:
+    if not is_interval(seconds):
         raise Rejected("invalid", f"no unit has an interval of {seconds} s")
 
 

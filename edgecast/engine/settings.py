@@ -19,6 +19,11 @@ FORECASTABLE = ("count", "travel_time", "speed")
 DEFAULT_QUANTITIES = ("count", "travel_time")
 
 
+def is_interval(seconds: int) -> bool:
+    """Whether a unit can have it."""
+    return MIN_INTERVAL <= seconds <= MAX_INTERVAL and DAY % seconds == 0
+
+
 def default_horizons(interval: int) -> tuple[int, ...]:
     """1, 2 and those that reach 15, 30 and 60 minutes."""
     return tuple(sorted({1, 2, *(-(-minutes * 60 // interval) for minutes in (15, 30, 60))}))

@@ -6,8 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
-from edgecast.engine.durations import DAY
-from edgecast.engine.settings import MAX_INTERVAL, MIN_INTERVAL
+from edgecast.engine.settings import is_interval
 from edgecast.formats.payloads import MAX_INSTANT
 from edgecast.formats.topics import id_fault
 from edgecast.store import rows
@@ -101,4 +100,4 @@ class HistoryReader(DatabaseReader):
 
 
 def _is_possible(start: int, interval: int) -> bool:
-    return 0 <= start <= MAX_INSTANT and MIN_INTERVAL <= interval <= MAX_INTERVAL and DAY % interval == 0
+    return 0 <= start <= MAX_INSTANT and is_interval(interval)
