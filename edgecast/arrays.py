@@ -15,3 +15,28 @@ def bounded(values: Floats, limit: float) -> Floats:
     """Within ±limit. `np.clip` takes three times as long on small arrays."""
     result: Floats = np.maximum(np.minimum(values, limit), -limit)
     return result
+
+
+def moving_means(first: Floats, rates: Floats | np.float32, values: Floats) -> Floats:
+    """Along the first axis: the mean after each value, which moves it by its rate from `first` on.
+
+    They are taken in turn, so that a run gives bit for bit what its parts give.
+    """
+    means = np.multiply(rates, values, order="C", dtype=first.dtype)
+    kept = np.empty_like(means)
+    kept[...] = 1 - rates
+    for mean, share in zip(means, kept, strict=True):
+        mean += share * first
+        first = mean
+    return means
+
+
+def preceded(first: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
+    """Along the first axis: what came before each value."""
+    return np.concatenate([first[None], values[:-1]])
+
+
+def last_present(present: Bools) -> Ints:
+    """For (interval, series): the latest interval so far that is marked, or -1."""
+    places: Ints = np.maximum.accumulate(np.where(present, np.arange(len(present))[:, None], -1))
+    return places

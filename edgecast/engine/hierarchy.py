@@ -61,21 +61,24 @@ class Hierarchy:
         self.rows = [row for level in self.levels for row in level.rows.tolist()]
 
     def combine(self, measured: Floats) -> None:
-        """Fill in the groups' rows of (series, quantity). NaN stays unknown, and never counts as zero."""
+        """Fill in the groups' rows of (series, interval, quantity). NaN is unknown, and never counts as 0."""
         for level in self.levels:
-            own, counted = measured[level.members], level.counted[level.parents]
-            vehicles = np.where(counted, measured[level.counts, 0], own[:, 0])[:, None]
-            weights = level.weights(vehicles, level.adds)
-            unknown = np.isnan(vehicles) & counted[:, None] & ~level.adds[level.parents]
+            own, counted = measured[level.members], level.counted[level.parents, None, None]
+            vehicles, adds = (
+                np.where(counted, measured[level.counts, :, :1], own[..., :1]),
+                level.adds[:, None],
+            )
+            weights = level.weights(vehicles, adds)
+            unknown = np.isnan(vehicles) & counted & ~adds[level.parents]
             parts = np.where(unknown, np.nan, np.where(weights > 0, weights * own, 0))
             measured[level.rows] = level.total(parts).round(6)
 
     def least(self, values: Floats) -> Floats:
-        """What each value is known to be at least, or NaN."""
+        """What each value of (series, interval) is known to be at least, or NaN."""
         least = values.copy()
         for level in self.levels:
             partial = level.total(np.nan_to_num(least[level.members]))
-            least[level.rows] = np.where(level.is_sum, partial, values[level.rows])
+            least[level.rows] = np.where(level.is_sum[:, None], partial, values[level.rows])
         return least
 
     def any(self, marks: Bools) -> Bools:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import msgspec
@@ -77,6 +76,14 @@ class Bin(msgspec.Struct, array_like=True, omit_defaults=True):
     of_group: bool = False  # or route: made from its members' bins, and never learned from
 
 
+class Binned(NamedTuple):
+    """An interval on its way through the models."""
+
+    origin: int
+    values: dict[str, Values]  # by detector: what they are given
+    bins: dict[str, Bin]  # which then get their flags
+
+
 class History(Protocol):
     """What the engine has handed out: the latest version of each bin, and the journal."""
 
@@ -97,8 +104,7 @@ class Departure(NamedTuple):
     usual: float
 
 
-@dataclass(frozen=True, slots=True)
-class Round:
+class Round(NamedTuple):
     """The forecasts issued when an interval closes. Arrays have one row per series.
 
     A series and origin is issued once. A detector that first reports after the close gets a further

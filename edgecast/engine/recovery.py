@@ -10,9 +10,9 @@ from edgecast.engine.intake.binning import bin_of_readings, unlearned, with_tren
 from edgecast.engine.intake.flags import flagged
 from edgecast.engine.intake.log import Log
 from edgecast.engine.intake.regrid import late_values, regridded
-from edgecast.engine.journal import Sealed, entries_after
+from edgecast.engine.journal import Entry, Sealed, entries_after
 from edgecast.engine.model import Model
-from edgecast.engine.records import Bin, Reading, ValuesByStart
+from edgecast.engine.records import Bin, Binned, Reading, ValuesByStart
 from edgecast.engine.series_models import SeriesModels
 from edgecast.engine.settings import Settings
 from edgecast.engine.snapshot import Snapshot
@@ -39,49 +39,72 @@ def restore(
     # They are decoded twice, since a day's entries at once would set the daemon's peak memory.
     exact = serial + sum(1 for _ in islice(entries_after(serial, journal), most)) == until
     # Without a snapshot, a journal that is not whole may be from another interval.
-    for entry in islice(entries_after(serial, journal), most if exact or restored else 0):
-        progress()
+    entries = islice(entries_after(serial, journal), most if exact or restored else 0)
+    for _, alike in groupby(entries, type):
+        for run in models.runs(_sealed(models, alike)):
+            progress()
+            models.learn(models.observe(run))
+    return serial, exact
+
+
+def _sealed(models: SeriesModels, entries: Iterable[Entry]) -> Iterator[Binned]:
+    """Entries of one kind. Late values are learned on the way."""
+    for entry in entries:
         if isinstance(entry, Sealed):
-            models.learn(models.observe(entry.origin, entry.values))
+            yield Binned(entry.origin, entry.values, {})
         else:
             models.learn_late(entry.values)
-    return serial, exact
 
 
 def learn_from_log(models: SeriesModels, log: Log, settings: Settings, until: int) -> Iterator[None]:
     """Learn the intervals that follow those learned, up to `until`, as if their readings had been on time.
 
-    It pauses after each interval.
+    It pauses after each run of intervals.
     """
     interval = settings.interval
     after = max(models.learned_until + interval - 1, until - settings.days_kept * DAY + interval - 1)
     shares: ValuesByStart = {}
-    for start, bins in regridded(log.bins(after, until + interval - 1), settings):
-        if len(shares) >= SHARES_AT_ONCE and max(shares) < start:
-            models.learn_late(shares)
-            shares = {}
-        for bin_ in bins:
-            if bin_.qualities[0] == "wrong_period":
-                for covered, values in late_values(bin_):
-                    shares.setdefault(min(covered, until), {})[bin_.detector] = values
-        observation = models.observe(start, {bin_.detector: with_trends(bin_) for bin_ in bins})
-        models.learn(observation, forecast=start > until - REPLAYED * interval)
-        yield
+    intervals = (
+        _binned(start, bins) for start, bins in regridded(log.bins(after, until + interval - 1), settings)
+    )
+    for is_recent, some in groupby(intervals, lambda one: one.origin > until - REPLAYED * interval):
+        for run in models.runs(some):
+            models.learn(models.observe(run), forecast=is_recent)
+            for bin_ in (bin_ for one in run for bin_ in one.bins.values()):
+                if bin_.qualities[0] == "wrong_period":
+                    for covered, values in late_values(bin_):
+                        shares.setdefault(min(covered, until), {})[bin_.detector] = values
+            if len(past := [start for start in shares if start <= run[-1].origin]) >= SHARES_AT_ONCE:
+                models.learn_late({start: shares.pop(start) for start in past})
+            yield
     models.learn_late(shares)
 
 
 def flagged_bins(readings: Iterable[Reading], settings: Settings) -> Iterator[Bin]:
     """History as a unit would have logged it. The readings are in order, and their periods fit the grid."""
-    models, interval = SeriesModels(settings, Model.blank(), None), settings.interval
-    for start, group in groupby(
-        readings, lambda reading: edge_before(reading.start, interval, settings.phase)
-    ):
+    models = SeriesModels(settings, Model.blank(), None)
+    for run in models.runs(_in_bins(readings, settings)):
+        update = models.observe(run)
+        for at, one in enumerate(run):
+            flags = models.flags(update.observation.flags[at]) if update else {}
+            yield from (
+                flagged(bin_, flags[name]) if name in flags else bin_ for name, bin_ in one.bins.items()
+            )
+        models.learn(update, forecast=False)
+
+
+def _in_bins(readings: Iterable[Reading], settings: Settings) -> Iterator[Binned]:
+    interval = settings.interval
+    for start, group in groupby(readings, lambda one: edge_before(one.start, interval, settings.phase)):
         parts = defaultdict(list)
         for reading in group:
             parts[reading.detector].append(reading)
         bins = [bin_of_readings(own, start, interval) for own in parts.values()]
         bins = [unlearned(b, "out_of_service") if b.detector in settings.out_of_service else b for b in bins]
-        observation = models.observe(start, {bin_.detector: bin_.fed for bin_ in bins})
-        flags = models.flags(observation.check.flags) if observation else {}
-        yield from (flagged(bin_, flags[bin_.detector]) if bin_.detector in flags else bin_ for bin_ in bins)
-        models.learn(observation, forecast=False)
+        yield _binned(start, bins)
+
+
+def _binned(start: int, bins: list[Bin]) -> Binned:
+    return Binned(
+        start, {one.detector: with_trends(one) for one in bins}, {one.detector: one for one in bins}
+    )

@@ -1,14 +1,15 @@
 """All that is learned, for whichever series the site has now: they appear and vanish."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
-from edgecast.arrays import Bools, Floats, Ints, State
+from edgecast.arrays import Bools, Floats, Ints, State, preceded
 from edgecast.engine.events import Event
 from edgecast.engine.forecast.forecaster import OnDue
-from edgecast.engine.forecast.queue import ForecastQueue, Request
+from edgecast.engine.forecast.queue import ForecastQueue
 from edgecast.engine.forecast.scores import score_of
 from edgecast.engine.hierarchy import group_series
 from edgecast.engine.intake.feeds import SHORTEST_SILENCE, silence_allowed
@@ -16,9 +17,10 @@ from edgecast.engine.learned_plan import LearnedPlan
 from edgecast.engine.model import Model
 from edgecast.engine.observe.checkpoints import Checkpoints
 from edgecast.engine.observe.faults import FLAGS
-from edgecast.engine.observe.observer import Observation, Observer, RunningState
+from edgecast.engine.observe.observation import Observation
+from edgecast.engine.observe.observer import Observer, ObserverUpdate, RunningState
 from edgecast.engine.plan import redefined
-from edgecast.engine.records import NO_VALUES, OK, QUANTITIES, Score, Series, Values, ValuesByStart
+from edgecast.engine.records import NO_VALUES, QUANTITIES, Binned, Score, Series, Values, ValuesByStart
 from edgecast.engine.settings import Settings
 from edgecast.engine.snapshot import (
     SavedPlan,
@@ -55,7 +57,7 @@ class SeriesModels:
         self._scores_of_departed: dict[Series, Floats] = {}
         self.series: list[Series] = []
         self.observer = Observer([], settings)
-        self._checkpoints = Checkpoints([], settings, self.observer.profile.block_length)
+        self._checkpoints = Checkpoints([], settings)
         self.queue = ForecastQueue(settings, model, on_due)
 
     @property
@@ -70,15 +72,15 @@ class SeriesModels:
         """Take its events, groups and alerts."""
         self._use_plan(plan, self.plan.known_events(self.learned_until))
 
-    def active(self, excluded: Set[str] = frozenset()) -> Bools:
-        """The series that are forecast even without a reading, except those of the `excluded` detectors."""
-        reported, silent = self.observer.reported, self.observer.silent
-        active: Bools = reported > 0
-        for row in (silent > SHORTEST_SILENCE).nonzero()[0].tolist():
-            active[row] &= silent[row] <= silence_allowed(reported[row], self._settings.interval)
+    def active(self, raw: Floats, excluded: Set[str] = frozenset()) -> Bools:
+        """(interval, series): those that are forecast even without a reading, unless their detector is excluded.
+
+        `raw` has the readings of the run that comes next.
+        """
+        active = np.logical_or.accumulate(preceded(self._recently_reported(), raw == raw))
         if excluded:
             active &= np.array([one.detector not in excluded for one in self.series], bool)
-        return self.observer.hierarchy.any(active)
+        return self.observer.hierarchy.any(active.T).T
 
     def flags(self, codes: Ints) -> dict[str, dict[str, str]]:
         """Those other than ok, by detector and quantity."""
@@ -97,55 +99,65 @@ class SeriesModels:
                 found.setdefault(name, [*NO_VALUES])[QUANTITIES.index(quantity)] = value
         return {name: tuple(own) for name, own in found.items()}
 
-    def observe(self, origin: int, values: Mapping[str, Values]) -> Observation | None:
+    def observe(self, run: Sequence[Binned]) -> ObserverUpdate | None:
         """None if there is no series. A new one gets its row here, but counts only once it is learned."""
-        if new := self._new_series(values):
-            self._rearrange(self.series, new)
-        if not self.series:
+        if not self._make_rows([run[0].values]):
             return None
-        measured = self._measured(values)
-        observation = self.observer.observe(origin, measured)
-        if (broken := observation.broken()) is not None:
+        measured = self._measured([one.values for one in run])
+        update = self.observer.observe(run[0].origin, measured)
+        if np.count_nonzero(broken := update.observation.broken()):
             self._restart(broken)
-            observation = self.observer.observe(origin, measured)
-        return observation
+            update = self.observer.observe(run[0].origin, measured)
+        return update
 
-    def issue(self, observation: Observation, chosen: Bools) -> None:
-        # A series whose every reading was faulty has nothing to forecast from.
-        known = observation.residuals.updates["count"] > 0
-        if closure := observation.closure:
-            known |= np.isfinite(closure.flow).all(1)
-        (rows,) = (chosen & self.observer.hierarchy.all(known)).nonzero()
-        if not len(rows):
-            return
-        quality = [
-            "estimated" if value != value else OK if warm else "warmup"
-            for value, warm in zip(observation.values.tolist(), observation.warm.tolist(), strict=True)
-        ]
-        request = Request(slice(None), self.series, quality)
-        if len(rows) < len(self.series):
-            request = Request(rows, [self.series[row] for row in rows], [quality[row] for row in rows])
-        self.queue.issue(observation, request)
+    def runs(self, intervals: Iterable[Binned]) -> Iterator[list[Binned]]:
+        """Those that can be observed together. Each run must be learned before the next is asked for."""
+        run: list[Binned] = []
+        longest, step = 0, self._settings.interval
+        for one in intervals:
+            plain = self._is_plain(one)
+            if run and not (plain and len(run) < longest and one.origin == run[-1].origin + step):
+                yield run
+                run, plain = [], self._is_plain(one)
+            if not run:
+                longest = min(self.observer.longest_run(one.origin), self._time_to_depart()) if plain else 1
+            run.append(one)
+        if run:
+            yield run
 
-    def learn(self, observation: Observation | None, forecast: bool = True) -> None:
-        """Without `forecast`, the models do not see it."""
-        if observation is None or not np.count_nonzero(observation.raw == observation.raw):
+    def forecastable(self, observation: Observation, chosen: Bools) -> Bools:
+        """A series whose every reading was faulty has nothing to forecast from."""
+        known = (observation.residuals.count > 0) | (observation.scaled == observation.scaled)
+        known |= np.isfinite(observation.closure_flow).all(2)
+        return chosen & self.observer.hierarchy.all(known.T).T
+
+    def learn(self, update: ObserverUpdate | None, owed: Bools | None = None, forecast: bool = True) -> None:
+        """`owed` is as for `ForecastQueue`. Without `forecast`, the models do not see it."""
+        if update is None:
             return
-        self._checkpoints.learn(self.observer, observation)
+        observation = update.observation
+        if not np.count_nonzero(observation.raw == observation.raw):
+            if owed is not None:
+                self.queue.issue(observation, owed)
+            return
+        self._checkpoints.learn(self.observer, update)
         if forecast:
-            self.queue.learn(observation)
-        reported, silent = self.observer.reported.tolist(), self.observer.silent.tolist()
-        if not all(reported) or max(silent) > SHORTEST_SILENCE:
+            self.queue.learn(observation, np.zeros(observation.raw.shape, bool) if owed is None else owed)
+        self._drop_departed()
+
+    def take_as_history(self, run: Sequence[Binned]) -> None:
+        """As `Observer.take_as_history`."""
+        if self._make_rows([run[0].values]) and any(map(self._is_plain, run)):
+            self.observer.take_as_history(run[0].origin, self._measured([one.values for one in run]))
             self._drop_departed()
 
     def learn_late(self, late: ValuesByStart) -> tuple[dict[tuple[int, str], dict[str, str]], ValuesByStart]:
         """Values for intervals that have passed. Returns the flags by start and detector, and the groups'."""
-        if new := {series for values in late.values() for series in self._new_series(values)}:
-            self._rearrange(self.series, new)
-        if not self.series or not late:
+        if not (self._make_rows(late.values()) and late):
             return {}, {}
         self.queue.flush()  # what waits there shares arrays with the observer
-        readings = {start: (self._measured(values), self._given(values)) for start, values in late.items()}
+        measured = zip(self._measured([*late.values()]), map(self._given, late.values()), strict=True)
+        readings = dict(zip(late, measured, strict=True))
         checked = self._checkpoints.learn_late(self.observer, readings)
         flagged = {
             (start, detector): flags
@@ -243,30 +255,66 @@ class SeriesModels:
     def _state(self) -> State:
         return self.observer.state() | self._checkpoints.state() | self.queue.flush().state()
 
-    def _new_series(self, values: Mapping[str, Values]) -> list[Series]:
+    def _series_in(self, values: Mapping[str, Values]) -> list[tuple[str, str]]:
         return [
-            Series(detector, name)
+            (detector, name)
             for index, name in self._forecast
             for detector, own in values.items()
-            if own[index] is not None
-            and (detector, name) not in self._known
-            and detector not in self._group_names
+            if own[index] is not None and detector not in self._group_names
         ]
+
+    def _is_plain(self, interval: Binned) -> bool:
+        """Whether it has readings, and of no new series."""
+        series = self._series_in(interval.values)
+        return bool(series) and self._known.issuperset(series)
+
+    def _make_rows(self, intervals: Iterable[Mapping[str, Values]]) -> bool:
+        """For series that are new. Says whether there is any series."""
+        if new := {series for values in intervals for series in self._series_in(values)} - self._known:
+            self._rearrange(self.series, map(Series._make, new))
+        return bool(self.series)
 
     def _given(self, values: Mapping[str, Values]) -> Bools:
         return self.observer.hierarchy.all(np.array([detector in values for detector, _ in self.series]))
 
-    def _measured(self, values: Mapping[str, Values]) -> Floats:
-        rows, size = [], len(QUANTITIES)
-        for detector, quantity in self.series:
-            own = NO_VALUES if detector in self._group_names else values.get(detector, NO_VALUES)
-            trend = own[size + QUANTITIES.index(quantity)] if len(own) > size else None
-            rows.append((*own[:size], trend))
-        return np.array(rows, float)
+    def _measured(self, intervals: Sequence[Mapping[str, Values]]) -> Floats:
+        """As `Observer.observe` takes it."""
+        names = ["" if detector in self._group_names else detector for detector, _ in self.series]
+        rows = [values.get(name, NO_VALUES) for values in intervals for name in names]
+        size = len(QUANTITIES)
+        measured = np.full((len(rows), size + 1), np.nan)
+        if max(map(len, rows)) > size:
+            places = [size + QUANTITIES.index(quantity) for _, quantity in self.series] * len(intervals)
+            measured[:, size] = [(row + NO_VALUES)[at] for row, at in zip(rows, places, strict=True)]
+            rows = [row[:size] for row in rows]
+        measured[:, :size] = np.array([*chain.from_iterable(rows)], float).reshape(-1, size)
+        return measured.reshape(len(intervals), len(names), -1)
+
+    def _recently_reported(self) -> Bools:
+        reported, silent = self.observer.reported, self.observer.silent
+        recent: Bools = reported > 0
+        for row in (silent > SHORTEST_SILENCE).nonzero()[0].tolist():
+            recent[row] &= silent[row] <= silence_allowed(reported[row], self._settings.interval)
+        return recent
+
+    def _time_to_depart(self) -> int:
+        """Intervals after which a series may stop being forecast, or be dropped."""
+        settings, observer, left = self._settings, self.observer, []
+        for (name, _), reported, silent in zip(
+            self.series, observer.reported.tolist(), observer.silent.tolist(), strict=True
+        ):
+            allowed = silence_allowed(reported, settings.interval) if reported else silent
+            if name not in self._group_names:
+                left.append(
+                    (allowed + 1 if silent <= allowed else settings.days_kept * settings.slots) - silent
+                )
+        return min(left)
 
     def _drop_departed(self) -> None:
         """A series with a day of history keeps it for as long as the profile does, in case it returns."""
-        settings, observer, kept = self._settings, self.observer, self.active()
+        if all(self.observer.reported.tolist()) and max(self.observer.silent.tolist()) <= SHORTEST_SILENCE:
+            return
+        settings, observer, kept = self._settings, self.observer, self._recently_reported()
         worth_keeping = (observer.reported >= settings.slots) & (
             observer.silent < settings.days_kept * settings.slots
         )
@@ -284,7 +332,9 @@ class SeriesModels:
     def _score_totals(self) -> dict[Series, Floats]:
         totals = dict(self._scores_of_departed)
         # Recent scores are those of the series that are still forecast.
-        listed = self.observer.reported > 0 if self._settings.score_half_life is None else self.active()
+        listed = self.observer.reported > 0
+        if self._settings.score_half_life is not None:
+            listed = self.observer.hierarchy.any(self._recently_reported())
         for series, wanted, sums in zip(self.series, listed, self.queue.flush().totals(), strict=True):
             if wanted:
                 totals[series] = sums + totals.get(series, 0)
@@ -320,7 +370,7 @@ class SeriesModels:
         self.queue.rearrange(series, old_rows, self._settings)
         observer = Observer(series, self._settings)
         observer.carry_over(self.observer, len(self.series), old_rows)
-        checkpoints = Checkpoints(series, self._settings, observer.profile.block_length)
+        checkpoints = Checkpoints(series, self._settings)
         checkpoints.carry_over(self._checkpoints, len(self.series), old_rows)
         self.series, self._known = series, set(series)
         self.observer, self._checkpoints = observer, checkpoints

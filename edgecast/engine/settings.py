@@ -13,7 +13,7 @@ from edgecast.engine.tuning import Tuning
 MIN_INTERVAL, MAX_INTERVAL = 60, 3600
 MAX_HORIZON = 96
 MAX_HORIZONS = 16
-BATCH = 12  # intervals that the models learn from together
+LONGEST_BLOCK = 96  # intervals
 WEEKEND = (5, 6)  # from Monday as 0
 FORECASTABLE = ("count", "travel_time", "speed")
 DEFAULT_QUANTITIES = ("count", "travel_time")
@@ -69,6 +69,11 @@ class Settings:
     def slots(self) -> int:
         """Intervals in a day."""
         return -(-DAY // self.interval)
+
+    @property
+    def block_length(self) -> int:
+        """Intervals for which the profile is estimated at once. It rests on days before, so half a day at most."""
+        return min(self.slots // 2, LONGEST_BLOCK)
 
     @property
     def lapse(self) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container, Iterator
 from dataclasses import replace
+from functools import partial
 from math import inf
 from typing import Self
 
@@ -9,13 +10,12 @@ import msgspec
 import numpy as np
 
 from edgecast.arrays import State
-from edgecast.engine import journal
 from edgecast.engine.alerts import Alerts
+from edgecast.engine.closing import Closing
 from edgecast.engine.cursor import OFFLINE, Cursor, Cursor1, decode_cursor
 from edgecast.engine.events import Event
 from edgecast.engine.forecast.forecaster import OnDue
 from edgecast.engine.group_log import GroupLog
-from edgecast.engine.intake.flags import flag_closed, flag_late
 from edgecast.engine.intake.health import health_of
 from edgecast.engine.intake.intervals import SETTLE, Intervals
 from edgecast.engine.intake.jumps import TimeJumps
@@ -25,7 +25,6 @@ from edgecast.engine.intake.resume import go_on_after, resume_from_log
 from edgecast.engine.intake.state import Interval
 from edgecast.engine.intake.timeline import longest_lag
 from edgecast.engine.model import Model
-from edgecast.engine.observe.observer import Observation
 from edgecast.engine.plan import Alert, Group
 from edgecast.engine.records import (
     AlertReport,
@@ -60,15 +59,13 @@ class Engine:
         self.settings = settings
         self.needs_snapshot = False
         self._log = Log(history)
-        self._model, self._models = model, SeriesModels(settings, model, on_due)
-        self._journal: dict[int, bytes] = {}
+        self._model, cursor = model, Cursor((settings.interval, settings.phase))
+        self._closing = Closing(SeriesModels(settings, model, on_due), self._log, cursor, self._group_log())
         self._notices: list[Notice] = []
-        self._closed: list[Bin] = []
         self._rounds: list[Round] = []
         self._reports: list[AlertReport] = []
-        self._observation: Observation | None = None  # of the closed interval
         self._wait_until = -inf
-        self._use_cursor(Cursor((settings.interval, settings.phase)))
+        self._use_cursor(cursor)
 
     def add(self, reading: Reading, now: Moment = OFFLINE, retained: bool = False) -> None:
         """A repeat changes nothing, and a new value is a correction, unless it is a retained message.
@@ -79,7 +76,7 @@ class Engine:
             while (interval := self._intervals.ready()) is not None:
                 self._close(interval, now)
         if self._state.late_count > MOST_LATE_VALUES and self._state.sealed is not None:
-            self._learn_late(self._state.sealed + 1)
+            self._closing.learn_late(self._state.sealed + 1)
 
     def advance(self, now: Moment) -> None:
         """Do what has waited long enough."""
@@ -100,10 +97,9 @@ class Engine:
     def drain(self) -> Output:
         """What is to be logged and published since the last call. The rarer the calls, the less work."""
         self._take_rounds()
-        output = Output(
-            self._log.drain(), self._rounds, self._journal, self._notices.copy(), self._reports, self._closed
-        )
-        self._rounds, self._journal, self._reports, self._closed = [], {}, [], []
+        closed, journal = self._closing.drain()
+        output = Output(self._log.drain(), self._rounds, journal, self._notices.copy(), self._reports, closed)
+        self._rounds, self._reports = [], []
         self._notices.clear()
         return output
 
@@ -156,6 +152,7 @@ class Engine:
         return interval is not None and bin_.detector in interval.bins
 
     def health(self) -> dict[str, DetectorHealth]:
+        self._closing.catch_up()
         state = self._state
         return {
             name: health_of(name, feed, state, self.settings)
@@ -209,6 +206,7 @@ class Engine:
 
     def note_import(self, detectors: set[str]) -> None:
         """History of these is about to enter the log."""
+        self._closing.catch_up()
         self._cursor.imported_only |= detectors - self._state.feeds.keys()
 
     def rename(self, old: str, new: str | None) -> None:
@@ -225,10 +223,12 @@ class Engine:
 
     def go_on_after(self, last: Bin, now: Moment) -> None:
         """The log has imported history up to this bin. If that is well past the site's time, skip ahead."""
+        self._closing.catch_up()
         state = self._state
         newest = max([*state.open, *filter(None, [state.time, state.timeline.newest])], default=-inf)
         if last.start > newest + longest_lag(self.settings.interval):
             self.finish(now)
+            self._closing.catch_up()
         go_on_after(last, state, self.settings)
 
     def relearn_aside(self) -> Iterator[None]:
@@ -245,24 +245,21 @@ class Engine:
         if model is not self._model:
             models.queue.use_model(self._model)
         profile = saved_profile(self._models.snapshot(), self.settings)
-        self._models = models
+        self._closing.use(models)
         self._catch_up(afresh=models.learned_until > (self._state.sealed or 0))
         if profile:
             models.fill_profile(profile)
 
     def cursor(self, now: Moment) -> bytes:
         """To be committed together with the drained output."""
+        self._closing.catch_up()
         self._cursor.saved_at = now
         return msgspec.msgpack.encode(self._cursor, enc_hook=np.generic.item)
 
     def snapshot(self) -> State:
         """What has been learned, as live arrays. The log can rebuild it, so it need be saved only rarely."""
-        observer = self._models.observer
-        state = self._models.snapshot()
-        if self._models.observer is not observer:
-            self._observation = None
         self.needs_snapshot = False
-        return state | {"serial": np.array(self.serial)}
+        return self._closing.snapshot()
 
     @classmethod
     def resume(
@@ -290,13 +287,21 @@ class Engine:
                     models.fill_profile(profile)
         return engine
 
+    @property
+    def _models(self) -> SeriesModels:
+        return self._closing.models
+
+    def _group_log(self) -> GroupLog:
+        return GroupLog(self.settings.groups, self._log, self.settings.interval)
+
     def _use_cursor(self, cursor: Cursor) -> None:
         self._cursor, self._state = cursor, cursor.intake
         self._intervals = Intervals(self.settings, self._state, self._log)
         self._jumps = TimeJumps(self._intervals, self._relearn, self._notices)
-        self._intake = Intake(self._intervals, self._jumps)
+        self._intake = Intake(self._intervals, self._jumps, self._closing.catch_up)
         self._alerts = Alerts(cursor.alerts, self.settings)
-        self._groups = GroupLog(self.settings.groups, self._log, self.settings.interval)
+        self._groups = self._group_log()
+        self._closing.cursor, self._closing.groups = cursor, self._groups
 
     def _take_rounds(self) -> None:
         for round_ in self._models.queue.drain():
@@ -341,14 +346,13 @@ class Engine:
         self._break_journal()
 
     def _break_journal(self) -> None:
-        """The models have changed in a way that the journal does not record."""
-        self._cursor.serial += 1  # without an entry, so that the journal is not read across it
-        self._observation, self.needs_snapshot = None, True
+        self._closing.use(self._models)
+        self.needs_snapshot = True
 
     def _tasks(self, now: Moment) -> Iterator[tuple[float, Callable[[], None]]]:
         intervals, state, step = self._intervals, self._state, self.settings.interval
         if state.closed is not None and intervals.closed_changed:
-            yield state.closed.joined_at + SETTLE, self._revise
+            yield state.closed.joined_at + SETTLE, partial(self._revise, state.closed)
         if state.open:
             interval = state.open[min(state.open)]
             yield intervals.deadline(interval, now, self._wait_until), lambda: self._close(interval, now)
@@ -366,45 +370,22 @@ class Engine:
         self._seal()
         self._intervals.close(interval, now)
         self._jumps.restore(interval.start, now)
-        self._learn_late(interval.start)
-        self._revise(everyone=True)
-        self._closed += interval.bins.values()
+        self._closing.learn_late(interval.start)
+        self._intervals.closed_changed = False
+        self._closing.close(interval)
+        if self._state.sealed is None:  # a first interval may yet be given up
+            self._closing.catch_up()
         if not self._state.was_forecast_in_silence(interval.start):
             self._note_delay(interval.start, now)
 
-    def _revise(self, everyone: bool = False) -> None:
-        """Look at the closed interval, and issue the forecasts that have not been issued."""
-        models, closed, first_issued = self._models, self._state.closed, self._cursor.first_issued
-        assert closed is not None
+    def _revise(self, closed: Interval) -> None:
         self._intervals.closed_changed = False
-        self._observation = observation = models.observe(closed.start, closed.fed())
-        if observation is None:
-            return
-        flag_closed(closed, models.flags(observation.check.flags), self._state, self._log)
-        self._groups.put_closed(closed.start, models.group_values(observation.values), closed.bins)
-        chosen = models.active(self._cursor.imported_only)
-        new_series = (~(chosen | np.isnan(observation.values))).nonzero()[0].tolist()
-        if not everyone or self._state.was_forecast_in_silence(closed.start):
-            chosen[:] = False
-        if everyone:
-            first_issued.clear()
-        for row in new_series:
-            chosen[row] = models.series[row] not in first_issued
-            first_issued.add(models.series[row])
-        models.issue(observation, chosen)
+        self._closing.revise(closed)
 
     def _seal(self) -> None:
-        state = self._state
-        if state.closed is None:
-            return
-        if self._observation is None or self._intervals.closed_changed:
-            self._revise()
-        self._models.learn(self._observation)
-        self._record(journal.Sealed(state.closed.start, state.closed.fed()))
-        state.seal(state.closed)
-        if self._cursor.imported_only:
-            self._cursor.imported_only -= state.feeds.keys()
-        self._observation = None
+        if self._state.closed is not None:
+            self._closing.seal(self._state.closed, self._intervals.closed_changed)
+            self._intervals.closed_changed = False
 
     def _close_silent(self, start: int, now: Moment) -> None:
         state = self._state
@@ -415,26 +396,11 @@ class Engine:
         state.last_silent = start
         if state.was_forecast_in_silence(start):
             return
-        self._learn_late((state.sealed or 0) + 1)
+        self._closing.catch_up()
+        self._closing.learn_late((state.sealed or 0) + 1)
         state.note_silence(start, self.settings.interval)
-        if observation := self._models.observe(start, {}):
-            self._models.issue(observation, self._models.active(self._cursor.imported_only))
+        self._closing.forecast_in_silence(start)
         self._note_delay(start, now)
-
-    def _learn_late(self, before: int) -> None:
-        state = self._state
-        state.late_count = 0
-        if values := {start: state.late.pop(start) for start in sorted(state.late) if start < before}:
-            self._observation = None
-            self._record(journal.Late(completed := self._groups.with_other_members(values)))
-            flags, of_groups = self._models.learn_late(completed)
-            flag_late(values, flags, state, self._log)
-            self._groups.put_late(values, of_groups)
-
-    def _record(self, entry: journal.Entry) -> None:
-        self._cursor.serial += 1
-        if self._log.history is not None:
-            self._journal[self.serial] = journal.encoded(entry)
 
     def _note_delay(self, origin: int, now: Moment) -> None:
         if self.settings.clock == "system":

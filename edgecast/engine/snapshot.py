@@ -23,7 +23,7 @@ from edgecast.engine.plan import Alert, Group, Threshold
 from edgecast.engine.records import Series
 from edgecast.engine.settings import Settings
 
-MODELS_VERSION = 5  # raise it when an array changes its meaning but not its name or shape
+MODELS_VERSION = 6  # raise it when an array changes its meaning but not its name or shape
 EFFECT = "effect:"  # and then an event's key
 _WINTER_AND_SUMMER = (1768478400, 1784116800)
 

@@ -86,7 +86,7 @@ class Tuning:
     ridge_own_pull: float = 600  # toward the site's pooled fit, in examples
     ridge_site_pull: float = 120  # of that fit toward the model file's weights
     ridge_half_life: float = 1500  # intervals
-    ridge_solve_every: int = 4  # batches
+    ridge_solve_every: int = 48  # intervals
     ridge_error_floor: float = 0.7  # noise units; errors below it count as squared, above it as absolute
     kernel_budget: int = 16
     kernel_sigma: float = 1.2

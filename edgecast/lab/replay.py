@@ -20,7 +20,7 @@ from edgecast.lab.scorecard import ConditionScores, FaultCounter, Scorecard, of_
 from edgecast.lab.scorer import Scorer
 from edgecast.text import utc_stamp
 
-BATCH = 2048  # readings between two drains
+BATCH = 8192  # readings between two drains
 
 
 def feed(engine: Engine, readings: Iterable[Reading], advance: Callable[[int], None]) -> Iterator[Output]:

@@ -34,13 +34,13 @@ class Bank:
         vars(self).update(arrays)
 
     def carry_over(self, old: Self, old_size: int, old_rows: Sequence[int]) -> None:
-        """Give each row what that row of the old bank has learned; -1 leaves it as it is."""
+        """Give each row what that row of the old bank has learned; -1, or another shape, leaves it as it is."""
         rows = [row for row, was in enumerate(old_rows) if was >= 0]
         if not rows:
             return
         saved = old.state()
         for name, array in self.state().items():
-            if not array.size:
+            if not array.size or array.shape[1:] != saved[name].shape[1:]:
                 continue
             if array.ndim == 0:
                 array[...] = saved[name]

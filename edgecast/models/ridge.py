@@ -9,9 +9,10 @@ BLOCK = 3  # series solved at a time: bounds the temporaries
 
 
 class RidgeBank(Bank):
-    """One regression per series and output. Rows come in batches, and every few batches it is solved.
+    """One regression per series and output. Rows come in batches.
 
-    `priors` is (group, output, input); `groups` gives each series' group. `half_life` is in rows.
+    `priors` is (group, output, input); `groups` gives each series' group. `half_life` is in rows, and
+    so is `solve_every`.
     """
 
     def __init__(
@@ -28,7 +29,7 @@ class RidgeBank(Bank):
         self._own_pull, self._group_pull = own_pull, group_pull
         self._half_life, self._solve_every = half_life, solve_every
         self._blocks = [slice(first, first + BLOCK) for first in range(0, size, BLOCK)]
-        self.batches = np.array(0)
+        self.unsolved = np.array(0)  # rows
         # Of [x y]ᵀ[x y] only the upper triangle is kept, since it is much of a unit's memory.
         self._triangle = np.flatnonzero(np.tri(inputs + 1, inputs).T)
         places = np.zeros((inputs, inputs + 1), int)
@@ -55,8 +56,9 @@ class RidgeBank(Bank):
             rows *= np.sqrt(weights[block, :, :, None])
             products = rows[..., :-1].mT @ rows
             self.moments[block] += products.reshape(*rows.shape[:2], -1).take(self._triangle, -1)
-        self.batches += 1
-        if self.batches % self._solve_every == 0:
+        self.unsolved += x.shape[2]
+        if self.unsolved >= self._solve_every:
+            self.unsolved %= self._solve_every
             self._refit()
 
     def _refit(self) -> None:

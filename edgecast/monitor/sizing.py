@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from edgecast.config import Config
 from edgecast.engine.model import Model
-from edgecast.engine.records import QUANTITIES
+from edgecast.engine.records import QUANTITIES, Binned
 from edgecast.engine.series_models import SeriesModels
 from edgecast.errors import EdgecastError
 from edgecast.formats.status import read_status
@@ -36,7 +36,7 @@ def size_of(config: Config, detectors: int) -> Size:
     groups = settings.groups
     series = detectors * quantities + sum(1 if group.is_route else quantities for group in groups)
     models = SeriesModels(replace(settings, groups=(), alerts=()), Model.blank(), None)
-    models.observe(0, {"": (1.0,) * len(QUANTITIES)})
+    models.observe([Binned(0, {"": (1.0,) * len(QUANTITIES)}, {})])
     series_mb = (
         sum(array.nbytes for array in models.snapshot().values() if array.ndim) / len(models.series) / 1e6
     )

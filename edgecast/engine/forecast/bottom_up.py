@@ -9,7 +9,7 @@ import numpy as np
 
 from edgecast.arrays import Bools, Floats
 from edgecast.engine.hierarchy import Hierarchy
-from edgecast.engine.observe.observer import Observation
+from edgecast.engine.observe.observation import Observation
 from edgecast.engine.records import Series
 from edgecast.engine.scale import to_model_scale, to_units
 from edgecast.engine.settings import Settings
@@ -20,14 +20,10 @@ class BottomUp:
         self._tuning, self._hierarchy = settings.tuning, Hierarchy(series, settings.groups)
         self.rows = self._hierarchy.rows
 
-    def has_own_band(self, run: Sequence[Observation]) -> Bools:
+    def has_own_band(self, run: Observation) -> Bools:
         """(series, horizon, interval). Not without a reading or a history, nor with a closed member."""
-        own = np.array([one.warm & (one.scaled == one.scaled) for one in run]).T[:, None]
-        closed = np.zeros((len(own), run[0].weekly.shape[1], len(run)), bool)
-        for at, one in enumerate(run):
-            if one.closure:
-                closed[:, :, at] = np.isfinite(one.closure.flow)
-        return own > self._hierarchy.any(closed)
+        own = (run.warm & (run.scaled == run.scaled)).T[:, None]
+        return own > self._hierarchy.any(np.isfinite(run.closure_flow).transpose(1, 2, 0))
 
     def reconcile(self, band: Floats, own: Bools) -> None:
         """In place, for (series, horizon, interval, value low high)."""

@@ -8,7 +8,7 @@ from edgecast.arrays import Floats, Ints, bounded
 from edgecast.engine.forecast.inputs import LARGEST
 from edgecast.engine.forecast.members import MEMBERS, Outputs
 from edgecast.engine.model import Model
-from edgecast.engine.settings import BATCH, Settings
+from edgecast.engine.settings import Settings
 from edgecast.engine.tuning import Tuning
 from edgecast.models.bank import Bank
 
@@ -59,5 +59,5 @@ class Ensemble(Bank):
         # Exponentiated gradient: a member gains as it would have pulled the blend toward the truth.
         direction = np.tanh(2 * (target - named["blend"])) * np.minimum(weight, 4)
         pull = (direction[:, :, None] @ (outputs[..., : len(MEMBERS)] - named["blend"][..., None]))[:, :, 0]
-        preference = self.preference * (1 - BATCH / tuning.blend_memory) + tuning.blend_rate * pull
+        preference = self.preference * (1 - target.shape[2] / tuning.blend_memory) + tuning.blend_rate * pull
         self.preference[...] = bounded(preference, LARGEST_PREFERENCE)

@@ -1,10 +1,10 @@
 """The half of a step that forecasts: inputs, models, blend and band, for a fixed set of series.
 
-The models learn once per BATCH intervals and stand still in between. So a run of intervals within a batch
+The models learn once per batch of intervals and stand still in between. So a run of intervals within a batch
 is forecast at once, and gives bit for bit what they give one by one. Arrays are (series, horizon, interval).
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,12 +24,11 @@ from edgecast.engine.forecast.shift import ShiftGuard
 from edgecast.engine.forecast.terms import SEVERAL_DAYS, Scaling, Terms
 from edgecast.engine.hierarchy import are_detectors
 from edgecast.engine.model import Model, families_of
-from edgecast.engine.observe.closures import Closure
 from edgecast.engine.observe.faults import ceilings
-from edgecast.engine.observe.observer import Observation
+from edgecast.engine.observe.observation import Observation
 from edgecast.engine.records import QUANTITIES, Series
 from edgecast.engine.scale import LOWEST, to_model_scale, to_units
-from edgecast.engine.settings import BATCH, Settings
+from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank
 
 # The last guard: by what factor the value, low and high may lie beyond the readings that a series has shown.
@@ -38,6 +37,8 @@ BOUND_MARGINS = np.array([0, 0, 5])  # vehicles on top of that
 # The least distance to each edge, on the model scale. Poisson noise alone gives 0.64.
 LEAST_COUNT_WIDTH, LEAST_RELATIVE_WIDTH = 0.35, 0.005
 WIDTH_PER_ERROR = 1.6  # mean absolute errors from the middle to the edge of an 80% band
+# A small site's time goes into NumPy's overhead for each call, and a large site's memory into its records.
+SHORTEST_BATCH, LONGEST_BATCH, SERIES_INTERVALS = 12, 48, 576
 _BLEND = OUTPUTS.index("blend")
 
 # What is kept of a forecast until it has been learned from, and how many numbers each field has.
@@ -68,8 +69,14 @@ def _named(rows: Floats) -> Records:
     return rows.view(_RECORD)[..., 0]
 
 
+def batch_length(series: Sequence[Series], settings: Settings) -> int:
+    """Intervals that the models learn from together."""
+    size = max(int(are_detectors(series, settings.groups).sum()), 1)
+    return max(min(SERIES_INTERVALS // size, LONGEST_BATCH), SHORTEST_BATCH)
+
+
 class Prediction(NamedTuple):
-    run: Sequence[Observation]
+    run: Observation
     band: Floats  # a further axis has value, low and high, rounded
     weights: Floats  # (series, horizon, member)
     chances: Floats  # (threshold, horizon, interval)
@@ -106,15 +113,15 @@ class Predictor(Bank):
         self.pending = PendingForecasts(size, settings.horizons, _WIDTH)
         self.scores = Scores(size, settings)
         self.filled = np.array(0)
-        self.batch = np.zeros((size, horizons, BATCH, _WIDTH), np.float32)
+        self.batch = np.zeros((size, horizons, batch_length(series, settings), _WIDTH), np.float32)
         _named(self.batch)["truth"] = np.nan
 
     @property
     def room(self) -> int:
         """The longest run that may come next."""
-        return BATCH - int(self.filled)
+        return self.batch.shape[2] - int(self.filled)
 
-    def predict(self, run: Sequence[Observation]) -> Prediction:
+    def predict(self, run: Observation) -> Prediction:
         """Forecast from each of these consecutive intervals. Changes nothing."""
         terms = Terms(run, self._is_count[:, 0, 0], self.analogs, self.beat, self._settings)
         scaling = terms.scaling()
@@ -124,9 +131,8 @@ class Predictor(Bank):
         inputs = made["inputs"]
         made["outputs"], weights = self.ensemble.predict(inputs)
         made["anchor"], made["scale"], made["weight"] = scaling.anchor, scaling.scale, scaling.weight
-        closures = {at: one.closure for at, one in enumerate(run) if one.closure}
-        for at, closure in closures.items():
-            made["weight"][:, :, at] *= np.isnan(closure.flow)
+        flow = run.closure_flow.transpose(1, 2, 0)
+        made["weight"] *= np.isnan(flow)
         made["typical"] = scaling.typical
 
         # The shift guard and the band follow the errors at the first horizon without waiting for a batch.
@@ -139,7 +145,10 @@ class Predictor(Bank):
         widths = self.bands.widths(inputs, made["band_inputs"], excess)
         if self._has_jams:
             widths += jam_room(inputs, forecast, self._settings.tuning)
-        band = self._rounded(self._band(scaling, forecast, widths, closures))
+        band = self._band(scaling, forecast, widths)
+        if np.count_nonzero(flow == flow):
+            band = _thinned(band, to_units(scaling.anchor), flow, _by_series(run.closure_error))
+        band = self._rounded(band)
         if groups := self._bottom_up.rows:
             self._bottom_up.reconcile(band, own := self._bottom_up.has_own_band(run))
             band = self._rounded(band)
@@ -148,24 +157,29 @@ class Predictor(Bank):
             ]
             made["weight"][groups] *= own[groups]
         made["band"] = band
-        made["last"] = _by_interval([one.last for one in run])
-        made["weekly"] = np.array([one.weekly for one in run]).transpose(1, 2, 0)
+        made["last"] = _by_series(run.last)
+        made["weekly"] = run.weekly.transpose(1, 2, 0)
         chances = self.chances.predict(made) if self.chances.thresholds else band[:0, ..., 0]
         return Prediction(run, band, weights, chances, rows, terms.analogs, terms.beat, gains, excess)
 
     def learn(self, prediction: Prediction, on_due: OnDue | None) -> None:
         run, filled = prediction.run, int(self.filled)
-        self.batch[:, :, filled : filled + len(run)] = due = self._due(run, prediction.rows)
-        self.pending.store(run[0].origin // self._interval, prediction.rows)
+        self.batch[:, :, filled : filled + len(run.origins)] = due = self._due(run, prediction.rows)
+        self.pending.store(int(run.origins[0]) // self._interval, prediction.rows)
         self.analogs.distances = prediction.analogs.distances
         self.beat.adopt(prediction.beat.updates)
         self.shift.gain[...] = prediction.shift_gains[:, -1]
         self.bands.recent_excess[...] = prediction.recent_excess[:, -1]
         if on_due is not None:
-            on_due(np.array([one.origin for one in run]), _named(due))
-        self.filled[...] = (filled + len(run)) % BATCH
-        if not self.filled:
-            self._learn_batch(_named(self.batch))
+            on_due(run.origins, _named(due))
+        self.filled += len(run.origins)
+        if not self.room:
+            self.end_batch()
+
+    def end_batch(self) -> None:
+        if self.filled:
+            self._learn_batch(_named(self.batch)[:, :, : int(self.filled)])
+        self.filled[...] = 0
 
     def totals(self) -> Floats:
         """Those of `Scores`, up to the last interval learned."""
@@ -186,20 +200,18 @@ class Predictor(Bank):
         sound &= self._is_detector[:, None, None]
         self.ensemble.learn(inputs, batch["outputs"], target, weight * batch["typical"] * sound)
 
-    def _due(self, run: Sequence[Observation], made: Floats) -> Floats:
+    def _due(self, run: Observation, made: Floats) -> Floats:
         """The records that fall due in the run, with their truth."""
-        rows, scored = self.pending.due(run[0].origin // self._interval, made)
-        due, scaled = _named(rows), _by_interval([one.scaled for one in run])
+        rows, scored = self.pending.due(int(run.origins[0]) // self._interval, made)
+        due, scaled = _named(rows), _by_series(run.scaled)
         scored &= scaled == scaled
-        due["truth"] = np.where(scored, _by_interval([one.values for one in run]), np.nan)
+        due["truth"] = np.where(scored, _by_series(run.values), np.nan)
         due["target"] = 0
         np.divide(scaled - due["anchor"], due["scale"], out=due["target"], where=scored)
         due["weight"] *= scored
         return rows
 
-    def _band(
-        self, scaling: Scaling, forecast: Floats, widths: Floats, closures: Mapping[int, Closure]
-    ) -> Floats:
+    def _band(self, scaling: Scaling, forecast: Floats, widths: Floats) -> Floats:
         """Value, low and high in the quantity's unit."""
         lowest = to_units(scaling.lowest * ~self._is_count)[..., None] / BOUND_FACTORS
         highest = np.minimum(
@@ -213,8 +225,6 @@ class Predictor(Bank):
         edges = value[..., None].repeat(3, axis=3)
         edges[..., 1:] += np.maximum(self._widen(scaling, widths), least[..., None]) * SIDES
         band: Floats = np.minimum(np.maximum(to_units(edges), lowest), highest)
-        for at, closure in closures.items():
-            band[:, :, at] = _thinned(band[:, :, at], to_units(scaling.anchor[:, :, at]), closure)
         return band
 
     def _rounded(self, band: Floats) -> Floats:
@@ -238,11 +248,11 @@ class Predictor(Bank):
         return np.where(scaling.known[..., None], widths, unprofiled[..., None])
 
 
-def _thinned(band: Floats, usual: Floats, closure: Closure) -> Floats:
-    """(series, horizon, 3): the band of a share of the usual vehicles, with the noise of their count."""
-    flow = closure.flow[..., None]
+def _thinned(band: Floats, usual: Floats, share: Floats, share_error: Floats) -> Floats:
+    """The band of a share of the usual vehicles, with the noise of their count."""
+    flow = share[..., None]
     value = usual[..., None] * flow
-    error = np.maximum(usual * closure.error[:, None], np.sqrt(value[..., 0] * (1 - closure.flow)))
+    error = np.maximum(usual * share_error, np.sqrt(value[..., 0] * (1 - share)))
     distances = np.maximum(abs(band[..., 1:] - band[..., :1]) * flow, WIDTH_PER_ERROR * error[..., None])
     thinned = np.concatenate([value, np.maximum(value + distances * SIDES, 0)], axis=-1)
     return np.where(flow == flow, thinned, band)
@@ -253,5 +263,5 @@ def _for_scores(records: Records) -> Floats:
     return np.concatenate([records["band"], *others], axis=-1)
 
 
-def _by_interval(arrays: list[Floats]) -> Floats:
-    return np.array(arrays).T[:, None]
+def _by_series(array: Floats) -> Floats:
+    return array.T[:, None]

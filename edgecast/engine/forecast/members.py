@@ -13,7 +13,7 @@ import numpy as np
 from edgecast.arrays import Floats, Ints, bounded
 from edgecast.engine.forecast.inputs import COLUMN, LARGEST, SIGNED
 from edgecast.engine.model import Model
-from edgecast.engine.settings import BATCH, Settings
+from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank
 from edgecast.models.fbkrls import FBKRLSBank
 from edgecast.models.ridge import RidgeBank
@@ -40,7 +40,7 @@ class Member(Bank, ABC):
         """Must change nothing of its own, and give an interval the same forecast in a run of any length."""
 
     def learn(self, inputs: Floats, outputs: Outputs, target: Floats, weight: Floats) -> None:
-        """From BATCH intervals' forecasts as they were made. `weight` is 0 where there is none to learn."""
+        """From a batch of forecasts as they were made. `weight` is 0 where there is none to learn."""
 
 
 class TreesMember(Member):
@@ -141,8 +141,9 @@ class KernelMember(Member):
     def learn(self, inputs: Floats, outputs: Outputs, target: Floats, weight: Floats) -> None:
         tuning, points = self._settings.tuning, self._points(inputs)
         error = bounded(target - outputs["linear"], tuning.kernel_largest_error)
-        labels, active = (tuning.kernel_share * error).reshape(-1, BATCH), (weight > 0).reshape(-1, BATCH)
-        for at in range(self._stride - 1, BATCH, self._stride):
+        shape = points.shape[:2]
+        labels, active = (tuning.kernel_share * error).reshape(shape), (weight > 0).reshape(shape)
+        for at in range(self._stride - 1, shape[1], self._stride):
             self.filters.update(points[:, at], labels[:, at], active[:, at])
 
     def _points(self, inputs: Floats) -> Floats:

@@ -1,63 +1,55 @@
 """Intervals that have been observed and wait for the forecaster.
 
 At a small site most of a step is NumPy's call overhead, which a run of intervals pays once. So the work
-is put off until a run is full or its result is asked for: at once on a unit, seldom in a replay.
+is put off until a batch is full or its result is asked for: at once on a unit, seldom in a replay.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from edgecast.arrays import Ints
-from edgecast.engine.forecast.forecaster import OnDue, Prediction, Predictor
+from edgecast.arrays import Bools
+from edgecast.engine.forecast.forecaster import (
+    SERIES_INTERVALS,
+    OnDue,
+    Prediction,
+    Predictor,
+    batch_length,
+)
 from edgecast.engine.model import Model
-from edgecast.engine.observe.departures import raised
-from edgecast.engine.observe.observer import Observation
+from edgecast.engine.observe.observation import Observation, joined
 from edgecast.engine.observe.profile import SlotStats
-from edgecast.engine.records import Round, Series
+from edgecast.engine.records import OK, Round, Series
 from edgecast.engine.scale import to_units
 from edgecast.engine.settings import Settings
 
-MOST_AT_ONCE = 200  # series times intervals in a run: bounds the temporaries
-
-
-class Request(NamedTuple):
-    """The series of an interval that are owed a forecast."""
-
-    rows: slice | Ints
-    series: Sequence[Series]
-    quality: Sequence[str]
+_QUALITIES = np.array(["warmup", OK, "estimated"], object)
 
 
 class ForecastQueue:
+    """`owed` is (interval, series): where a forecast is to be issued."""
+
     def __init__(self, settings: Settings, model: Model, on_due: OnDue | None) -> None:
         self._settings, self._model, self._on_due = settings, model, on_due
         self._series: Sequence[Series] = []
         self._forecaster = Predictor([], settings, model)
-        self._sealed: list[tuple[Observation, Request | None]] = []
-        self._closed: tuple[Observation, Request] | None = None
+        self._sealed: list[Observation] = []
+        self._owed: list[Bools] = []
         # Made when its interval closed, and used again when that is sealed.
         self._unsealed: Prediction | None = None
         self._rounds: list[Round] = []
 
-    def issue(self, observation: Observation, request: Request) -> None:
-        if self._closed:
-            self.flush()
-        self._closed = observation, request
+    def issue(self, observation: Observation, owed: Bools) -> None:
+        """For an interval that is not sealed."""
+        self.flush()
+        self._unsealed = self._forecast(observation, owed)
 
-    def learn(self, observation: Observation) -> None:
-        request = None
-        if self._closed and self._closed[0] is observation:
-            request, self._closed = self._closed[1], None
-        follows = (
-            not self._sealed or observation.origin == self._sealed[-1][0].origin + self._settings.interval
-        )
-        if self._closed or not follows:
+    def learn(self, observation: Observation, owed: Bools) -> None:
+        if self._sealed and observation.origins[0] != self._sealed[-1].origins[-1] + self._settings.interval:
             self.flush()
-        self._sealed.append((observation, request))
-        if len(self._sealed) >= min(self._forecaster.room, MOST_AT_ONCE // len(self._series)):
-            self.flush()
+        self._sealed.append(observation)
+        self._owed.append(owed)
+        self._work(whole_runs=True)
 
     def drain(self) -> list[Round]:
         self.flush()
@@ -66,15 +58,7 @@ class ForecastQueue:
 
     def flush(self) -> Predictor:
         """Do all that waits. Only this gives out the forecaster, so that nobody sees it out of date."""
-        if self._sealed:
-            prediction = self._forecast(self._sealed)
-            self._sealed, self._unsealed = [], None
-            try:
-                self._forecaster.learn(prediction, self._on_due)
-            except np.linalg.LinAlgError:
-                self.rearrange(self._series, [-1] * len(self._series))
-        if self._closed:
-            self._unsealed, self._closed = self._forecast([self._closed]), None
+        self._work(whole_runs=False)
         return self._forecaster
 
     def use_model(self, model: Model) -> None:
@@ -85,51 +69,72 @@ class ForecastQueue:
         self, series: Sequence[Series], old_rows: Sequence[int], settings: Settings | None = None
     ) -> None:
         """Go on with these series. `old_rows` has -1 for one that starts afresh."""
-        self._settings = settings or self._settings
+        self._settings, old = settings or self._settings, self._forecaster
+        if batch_length(series, self._settings) != old.batch.shape[2]:
+            old.end_batch()
         forecaster = Predictor(series, self._settings, self._model)
-        forecaster.chances.adopt(self._forecaster.chances.tables())
-        forecaster.carry_over(self._forecaster, len(self._series), old_rows)
+        forecaster.chances.adopt(old.chances.tables())
+        forecaster.carry_over(old, len(self._series), old_rows)
         self._series, self._forecaster, self._unsealed = series, forecaster, None
 
-    def _forecast(self, work: Sequence[tuple[Observation, Request | None]]) -> Prediction:
-        run = [observation for observation, _ in work]
+    def _work(self, whole_runs: bool) -> None:
+        while waiting := sum(map(len, self._owed)):
+            length = min(self._forecaster.room, max(SERIES_INTERVALS // len(self._series), 1))
+            if whole_runs and waiting < length:
+                return
+            run, owed = joined(self._sealed), np.concatenate(self._owed)
+            self._sealed, self._owed = [], []
+            if waiting > length:
+                self._sealed, self._owed = [run.part(slice(length, None))], [owed[length:]]
+                run, owed = run.part(slice(length)), owed[:length]
+            prediction, self._unsealed = self._forecast(run, owed), None
+            try:
+                self._forecaster.learn(prediction, self._on_due)
+            except np.linalg.LinAlgError:
+                self.rearrange(self._series, [-1] * len(self._series))
+
+    def _forecast(self, run: Observation, owed: Bools) -> Prediction:
         prediction = self._unsealed
-        if prediction is None or prediction.run[0] is not run[-1]:
+        if prediction is None or prediction.run is not run:
             prediction = self._forecaster.predict(run)
             if np.count_nonzero(broken := np.isnan(prediction.band)):
                 self.rearrange(self._series, np.where(broken.any((1, 2, 3)), -1, range(len(broken))).tolist())
                 prediction = self._forecaster.predict(run)
-        for at, (observation, request) in enumerate(work):
-            if request is not None:
-                self._rounds.append(self._round(observation, request, prediction, at))
+        if np.count_nonzero(owed):
+            self._rounds += self._rounds_of(run, owed, prediction)
         return prediction
 
-    def _round(self, observation: Observation, request: Request, prediction: Prediction, at: int) -> Round:
-        rows, thresholds = request.rows, self._forecaster.chances.thresholds
-        band = prediction.band[rows, :, at]
-        known = SlotStats(*observation.profile[:, 0].T).support > 0
-        chances = dict(zip(thresholds, prediction.chances[:, :, at].tolist(), strict=True))
-        departures = raised(observation.departures, observation.origin + self._settings.interval)
-        issued = {*request.series} if chances or departures else set()
-        return Round(
-            observation.origin,
-            request.series,
-            request.quality,
-            observed=observation.raw[rows],
-            usual=np.where(known, to_units(observation.usual).round(1), np.nan)[rows],
-            least=observation.least[rows],
-            age=observation.residuals.stats.age[rows],
-            doubtful=observation.doubtful[rows],
-            value=band[:, :, 0],
-            low=band[:, :, 1],
-            high=band[:, :, 2],
-            last=observation.last[rows, None].repeat(band.shape[1], 1),
-            weekly=observation.weekly[rows].astype(float),
-            weights=prediction.weights[rows],
-            chances={
-                one: chances[one.threshold] for one in self._settings.alerts if one.threshold[:2] in issued
-            },
-            departures={
-                self._series[row]: own for row, own in departures.items() if self._series[row] in issued
-            },
+    def _rounds_of(self, run: Observation, owed: Bools, prediction: Prediction) -> Iterator[Round]:
+        known = SlotStats(*run.profile[:, :, 0].transpose(2, 0, 1)).support > 0
+        value, low, high = prediction.band.transpose(3, 2, 0, 1)
+        columns = (  # in the order of `Round`
+            run.raw,
+            np.where(known, to_units(run.usual).round(1), np.nan),
+            run.least,
+            run.residuals.age,
+            run.doubtful,
+            value,
+            low,
+            high,
+            run.last[..., None].repeat(value.shape[2], 2),
+            run.weekly.astype(float),
+            [prediction.weights] * len(owed),
         )
+        qualities = _QUALITIES[np.where(run.values == run.values, run.warm, 2)].tolist()
+        thresholds, counts = self._forecaster.chances.thresholds, owed.sum(1).tolist()
+        for at, (origin, *arrays) in enumerate(zip(run.origins.tolist(), *columns, strict=True)):
+            series, quality, chances, departures = self._series, qualities[at], {}, {}
+            if counts[at] < len(series):
+                rows = owed[at].nonzero()[0].tolist()
+                series, quality = [series[row] for row in rows], [quality[row] for row in rows]
+                arrays = [array[rows] for array in arrays]
+            if thresholds:
+                own, issued = (
+                    dict(zip(thresholds, prediction.chances[:, :, at].tolist(), strict=True)),
+                    {*series},
+                )
+                chances = {a: own[a.threshold] for a in self._settings.alerts if a.threshold[:2] in issued}
+            if alarms := run.departures[at]:
+                departures = {self._series[row]: alarm for row, alarm in alarms.items() if owed[at, row]}
+            if series:
+                yield Round._make((origin, series, quality, *arrays, chances, departures))

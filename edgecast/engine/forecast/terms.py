@@ -1,6 +1,5 @@
 """The terms that the inputs are defined in, and the scale on which the models forecast."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from edgecast.arrays import Bools, Floats
 from edgecast.engine.forecast.analogs import Analogs
 from edgecast.engine.forecast.beat import Beat
-from edgecast.engine.observe.observer import Observation
+from edgecast.engine.observe.observation import Observation
 from edgecast.engine.observe.profile import SlotStats
 from edgecast.engine.observe.residuals import DAILY, MEDIUM, SHORT, ResidualStats, Signals, soften
 from edgecast.engine.scale import LOWEST
@@ -46,22 +45,13 @@ class Terms:
     """
 
     def __init__(
-        self, run: Sequence[Observation], is_count: Bools, analogs: Analogs, beat: Beat, settings: Settings
+        self, run: Observation, is_count: Bools, analogs: Analogs, beat: Beat, settings: Settings
     ) -> None:
-        parts = [
-            (o.profile, o.days, o.scaled, o.covariates, o.neighbours_ahead, o.trend, *o.events[:2])
-            for o in run
-        ]
-        profile, days, values, covariates, ahead, trend, effect, hours = map(
-            np.concatenate, zip(*parts, strict=True)
-        )
-        stats = ResidualStats(*map(np.concatenate, zip(*[one.residuals.stats for one in run], strict=True)))
-        self.settings, self.intervals, self._stats, self._missing = (
-            settings,
-            len(run),
-            stats,
-            values != values,
-        )
+        arrays = run.profile, run.days, run.scaled, run.covariates, run.neighbours_ahead, run.trend
+        profile, days, values, covariates, ahead, trend = map(_flat, arrays)
+        effect, hours = _flat(run.event_effect), _flat(run.hours_from_end)
+        self._stats = stats = ResidualStats._make(map(_flat, run.residuals))
+        self.settings, self.intervals, self._missing = settings, len(run.origins), values != values
         self.covariates, self.neighbours = covariates.T, stats.neighbours.T
         self.neighbours_weekday, self.neighbours_trend = ahead[:, :-1].T, ahead[:, -1]
         self.noise = noise = stats.noise
@@ -70,11 +60,11 @@ class Terms:
         sizes = np.square(self.event)
         self.event_share = 1 - 1 / (1 + 0.25 * (sizes[0] + sizes[1:]))
 
-        self.is_count = np.concatenate([is_count] * len(run), dtype=np.float32)
+        self.is_count = _flat(is_count[None].repeat(self.intervals, 0).astype(np.float32))
         self.horizon = np.array(settings.horizons)[:, None]
-        slots = (self.horizon + [one.slot for one in run]) % settings.slots
+        slots = (self.horizon + run.slots) % settings.slots
         self.hour = (slots * 24 / settings.slots).repeat(len(is_count), 1)
-        self.rest_day = np.array([one.rest_day for one in run]).repeat(len(is_count))
+        self.rest_day = run.rest_days.repeat(len(is_count))
 
         profile = np.ascontiguousarray(profile.T)
         self._profile, in_noise_units = SlotStats(*profile), profile / noise
@@ -104,7 +94,7 @@ class Terms:
         swings = (
             soften(self.residual - self.mean[MEDIUM], settings.tuning.beat_largest_swing) * ~self._missing
         )
-        self.beat = beat.compare(run[0].origin // settings.interval, swings.reshape(len(run), -1))
+        self.beat = beat.compare(int(run.origins[0]) // settings.interval, swings.reshape(self.intervals, -1))
 
         self._proportional, self._carried = _surge(self.latest, means, heights, self._profile.support[0])
         self.rise, self.spread_rise = self.growth(self.height / heights[0]), self.growth(self.spread_change)
@@ -137,6 +127,10 @@ class Terms:
         )
         shape = -1, self.intervals, len(missing) // self.intervals
         return Scaling._make([array.reshape(shape).transpose(2, 0, 1) for array in scaling])
+
+
+def _flat(array: Floats) -> Floats:
+    return array.reshape(-1, *array.shape[2:])
 
 
 def _surge(latest: Signals, means: Signals, heights: Floats, support: Floats) -> tuple[Floats, Floats]:

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import msgspec
 
 from edgecast.engine.intake.log import Log
-from edgecast.engine.intake.state import IntakeState, Interval
-from edgecast.engine.records import ALL_OK, OK, QUANTITIES, Bin, ValuesByStart
+from edgecast.engine.intake.state import IntakeState
+from edgecast.engine.records import ALL_OK, OK, QUANTITIES, Bin, Binned, ValuesByStart
 
 Flags = Mapping[str, str]  # those other than ok, by quantity
 
 
-def flag_closed(closed: Interval, flags: Mapping[str, Flags], state: IntakeState, log: Log) -> None:
+def flag_closed(closed: Binned, flags: Mapping[str, Flags], state: IntakeState, log: Log) -> None:
     """`flags` is by detector."""
     for detector, bin_ in closed.bins.items():
         fault = None
@@ -22,7 +22,7 @@ def flag_closed(closed: Interval, flags: Mapping[str, Flags], state: IntakeState
             given = zip(new.values, new.qualities, strict=True)
             fault = next((quality for value, quality in given if value is not None and quality != OK), None)
         if feed := state.feeds.get(detector):
-            feed.note_flag(closed.start, fault)
+            feed.note_flag(closed.origin, fault)
 
 
 def flag_late(

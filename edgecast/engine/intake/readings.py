@@ -1,5 +1,6 @@
 """A reading's way in: it is checked, placed in its bin, and filed as current, late or a jump."""
 
+from collections.abc import Callable
 from math import inf
 
 from edgecast.engine.intake.binning import (
@@ -25,8 +26,9 @@ from edgecast.errors import Rejected, clock_went_back
 
 
 class Intake:
-    def __init__(self, intervals: Intervals, jumps: TimeJumps) -> None:
-        self._intervals, self._jumps = intervals, jumps
+    def __init__(self, intervals: Intervals, jumps: TimeJumps, before_past: Callable[[], None]) -> None:
+        """`before_past` is called before a reading can touch an interval that has closed."""
+        self._intervals, self._jumps, self._before_past = intervals, jumps, before_past
         self._state, self._settings, self._log = intervals.state, intervals.settings, intervals.log
 
     def add(self, reading: Reading, now: Moment, retained: bool) -> bool:
@@ -34,6 +36,8 @@ class Intake:
         state, settings, intervals, jumps = self._state, self._settings, self._intervals, self._jumps
         detector, length = reading.detector, settings.interval
         _check(reading)
+        if reading.start < (state.time or 0) + length:
+            self._before_past()
         feed = self._feed_of(reading, now)
         period = feed.period
         if (grid := state.earlier_grid) and reading.start + min(period, grid.interval) // 2 < grid.until:
@@ -135,6 +139,7 @@ class Intake:
     def _retime(self, detector: str, feed: Feed, stamps: list[int], now: Moment) -> None:
         """File the readings of these stamps again, now that their period is known."""
         intervals, length, phase = self._intervals, self._settings.interval, self._settings.phase
+        self._before_past()
         taken: list[Reading] = []
         # Whatever period a reading was given, it is in the interval of its stamp or in the next.
         starts = {interval_of(stamp, 0, length, phase) + later for stamp in stamps for later in (0, length)}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgecast.arrays import Floats, Ints
+from edgecast.arrays import Floats, Ints, last_present
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank
 
@@ -14,35 +14,32 @@ class Baselines(Bank):
         self.weekly = np.full((size, 7 * settings.slots), np.nan, np.float32)
         self.weeks = np.zeros(self.weekly.shape, np.uint16)
 
-    def forecasts(self, slot: int, values: Floats) -> tuple[Floats, Floats]:
-        """(series,) and (series, horizon)."""
-        places = (self._horizons + slot) % self.weekly.shape[1]
-        return self._latest(values), self.weekly.take(places, 1)
+    def forecasts(self, slots: Ints, values: Floats) -> tuple[Floats, Floats]:
+        """For (interval, series): the same shape, and that with an axis of horizons."""
+        places = (slots[:, None] + self._horizons) % self.weekly.shape[1]
+        return self._latest(values), self.weekly.take(places, 1).swapaxes(0, 1)
 
-    def learn(self, slot: int, values: Floats, last: Floats) -> None:
-        self.last = last
-        self._learn_weekly(slot % self.weekly.shape[1], values)
+    def learn(self, slots: Ints, values: Floats, last: Floats) -> None:
+        """No slot may come twice."""
+        places, good = slots % self.weekly.shape[1], (values == values).T
+        mean, weeks = self.weekly[:, places], self.weeks[:, places] + good
+        before = np.fmax(mean, 0)
+        np.add(before, (values.T - before) / weeks, out=mean, where=good)
+        self.weekly[:, places], self.weeks[:, places], self.last = mean, weeks, last[-1].copy()
 
     def learn_run(self, slots: Ints, values: Floats) -> tuple[Floats, Floats]:
         """For a log, up to a day at a time. Arrays are (interval, series).
 
         Returns the last value once each interval had closed, and the weekly average before the run.
         """
-        places, last = slots % self.weekly.shape[1], np.empty_like(values)
-        weekly = self.weekly[:, places].T
-        for at, row in enumerate(values):
-            self.last = last[at] = self._latest(row)
-        # The places run on, except where the week ends or the clocks change.
-        for run in np.split(np.arange(len(places)), np.flatnonzero(np.diff(places) != 1) + 1):
-            self._learn_weekly(slice(places[run[0]], places[run[-1]] + 1), values[run].T)
+        last, weekly = self._latest(values), self.weekly[:, slots % self.weekly.shape[1]].T
+        # Slots come again when the clocks go back.
+        for run in np.split(np.arange(len(slots)), np.flatnonzero(np.diff(slots) < 1) + 1):
+            self.learn(slots[run], values[run], last[run])
         return last, weekly
 
     def _latest(self, values: Floats) -> Floats:
-        return np.where(values == values, values, self.last)
-
-    def _learn_weekly(self, places: int | slice, values: Floats) -> None:
-        mean, weeks = self.weekly[:, places], self.weeks[:, places]
-        good = values == values
-        weeks += good
-        before = np.fmax(mean, 0)
-        np.add(before, (values - before) / weeks, out=mean, where=good)
+        latest: Floats = np.vstack([values, self.last])[
+            last_present(values == values), np.arange(len(self.last))
+        ]
+        return latest

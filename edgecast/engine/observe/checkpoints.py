@@ -4,19 +4,16 @@ The profile is raw history, and takes a value at any time. The running state can
 checkpoint and run again over the last hours. It is then as if those readings had been on time.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Self
 
 import numpy as np
 
 from edgecast.arrays import Bools, Floats, Ints
-from edgecast.engine.observe.observer import Observation, Observer, RunningState
-from edgecast.engine.observe.profile import ProfileBlock
+from edgecast.engine.observe.observer import Observer, ObserverUpdate, RunningState
 from edgecast.engine.records import QUANTITIES, Series
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank
-
-CHECKPOINTS_A_BLOCK = 3  # one falls where a block begins, so that most runs need no new estimate
 
 # By origin: what was measured, as `Observer.observe` takes it, and the series for which that is new.
 LateReadings = Mapping[int, tuple[Floats, Bools]]
@@ -24,26 +21,30 @@ Checked = dict[int, tuple[Ints, Floats]]  # by origin: each series' flag, and it
 
 
 class Checkpoints(Bank):
-    """Two checkpoints of an observer, and what it has been given since the older."""
+    """An observer as it was when each of the last two blocks began, and what it has been given since."""
 
-    def __init__(self, series: Sequence[Series], settings: Settings, block_length: int) -> None:
+    def __init__(self, series: Sequence[Series], settings: Settings) -> None:
         self._series, self._settings = series, settings
-        self._interval, self._block_length = settings.interval, block_length
-        self._spacing = -(-block_length // CHECKPOINTS_A_BLOCK)
+        self._interval, self._block_length = settings.interval, settings.block_length
         self.older, self.newer = RunningState(series, settings), RunningState(series, settings)
-        self.part = np.array(-1)  # of a block; the last interval was in it
-        self.measured = np.full((len(series), 2 * self._spacing, len(QUANTITIES) + 1), np.nan)
+        self.block = np.array(-1)  # the first slot of the last one
+        self.measured = np.full((len(series), 2 * self._block_length, len(QUANTITIES) + 1), np.nan)
 
-    def learn(self, observer: Observer, observation: Observation) -> None:
-        """Give the observer a new interval."""
-        length = self.measured.shape[1]
-        tick, before = observation.origin // self._interval, observer.origin.item() // self._interval
+    def learn(self, observer: Observer, update: ObserverUpdate) -> None:
+        """Give the observer new intervals."""
+        length, ticks = self.measured.shape[1], update.observation.origins // self._interval
+        tick, before = int(ticks[0]), observer.origin.item() // self._interval
         if tick != before + 1:
             first = max(before + 1, tick - length) if tick > before else tick - length
             self.measured[:, np.arange(first, tick) % length] = np.nan
-        self.measured[:, tick % length] = observation.measured
-        self._checkpoint(observer, observation.slot)
-        observer.learn(observation)
+        self.measured[:, ticks % length] = update.measured.swapaxes(0, 1)
+        if update.block.first != self.block:
+            state = observer.state()
+            follows = update.block.first == self.block + self._block_length
+            self.older.restore(self.newer.state() if follows else state)
+            self.newer.restore(state)
+            self.block[...] = update.block.first
+        observer.learn(update)
 
     def learn_late(self, observer: Observer, late: LateReadings) -> Checked:
         step, length, until = self._interval, self.measured.shape[1], observer.origin.item()
@@ -61,10 +62,9 @@ class Checkpoints(Bank):
                 measured, changed = late[origin]
                 self.measured[changed, origin // step % length] = measured[changed]
             checked |= self._run_again(observer, max(observer.origin.item(), too_old), until, late)
-        for origin in sorted(late)[len(past) :]:
-            observation = observer.observe(origin, late[origin][0])
-            checked[origin] = observation.check.flags, observation.values
-            self.learn(observer, observation)
+        coming = {origin: late[origin][0] for origin in sorted(late)[len(past) :]}
+        for update in self._runs(observer, coming, checked):
+            self.learn(observer, update)
         return checked
 
     def carry_over(self, old: Self, old_size: int, old_rows: Sequence[int]) -> None:
@@ -73,30 +73,35 @@ class Checkpoints(Bank):
         self.older.carry_over(old.older, old_size, old_rows)
         self.newer.carry_over(old.newer, old_size, old_rows)
 
-    def _part_of(self, slot: int) -> int:
-        return slot // self._block_length * CHECKPOINTS_A_BLOCK + slot % self._block_length // self._spacing
-
-    def _checkpoint(self, observer: Observer, slot: int) -> None:
-        part = self._part_of(slot)
-        if part != self.part:
-            state = observer.state()
-            self.older.restore(self.newer.state() if part == self.part + 1 else state)
-            self.newer.restore(state)
-            self.part[...] = part
+    def _runs(
+        self, observer: Observer, measured: Mapping[int, Floats], checked: Checked
+    ) -> Iterator[ObserverUpdate]:
+        """The caller has the observer learn each before it asks for the next. They are added to `checked`."""
+        origins, block = list(measured), None
+        while origins:
+            longest = range(origins[0], 2**62, self._interval)[: observer.longest_run(origins[0])]
+            run = [origin for origin, following in zip(origins, longest, strict=False) if origin == following]
+            update = observer.observe(run[0], np.array([measured[origin] for origin in run]), block)
+            results = zip(update.observation.flags, update.observation.values, strict=True)
+            checked.update(zip(run, results, strict=True))
+            origins, block = origins[len(run) :], update.block
+            yield update
 
     def _run_again(self, observer: Observer, after: int, until: int, late: LateReadings) -> Checked:
-        step, checked = self._interval, {}
-        block: ProfileBlock | None = None
+        origins = np.arange(until, after, -self._interval)[::-1]
+        kept = self.measured.take(origins // self._interval % self.measured.shape[1], 1).swapaxes(0, 1)
+        measured = {
+            origin: own
+            for origin, own, empty in zip(origins.tolist(), kept, np.isnan(kept).all((1, 2)), strict=True)
+            if origin in late or origin == until or not empty
+        }
+        checked: Checked = {}
         newer_is_stale = True
-        for origin in range(until - (until - after - 1) // step * step, until + 1, step):
-            measured = self.measured[:, origin // step % self.measured.shape[1]].copy()
-            if newer_is_stale and self._part_of(observer.profile.slot_of(origin)) == self.part:
+        for update in self._runs(observer, measured, checked):
+            if newer_is_stale and update.block.first == self.block:
                 self.newer.restore(observer.state())
                 newer_is_stale = False
-            if origin in late or origin == until or np.count_nonzero(measured == measured):
-                observation = observer.observe(origin, measured, block)
-                block, checked[origin] = observation.block, (observation.check.flags, observation.values)
-                observer.learn_again(observation, np.ones(len(measured), bool))
+            observer.learn_again(update, np.ones(update.observation.raw.shape, bool))
         return checked
 
     def _run_old(self, observer: Observer, late: LateReadings) -> Checked:
@@ -108,15 +113,17 @@ class Checkpoints(Bank):
         apart = Observer([self._series[row] for row in rows.tolist()], self._settings)
         apart.carry_over(observer, len(self._series), rows.tolist())
         apart.profile.discard_block()
-        checked, block = {}, None
-        for origin, (measured, changed) in late.items():
-            observation = apart.observe(origin, measured[rows], block)
-            apart.learn_again(observation, changed[rows])
-            block = observation.block
-            codes, values = checked[origin] = np.zeros(len(changed), int), np.full(len(changed), np.nan)
-            codes[rows], values[rows] = observation.check.flags, observation.values
+        own: Checked = {}
+        for update in self._runs(apart, {origin: late[origin][0][rows] for origin in late}, own):
+            origins = update.observation.origins.tolist()
+            apart.learn_again(update, np.array([late[origin][1][rows] for origin in origins]))
         if apart.origin < self.older.origin:  # so that the time since then counts
-            apart.step(apart.observe(self.older.origin.item(), np.full_like(measured[rows], np.nan), block))
+            nothing = np.full_like(update.measured[:1], np.nan)
+            apart.step(apart.observe(self.older.origin.item(), nothing, update.block))
+        checked, size = {}, len(self._series)
+        for origin, found in own.items():
+            codes, values = checked[origin] = np.zeros(size, int), np.full(size, np.nan)
+            codes[rows], values[rows] = found
 
         observer.profile.history[rows] = apart.profile.history
         observer.baselines.weekly[rows] = apart.baselines.weekly

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgecast.arrays import Floats
+from edgecast.arrays import Floats, moving_means, preceded
 from edgecast.engine.observe.residuals import soften
 from edgecast.engine.records import QUANTITIES
 from edgecast.models.bank import Bank
@@ -14,12 +14,15 @@ class Covariates(Bank):
         self.noise = np.full((size, len(QUANTITIES)), 0.05, np.float32)
 
     def compare(self, values: Floats, rate: Floats) -> tuple[Floats, dict[str, Floats]]:
-        """(series, quantity) on the model scale, or NaN. Gives the same shape, and the updates to adopt."""
+        """(interval, series, quantity), on the model scale or NaN. Gives that shape, and updates to adopt."""
         given = values == values
         if not np.count_nonzero(given):
             return np.zeros(values.shape, np.float32), {}
-        means = np.where(self.means == self.means, self.means, values)
-        gap = np.where(given, values - means, 0)
-        rate = rate[:, None] * given
-        noise = self.noise + rate * (abs(gap) + 0.005 - self.noise)
-        return soften(gap / self.noise, 6), {"means": means + rate * gap, "noise": noise}
+        known, rate = self.means == self.means, rate[..., None] * given
+        seen, values = given.cumsum(0) + known, np.where(given, values, 0)
+        is_first, first = given & (seen == 1), np.where(known, self.means, 0)
+        means = moving_means(first, np.where(is_first, 1, rate), values)
+        gap = (values - preceded(first, means)) * (given > is_first)
+        noise = moving_means(self.noise, rate, abs(gap) + 0.005)
+        updates = {"means": np.where(seen[-1], means[-1], np.nan), "noise": noise[-1].copy()}
+        return soften(gap / preceded(self.noise, noise), 6), updates

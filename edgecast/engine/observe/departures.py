@@ -1,7 +1,5 @@
 """Unusual traffic: a two-sided CUSUM of how far each series lies from what is usual, in deviations."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from edgecast.arrays import Bools, Floats
@@ -13,17 +11,9 @@ from edgecast.models.bank import Bank
 SIDES = np.array([-1, 1])
 COUNTING_NOISE = 0.5  # on the model scale
 DEVIATION_PER_NOISE = 1.25  # a standard deviation over a mean absolute one
-
-
-class Run(NamedTuple):
-    """Since a sum was last 0. Each is (series, side)."""
-
-    cusum: Floats
-    raised: Floats
-    seconds: Floats
-    readings: Floats
-    observed: Floats  # totals, in the quantity's unit
-    usual: Floats
+# Since a sum was last 0: the sum, whether it has raised an alarm, the seconds, the readings, and the totals
+# of the observed and the usual values.
+_NO_RUN = (0.0,) * 6
 
 
 class Departures(Bank):
@@ -31,44 +21,52 @@ class Departures(Bank):
         self._tuning, self._interval = settings.tuning, settings.interval
         self._least, self._slack = COUNTING_NOISE * is_count, np.array(settings.tuning.unusual_slack)
         self._fall = (settings.interval / 300) ** 0.5  # or it would take six hours of hourly readings to end
-        self.runs = np.zeros((len(is_count), len(SIDES), len(Run._fields)))
-        self._none = self.runs.copy()
+        self.runs: Floats = np.zeros((len(is_count), len(SIDES), len(_NO_RUN)))
 
     def after(
-        self, scaled: Floats, usual: Floats, noise: Floats, watched: Bools, suspect: Bools, steps: int
-    ) -> Floats:
-        """`runs` with one more interval. A suspect reading can lower a sum, but not raise it."""
-        tuning, before = self._tuning, Run(*self.runs.transpose(2, 0, 1))
+        self,
+        origin: int,
+        skipped: int,
+        scaled: Floats,
+        usual: Floats,
+        noise: Floats,
+        watched: Bools,
+        suspect: Bools,
+    ) -> tuple[Floats, list[dict[int, Departure]]]:
+        """`runs` after these intervals, and each one's alarms by row. Arrays are (interval, series).
+
+        A suspect reading can lower a sum, but not raise it.
+        """
+        tuning, interval = self._tuning, self._interval
         deviation = np.maximum(
             np.maximum(DEVIATION_PER_NOISE * noise, self._least), tuning.unusual_share * usual
         )
-        terms = np.minimum(((scaled - usual) / (deviation + 1e-6))[:, None] * SIDES, tuning.unusual_cut)
-        terms -= self._slack
-        counted = (terms == terms) > (suspect[:, None] & (terms > 0))
-        terms = np.where((terms < 0) & (before.raised > 0), terms * self._fall, terms)
-        cusum = np.where(counted, before.cusum + terms, before.cusum)
-        running = (cusum > 0) & watched[:, None]
-        if not np.count_nonzero(running):
-            return self._none
-        runs = self.runs.copy()
-        run = Run(*runs.transpose(2, 0, 1))
-        # The cap lets it end soon after the traffic is usual again.
-        run.cusum[...] = np.minimum(cusum, tuning.unusual_threshold + 1)
-        run.seconds[...] += self._interval * np.where(before.seconds, steps, 1)
-        values = to_units(np.array([scaled, usual]))[..., None]
-        run.readings[...] += counted
-        runs[..., -2:] += np.where(counted, values, 0).transpose(1, 2, 0)
-        lasting = (cusum > tuning.unusual_threshold) & (run.seconds >= tuning.unusual_seconds)
-        np.maximum(run.raised, lasting & counted & (terms > 0), out=run.raised)
-        runs *= running[..., None]
-        return runs
-
-
-def raised(runs: Floats, end: int) -> dict[int, Departure]:
-    """By row. `end` is that of the interval."""
-    found = {}
-    for row, side in zip(*runs[..., Run._fields.index("raised")].nonzero(), strict=True):
-        run = Run(*runs[row, side])
-        means = (round(float(total / run.readings), 2) for total in (run.observed, run.usual))
-        found[int(row)] = Departure(end - int(run.seconds), *means)
-    return found
+        gaps = ((scaled - usual) / (deviation + 1e-6))[..., None] * SIDES
+        terms = np.minimum(gaps, tuning.unusual_cut) - self._slack
+        terms[suspect[..., None] & (terms > 0)] = np.nan
+        terms[~watched] = -np.inf
+        runs, alarms = np.zeros_like(self.runs), [dict[int, Departure]() for _ in scaled]
+        values, usuals = to_units(np.array([scaled.T, usual.T])).tolist()
+        for row, side in np.argwhere((terms > 0).any(0) | (self.runs[..., 0] > 0)).tolist():
+            cusum, raised, seconds, readings, observed, expected = self.runs[row, side].tolist()
+            seconds += skipped * interval * (cusum > 0)
+            for at, term in enumerate(terms[:, row, side].tolist()):
+                if not (cusum or term > 0):
+                    continue
+                if term == term:
+                    cusum += term * self._fall if raised and term < 0 else term
+                    if cusum <= 0:
+                        cusum, raised, seconds, readings, observed, expected = _NO_RUN
+                        continue
+                    readings += 1
+                    observed, expected = observed + values[row][at], expected + usuals[row][at]
+                seconds += interval
+                if cusum > tuning.unusual_threshold and term > 0:
+                    raised = raised or seconds >= tuning.unusual_seconds
+                    # The cap lets it end soon after the traffic is usual again.
+                    cusum = min(cusum, tuning.unusual_threshold + 1)
+                if raised:
+                    means = round(observed / readings, 2), round(expected / readings, 2)
+                    alarms[at][row] = Departure(origin + (at + 1) * interval - int(seconds), *means)
+            runs[row, side] = cusum, raised, seconds, readings, observed, expected
+        return runs, alarms

@@ -70,6 +70,14 @@ class EventEffects:
         self._none = KnownEvents(zeros, zeros + np.nan, zeros > 0)
         self.tables: dict[str, Floats] = {}  # by key; the one that was learned from longest ago is first
 
+    def free_intervals(self, origin: int, most: int) -> int:
+        """From this one on, how many have no event in them or at their horizons."""
+        if not self._schedule:
+            return most
+        reach = int(self._steps[-1])
+        times = origin + np.arange(most + reach) * self._interval + self._interval // 2
+        return min([most, *(int(when.argmax()) - reach for _, _, when in self._schedule.applying(times))])
+
     def at(self, origin: int, slot: int, profile: Floats) -> KnownEvents:
         """For this interval and each horizon. Changes nothing."""
         if not self._schedule:

@@ -5,14 +5,16 @@ probability. The detector is flagged when the sum passes a threshold, so a busy 
 and a quiet one slowly or never. The first different reading clears it.
 """
 
-from collections.abc import Callable
+from math import inf, log, log1p, pi, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
 from edgecast.arrays import Bools, Floats, Ints
 from edgecast.engine.durations import DAY
+from edgecast.engine.observe.residuals import MEDIUM, rates_of
 from edgecast.engine.records import OK, QUANTITIES
+from edgecast.engine.scale import ANSCOMBE, LOWEST
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank
 
@@ -33,90 +35,118 @@ def ceilings(interval: int) -> Floats:
 
 
 class QualityCheck(NamedTuple):
+    """Arrays are (interval, series), except the last."""
+
     flags: Ints  # into FLAGS
-    faulty: Bools
     doubtful: Bools  # not flagged yet, but an unlikely zero, or a value that has long been frozen
-    updates: dict[str, Floats]
+    run: Floats  # repeats of the latest value
+    memory: Floats  # after the last interval
+
+
+class _Memory(NamedTuple):
+    previous: float = -1
+    run: float = 0
+    exposure: float = 0  # the part of the run in which vehicles passed
+    evidence: float = 0
+    peak: float = 0
+    last_flow: float = 0  # the last count other than zero, fading
+    readings: float = 0  # good ones other than zero
+    repeat_rate: float = 1  # of values other than zero; a detector must first show that it varies
+    recent_residual: float = 0
+
+
+_PREVIOUS, _PEAK = map(_Memory._fields.index, ("previous", "peak"))
 
 
 class FaultDetector(Bank):
+    """Each verdict depends on the one before, so plain Python does this faster than NumPy."""
+
     def __init__(self, quantities: Ints, settings: Settings) -> None:
-        size, interval, self._tuning = len(quantities), settings.interval, settings.tuning
-        self._is_count = quantities == 0
-        self._ceiling = ceilings(interval)[quantities]
-        self._impossible_zero = np.where(self._is_count, np.nan, 0)
-        self._shortest_run = np.where(self._is_count, 3, SHORTEST_STUCK_MEAN / interval)
+        interval, self._tuning = settings.interval, settings.tuning
+        self._is_count = (quantities == 0).tolist()
+        self._ceiling = ceilings(interval)[quantities].tolist()
+        self._shortest_stuck_mean = SHORTEST_STUCK_MEAN / interval
         self._frozen_run = max(SHORTEST_STUCK_MEAN / 2 / interval, 3)
-        self._settled_after = np.where(self._is_count, 7 * DAY // interval, np.inf)
+        self._settled_after = 7 * DAY // interval
         self._peak_decay = 0.5 ** (interval / (180 * DAY))
         self._unprofiled_decay = 0.5 ** (interval / UNPROFILED_HALF_LIFE)
-        self.previous = np.full(size, -1.0)
-        self.run = np.zeros(size)
-        self.exposure = np.zeros(size)  # the part of the run in which vehicles passed
-        self.evidence = np.zeros(size)
-        self.peak = np.zeros(size)
-        self.last_flow = np.zeros(size)  # the last count other than zero, fading
-        self.readings = np.zeros(size)  # good ones other than zero
-        # How often a value other than zero is repeated; a detector must first show that it varies.
-        self.repeat_rate = np.ones(size)
+        self._residual_rate = float(rates_of(settings)[MEDIUM])
+        self.memory: Floats = np.tile(np.array(_Memory(), float), (len(quantities), 1))
 
-    def check(
-        self, values: Floats, vehicles: Floats, skipped: int, in_event: Bools, expected: Callable[[], Floats]
-    ) -> QualityCheck:
-        """`vehicles` is the count of each series' detector, or NaN; `skipped` intervals had no readings.
+    @property
+    def previous(self) -> Floats:
+        return self.memory[:, _PREVIOUS]
 
-        `expected` gives a low but ordinary count, or NaN without a profile; it is asked only about zeros.
+    def note_peaks(self, values: Floats) -> None:
+        """Of good readings that are not checked again, as (interval, series)."""
+        self.memory[:, _PEAK] = np.fmax(self.memory[:, _PEAK], np.fmax.reduce(values))
+
+    def check(self, facts: list[Floats], skipped: int, in_event: Bools) -> QualityCheck:
+        """Changes nothing. `skipped` intervals before the first had no readings.
+
+        `facts` are (interval, series): the value; the count of its detector; its residual; a low but ordinary
+        value on the model scale; and the share of their usual traffic that the site's detectors have.
+        The first four are NaN where unknown.
         """
-        tuning, present = self._tuning, values == values
-        repeated = values == self.previous
-        zero = (values == 0) & self._is_count
-        continued = repeated | ~present
-        run, evidence = (self.run + repeated) * continued, self.evidence * continued
-        exposure = self.exposure * continued
-        last_flow = self.last_flow * self._unprofiled_decay ** (skipped + 1)
-        flags, doubtful = np.zeros(len(values), int), np.zeros(len(values), bool)
-        if np.count_nonzero(zero):
-            low = expected()
-            low = np.where(low == low, low, np.maximum(last_flow / 2 - 1, 0))
-            evidence += zero * np.log1p(tuning.dispersion * low) / tuning.dispersion
-            flags[zero & (evidence > tuning.zero_threshold)] = STUCK_AT_ZERO
-            doubtful = zero & (evidence > tuning.suspect_threshold)
-        again = repeated & ~zero
-        flowing = vehicles != 0
-        if np.count_nonzero(again):
-            poisson = 1 / np.sqrt(2 * np.pi * np.fmax(values, 1))
-            chance = np.maximum(np.where(self._is_count, poisson, 0.3), self.repeat_rate)
-            evidence -= (again & flowing) * np.log(chance)
-            exposure += again * np.where(vehicles == vehicles, flowing, TRAFFIC_UNKNOWN)
-            flags[again & (evidence > tuning.repeat_threshold) & (exposure >= self._shortest_run)] = STUCK
-            doubtful |= again & (evidence > tuning.suspect_threshold) & (run >= self._frozen_run)
+        verdicts: list[float] = []
+        rows = np.array(facts).T.tolist(), self.memory.tolist(), self._is_count, self._ceiling
+        memory = [self._follow(*row, skipped, verdicts) for row in zip(*rows, in_event.tolist(), strict=True)]
+        flags, doubtful, run = np.array(verdicts).reshape(len(memory), -1, 3).T
+        return QualityCheck(flags.astype(int), doubtful > 0, run, np.array(memory))
 
-        out_of_range = (values > self._ceiling) | (values == self._impossible_zero)
-        past_peak = (values > PEAK_FACTOR * self.peak + PEAK_MARGIN) & (self.readings > self._settled_after)
-        past_peak &= ~in_event  # a festival may bring many times the usual traffic
-        flags[out_of_range | past_peak] = IMPOSSIBLE
-        faulty = flags.astype(bool)
-        good = present > faulty
-        peak = np.fmax(self._peak_decay * self.peak, values * good)
-        # If such a level lasts, the detector was rewired, so the peak creeps up to it.
-        if np.count_nonzero(past_peak):
-            peak = np.where(past_peak & ~out_of_range, 1.05 * self.peak + 1, peak)
-        counted = good > zero
-        readings = self.readings + counted
-        # Only a run's first repeat is counted, or a stuck detector would teach us that repeats are usual.
-        rate = (counted & (self.run == 0) & flowing) * np.maximum(2 / (readings + 2), 0.002)
-        return QualityCheck(
-            flags,
-            faulty,
-            doubtful,
-            {
-                "previous": np.where(present, values, self.previous),
-                "run": run,
-                "exposure": exposure,
-                "evidence": evidence,
-                "peak": peak,
-                "last_flow": np.where(counted, values, last_flow),
-                "readings": readings,
-                "repeat_rate": self.repeat_rate + rate * (again - self.repeat_rate),
-            },
-        )
+    def _follow(
+        self,
+        intervals: list[list[float]],
+        memory: list[float],
+        is_count: bool,
+        ceiling: float,
+        in_event: bool,
+        skipped: int,
+        verdicts: list[float],
+    ) -> tuple[float, ...]:
+        """One series. Adds to `verdicts`, and returns its memory."""
+        previous, run, exposure, evidence, peak, last_flow, readings, repeat_rate, recent = memory
+        tuning, fading = self._tuning, sqrt(1 - self._residual_rate)
+        last_flow, recent = last_flow * self._unprofiled_decay**skipped, recent * fading**skipped
+        # A festival may bring many times the usual traffic.
+        settled_after = self._settled_after if is_count and not in_event else inf
+        for value, vehicles, residual, low, share in intervals:
+            flag, doubtful, was_repeated = 0, False, run > 0
+            last_flow *= self._unprofiled_decay
+            if repeated := value == previous:
+                run += 1
+            elif value == value:
+                previous, run, exposure, evidence = value, 0, 0, 0
+            if value == 0 and is_count:
+                expected = max(last_flow / 2 - 1, 0)
+                if low == low:
+                    root = max(LOWEST, low + min(0, recent))
+                    expected = (root * root - ANSCOMBE) * share
+                evidence += log1p(tuning.dispersion * expected) / tuning.dispersion
+                flag = STUCK_AT_ZERO * (evidence > tuning.zero_threshold)
+                doubtful = evidence > tuning.suspect_threshold
+            elif repeated:
+                if vehicles:
+                    evidence -= log(max(1 / sqrt(2 * pi * max(value, 1)) if is_count else 0.3, repeat_rate))
+                    exposure += 1 if vehicles == vehicles else TRAFFIC_UNKNOWN
+                long_enough = exposure >= (3 if is_count else self._shortest_stuck_mean)
+                flag = STUCK * (evidence > tuning.repeat_threshold and long_enough)
+                doubtful = evidence > tuning.suspect_threshold and run >= self._frozen_run
+
+            if value > ceiling or not (value or is_count):
+                flag = IMPOSSIBLE
+            elif value > PEAK_FACTOR * peak + PEAK_MARGIN and readings > settled_after:
+                # If such a level lasts, the detector was rewired, so the peak creeps up to it.
+                flag, peak = IMPOSSIBLE, 1.05 * peak + 1
+            peak *= self._peak_decay
+            if not flag and value > 0:
+                peak, last_flow, readings = max(peak, value), value, readings + 1
+                # Only a run's first repeat counts, or a stuck detector would teach us that repeats are usual.
+                if vehicles and not was_repeated:
+                    repeat_rate += max(2 / (readings + 2), 0.002) * (repeated - repeat_rate)
+            if flag or residual != residual:
+                recent *= fading
+            else:
+                recent += self._residual_rate * (residual - recent)
+            verdicts += flag, doubtful, run
+        return previous, run, exposure, evidence, peak, last_flow, readings, repeat_rate, recent

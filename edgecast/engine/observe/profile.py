@@ -16,7 +16,6 @@ from edgecast.engine.schedule import Schedule
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank
 
-BLOCKS_A_DAY = 4
 EPOCH_WEEKDAY, EPOCH_ORDINAL = 3, date(1970, 1, 1).toordinal()
 NO_EXTREMES = np.array([-1000, 0], np.float32)  # any reading is lower, and higher
 TINY = np.float32(1e-6)
@@ -60,7 +59,7 @@ class Profile(Bank):
         self._is_weekend = np.isin(range(7), settings.weekend)
         self._slots = slots = settings.slots
         self.days = settings.days_kept
-        self.block_length = slots // BLOCKS_A_DAY
+        self.block_length = settings.block_length
         self._margin = 2 * max(widths) // interval + 1
         span = self.block_length + max(settings.horizons) + 1
         seconds = interval * np.subtract.outer(
@@ -104,23 +103,24 @@ class Profile(Bank):
                 whole[some] = part
         return block
 
-    def learn(self, slot: int, values: Floats, block: ProfileBlock) -> None:
-        """`values` is NaN for a series without a good reading."""
-        length, newest = self.history.shape[1], int(self.newest)
-        if slot > newest + 1:
-            self.history[:, np.arange(max(newest + 1, slot - length), slot) % length] = np.nan
-        self.history[:, slot % length] = values
-        self.newest[...] = slot
+    def learn(self, slots: Ints, values: Floats) -> None:
+        """A run of slots. `values` is (slot, series), and NaN without a good reading."""
+        length, newest, first = self.history.shape[1], int(self.newest), int(slots[0])
+        if first > newest + 1:
+            self.history[:, np.arange(max(newest + 1, first - length), first) % length] = np.nan
+        self.history[:, slots % length] = values.T
+        self.newest[...] = slots[-1]
+
+    def keep_block(self, block: ProfileBlock) -> None:
         if block.first != self.first:
             self.first[...], self.stats, self.earlier, self.hours, self.extremes, self.factors = block
 
-    def put(self, slot: int, values: Floats, chosen: Bools) -> Bools:
-        """Replace the chosen series' values in a past slot. Returns those that had none."""
-        length = self.history.shape[1]
-        column = self.history[:, slot % length]
-        chosen = chosen & (0 <= self.newest - slot < length)
-        first_time: Bools = chosen & np.isnan(column)
-        column[chosen] = values[chosen]
+    def put(self, slots: Ints, values: Floats, chosen: Bools) -> Bools:
+        """Replace the chosen values in past slots. Returns those that had none. All are (slot, series)."""
+        length, age = self.history.shape[1], self.newest - slots
+        chosen, before = chosen & ((age >= 0) & (age < length))[:, None], self.history[:, slots % length].T
+        self.history[:, slots % length] = np.where(chosen, values, before).T
+        first_time: Bools = chosen & np.isnan(before)
         return first_time
 
     def fill(self, row: int, ring: Floats, newest: int) -> None:
@@ -138,8 +138,14 @@ class Profile(Bank):
         day = slot // self._slots
         return (day + EPOCH_WEEKDAY) % 7 in self._settings.weekend or self._is_holiday(day)
 
-    def is_holiday(self, slot: int) -> bool:
-        return self._is_holiday(slot // self._slots)
+    def days_off(self, slots: Ints) -> Bools:
+        """For a run of slots: which are on a rest day, and which on a holiday."""
+        days = slots // self._slots
+        span = range(days[0], days[-1] + 1)
+        kinds: Bools = np.array(
+            [(self.is_rest_day(day * self._slots), self._is_holiday(day)) for day in span]
+        )
+        return kinds.take(days - days[0], 0).T
 
     def _is_holiday(self, day: int) -> bool:
         ordinal = day + EPOCH_ORDINAL
