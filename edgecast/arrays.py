@@ -11,7 +11,7 @@ Bools = NDArray[np.bool_]
 State = dict[str, NDArray[Any]]  # what has been learned, by name
 
 
-def bounded(values: Floats, limit: float) -> Floats:
+def bounded(values: Floats, limit: float | Floats) -> Floats:
     """Within ±limit. `np.clip` takes three times as long on small arrays."""
     result: Floats = np.maximum(np.minimum(values, limit), -limit)
     return result

@@ -73,7 +73,7 @@ class SeriesModels:
         self._use_plan(plan, self.plan.known_events(self.learned_until))
 
     def active(self, raw: Floats, excluded: Set[str] = frozenset()) -> Bools:
-        """(interval, series): those that are forecast even without a reading, unless their detector is excluded.
+        """(interval, series): those that are forecast even without a reading, if not `excluded`.
 
         `raw` has the readings of the run that comes next.
         """
@@ -308,7 +308,7 @@ class SeriesModels:
                 left.append(
                     (allowed + 1 if silent <= allowed else settings.days_kept * settings.slots) - silent
                 )
-        return min(left)
+        return int(min(left))
 
     def _drop_departed(self) -> None:
         """A series with a day of history keeps it for as long as the profile does, in case it returns."""

@@ -13,7 +13,7 @@ from edgecast.engine.tuning import Tuning
 MIN_INTERVAL, MAX_INTERVAL = 60, 3600
 MAX_HORIZON = 96
 MAX_HORIZONS = 16
-LONGEST_BLOCK = 96  # intervals
+SHORTEST_BLOCK, LONGEST_BLOCK = 12, 96  # intervals; a block rests on earlier days, so 12 hours is the most
 WEEKEND = (5, 6)  # from Monday as 0
 FORECASTABLE = ("count", "travel_time", "speed")
 DEFAULT_QUANTITIES = ("count", "travel_time")
@@ -72,8 +72,8 @@ class Settings:
 
     @property
     def block_length(self) -> int:
-        """Intervals for which the profile is estimated at once. It rests on days before, so half a day at most."""
-        return min(self.slots // 2, LONGEST_BLOCK)
+        """Intervals for which the profile is estimated at once: six hours, within the limits."""
+        return min(max(self.slots // 4, SHORTEST_BLOCK), LONGEST_BLOCK)
 
     @property
     def lapse(self) -> int:

@@ -34,7 +34,7 @@ class Bank:
         vars(self).update(arrays)
 
     def carry_over(self, old: Self, old_size: int, old_rows: Sequence[int]) -> None:
-        """Give each row what that row of the old bank has learned; -1, or another shape, leaves it as it is."""
+        """Give each row what that row of the old bank has learned, unless that is -1 or shaped otherwise."""
         rows = [row for row, was in enumerate(old_rows) if was >= 0]
         if not rows:
             return

@@ -1,12 +1,12 @@
-"""Boosted regression trees, evaluated with NumPy by the idea of QuickScorer (Lucchese et al., 2015).
+"""Boosted regression trees, evaluated with NumPy for 64 rows in each machine word.
 
-Leaves are bits, numbered from the left. A split that sends a row right rules out the leaves to its left,
-and the row ends in the leftmost leaf that no split rules out. So each feature's value picks one
-precomputed mask per tree, and the masks are ANDed: no tree is walked.
+Each distinct split is tested once, which gives a bit for each row. A node's rows are its parent's, ANDed
+with one side of the parent's split, so all trees go down a level in one call. The leaves' bits are then
+ORed into the binary digits of each row's leaf number.
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -14,9 +14,9 @@ import numpy as np
 from edgecast.arrays import Floats, Ints
 
 MAX_LEAVES = 64
-MAX_TABLE_BYTES = 64 << 20
+MAX_NODES = 500_000
 INFINITY = 1e300  # JSON has none, so LightGBM writes this for a split that only parts NaN from numbers
-BLOCK_BYTES = 1 << 19  # of masks gathered at a time, so that they stay in the cache
+ROWS_AT_ONCE = 256  # so that the temporaries stay in the cache
 
 
 class Tree(msgspec.Struct, array_like=True, frozen=True):
@@ -29,74 +29,93 @@ class Tree(msgspec.Struct, array_like=True, frozen=True):
     leaves: list[float]
 
 
+class _Node(NamedTuple):
+    tree: int
+    first: int  # leaves
+    last: int
+    parent: int  # its place among the nodes
+    side: int  # twice the number of the parent's split, and 1 more on the right
+
+
 class Forest:
     """The sum of its trees. Raises ValueError for trees that are malformed or too large."""
 
     def __init__(self, trees: Sequence[Tree], inputs: int) -> None:
         for number, tree in enumerate(trees):
             _check(tree, number, inputs)
-        self.trees = trees
-        cuts: dict[int, set[float]] = {}
-        for tree in trees:
-            for feature, threshold in zip(tree.features, tree.thresholds, strict=True):
-                cuts.setdefault(feature, set()).add(threshold)
-        self._used = np.array(sorted(cuts), int)
-        edges = [sorted(cuts[feature]) for feature in sorted(cuts)]
-        # A feature has a row of masks for each gap between its thresholds, and then one for NaN.
-        offsets = np.cumsum([0, *(len(row) + 2 for row in edges)])
         widest = max((len(tree.leaves) for tree in trees), default=1)
-        kind = np.min_scalar_type(2**widest - 1)
-        if offsets[-1] * max(len(trees) * kind.itemsize, 8 * len(edges)) > MAX_TABLE_BYTES:
-            raise ValueError(f"the trees need more than {MAX_TABLE_BYTES >> 20} MB")
-
-        self._first_row, self._nan_row = offsets[:-1, None], offsets[1:, None] - 1
-        self._edges = np.full((max(map(len, edges), default=0), len(edges), 1), np.inf)
-        row_after: dict[tuple[int, float], tuple[int, int]] = {}
-        for column, (feature, row) in enumerate(zip(sorted(cuts), edges, strict=True)):
-            self._edges[: len(row), column, 0] = row
-            nan_row = int(offsets[column + 1]) - 1
-            row_after |= {(feature, cut): (nan_row - len(row) + i, nan_row) for i, cut in enumerate(row)}
-        self._edges[self._edges >= INFINITY] = np.inf
+        if 2 * widest * len(trees) > MAX_NODES:
+            raise ValueError(f"the trees have more than {MAX_NODES:,} nodes")
+        self.trees = trees
+        digits = max((widest - 1).bit_length(), 1)
+        self._leaves = np.zeros((len(trees), 2**digits))
+        places = np.zeros(self._leaves.shape, int)  # node 0 has no rows, and node 1 has all
+        splits = {(0, -np.inf, False): 0}
+        level = [_Node(number, 0, len(tree.leaves) - 1, 1, 1) for number, tree in enumerate(trees)]
+        sides, self._levels = [0, 1], list[tuple[slice, Ints]]()
+        while level:
+            start, below = len(sides), []
+            self._levels.append((slice(start, start + len(level)), np.array([node.parent for node in level])))
+            sides += [node.side for node in level]
+            for place, (number, first, last, _, _) in enumerate(level, start):
+                tree = trees[number]
+                if first == last:
+                    self._leaves[number, first], places[number, first] = tree.leaves[first], place
+                    continue
+                at = _top_split(tree, number, first, last)
+                key = tree.features[at], tree.thresholds[at], tree.nan_left[at]
+                side = 2 * splits.setdefault(key, len(splits))
+                below += _Node(number, first, at, place, side), _Node(number, at + 1, last, place, side + 1)
+            level = below
+        self._sides = np.array(sides)
+        self._features, thresholds, nan_left = (np.array(column) for column in zip(*splits, strict=True))
+        self._nan_right = ~nan_left[:, None]
+        self._thresholds = np.where(thresholds >= INFINITY, np.inf, thresholds)[:, None]
         with np.errstate(over="ignore"):
-            single = self._edges.astype(np.float32)
-        self._single_edges = np.where(single > self._edges, np.nextafter(single, -np.inf), single)
-        self._bin_kind = np.min_scalar_type(len(self._edges))
-
-        full = int(np.iinfo(kind).max)
-        self._masks: Ints = np.full((offsets[-1], len(trees)), full, kind)
-        self._leaves = np.zeros(len(trees) * widest)
-        self._first_leaf = np.arange(len(trees)) * widest - 1
-        for number, tree in enumerate(trees):
-            self._leaves[number * widest :][: len(tree.leaves)] = tree.leaves
-            splits = zip(tree.features, tree.thresholds, tree.nan_left, tree.left_sizes, strict=True)
-            for split, (feature, threshold, nan_left, left) in enumerate(splits):
-                mask = full ^ (((1 << left) - 1) << (split + 1 - left))
-                row_above, nan_row = row_after[feature, threshold]
-                self._masks[row_above, number] &= mask
-                if not nan_left:
-                    self._masks[nan_row, number] &= mask
-        for first, end in pairwise(offsets):
-            self._masks[first : end - 1] = np.bitwise_and.accumulate(self._masks[first : end - 1])
-        self._block = max(BLOCK_BYTES // max(len(edges) * len(trees) * kind.itemsize, 1), 1)
+            single = self._thresholds.astype(np.float32)
+        self._single_thresholds = np.where(single > self._thresholds, np.nextafter(single, -np.inf), single)
+        # (leaf, digit, tree): the nodes of the leaves whose number has that digit.
+        having = [np.flatnonzero(np.arange(2**digits) >> digit & 1) for digit in range(digits)]
+        self._with_digit = np.ascontiguousarray(places[:, having].T)
+        self._first_leaf = np.arange(len(trees))[:, None] << digits
 
     def predict(self, rows: Floats) -> Floats:
         """(rows, inputs) to (rows,)."""
-        step = 6 * self._block  # larger temporaries would be handed back to the system after each use
-        if len(rows) > step:
-            return np.concatenate(
-                [self.predict(rows[first : first + step]) for first in range(0, len(rows), step)]
-            )
-        values = rows.T.take(self._used, 0)
-        edges = self._single_edges if values.dtype == np.float32 else self._edges
-        places = self._first_row + (values > edges).view(np.uint8).sum(0, self._bin_kind)
-        if (missing := np.isnan(values)).any():
-            places = np.where(missing, self._nan_row, places)
-        alive: Ints = np.empty((len(rows), len(self.trees)), self._masks.dtype)
-        for first in range(0, len(rows), self._block):
-            block = slice(first, first + self._block)
-            np.bitwise_and.reduce(self._masks.take(places[:, block], axis=0), axis=0, out=alive[block])
-        total: Floats = self._leaves.take(np.bitwise_count(alive ^ (alive - 1)) + self._first_leaf).sum(1)
-        return total
+        parts = (rows[first : first + ROWS_AT_ONCE] for first in range(0, len(rows), ROWS_AT_ONCE))
+        return np.concatenate([self._sum(self._leaf_digits(part), len(part)) for part in parts] or [[]])
+
+    def _leaf_digits(self, rows: Floats) -> Ints:
+        """(digit, tree, byte), where a byte has 8 rows."""
+        values = np.zeros((rows.shape[1], -(-len(rows) // 64) * 64), rows.dtype)
+        values[:, : len(rows)] = rows.T
+        thresholds = self._single_thresholds if values.dtype == np.float32 else self._thresholds
+        tested = values.take(self._features, 0)
+        right = tested > thresholds
+        if np.isnan(values).any():
+            right |= np.isnan(tested) & self._nan_right
+        right[0] = True
+        words = np.packbits(right, axis=1).view(np.uint64)
+        reached = np.hstack([~words, words]).reshape(-1, words.shape[1]).take(self._sides, 0)
+        for nodes, parents in self._levels[1:]:
+            reached[nodes] &= reached.take(parents, 0)
+        digits: Ints = np.bitwise_or.reduce(reached.take(self._with_digit, 0)).view(np.uint8)
+        return digits
+
+    def _sum(self, digits: Ints, rows: int) -> Floats:
+        # Whole bytes, to shift eight rows at once. It also keeps the order of the sum for a single row.
+        numbers, *higher = np.unpackbits(digits, axis=2, count=-(-rows // 8) * 8).view(np.uint64)
+        for shift, digit in enumerate(higher, 1):
+            numbers |= digit << shift
+        totals: Floats = self._leaves.take(numbers.view(np.uint8) + self._first_leaf).sum(0)[:rows]
+        return totals
+
+
+def _top_split(tree: Tree, number: int, first: int, last: int) -> int:
+    """Of the branch with these leaves."""
+    for split in range(last - 1, first - 1, -1):
+        if tree.left_sizes[split] == split + 1 - first:
+            return split
+    raise ValueError(f"tree {number} has a branch that reaches past its leaves")
 
 
 def _check(tree: Tree, number: int, inputs: int) -> None:

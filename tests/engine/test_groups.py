@@ -149,7 +149,7 @@ def test_a_group_of_groups_equals_one_of_all_their_members(lanes, data):
     series += group_series(groups, series)
     measured = np.full((len(series), 4), np.nan)
     measured[: 2 * len(lanes), [0, 2]] = np.repeat(lanes, 2, 0)
-    Hierarchy(series, groups).combine(measured)
+    Hierarchy(series, groups).combine(measured[:, None])
     vehicles, speeds = np.array(lanes).T
     for name in ("nested", "flat"):
         assert measured[series.index((name, "count")), 0] == vehicles.sum()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgecast.arrays import Bools, Floats
+from edgecast.arrays import Bools, Floats, moving_means
 from edgecast.engine.observe.residuals import LONG, MEDIUM, rates_of
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank
@@ -28,8 +28,7 @@ class Analogs(Bank):
     def __init__(self, is_detector: Bools, settings: Settings) -> None:
         size, self._is_detector = len(is_detector), is_detector[:, None]
         self._tuning, days = settings.tuning, settings.days_kept
-        rates = rates_of(settings)[[MEDIUM, LONG]]  # of the site's moving distance, and of the series'
-        self._rates = np.tile(rates[:, None], (size, 1, days))
+        self._rates = rates_of(settings)[[MEDIUM, LONG], None]  # of the site's moving distance, and the series'
         self.distances: Floats = np.zeros((size, 2, days), np.float32)
 
     def compare(self, days: Floats, residual: Floats, spread: Floats, established: Bools) -> AnalogForecast:
@@ -37,11 +36,10 @@ class Analogs(Bank):
 
         `days` goes on with (step, day): how each earlier day differed from the profile; NaN if unknown.
         """
-        distances, days = self.distances, days.astype(np.float32)
+        days = days.astype(np.float32)
         misfits = np.fmin(abs(days[:, 0] - residual[:, None]) / spread[:, None], WORST_MISFIT)
-        pooled = misfits.repeat(2, 0).reshape(-1, *distances.shape)
-        for misfit in pooled:
-            misfit[...] = distances = distances + self._rates * (misfit - distances)
+        pooled = moving_means(self.distances, self._rates, misfits.reshape(-1, len(self.distances), 1, days.shape[2]))
+        distances = pooled[-1].copy()
         members = (established.reshape(*pooled.shape[:2], 1) & self._is_detector).astype(np.float32)
         pooled[:, :, 0] = ((pooled[:, :, 0] * members).sum(1) / np.maximum(members.sum(1), 1))[:, None]
         pooled -= pooled.min(3, keepdims=True)

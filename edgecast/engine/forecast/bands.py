@@ -9,7 +9,7 @@ from itertools import groupby
 
 import numpy as np
 
-from edgecast.arrays import Bools, Floats, Ints
+from edgecast.arrays import Bools, Floats, Ints, moving_means
 from edgecast.engine.durations import HOUR
 from edgecast.engine.forecast.inputs import COLUMN, INPUTS
 from edgecast.engine.forecast.terms import SLOPE_FACTOR
@@ -131,10 +131,8 @@ class Bands(Bank):
     def recent_excess_after(self, error: Floats, active: Bools) -> Floats:
         """(series, interval) to (series, interval, side). Changes nothing."""
         rates = active[..., None] * np.float32(self._tuning.band_recent_rate)
-        course, mean = _excess(error), self.recent_excess
-        for at in range(course.shape[1]):
-            course[:, at] = mean = mean + rates[:, at] * (course[:, at] - mean)
-        return course
+        course = moving_means(self.recent_excess, rates.swapaxes(0, 1), _excess(error.T))
+        return course.swapaxes(0, 1)
 
     def widths(self, inputs: Floats, regressors: Floats, recent_excess: Floats) -> Floats:
         """(series, horizon, interval, side): from the forecast to each edge, over the scale."""

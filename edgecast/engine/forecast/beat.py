@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgecast.arrays import Floats
+from edgecast.arrays import Floats, moving_means
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank
 
@@ -51,14 +51,13 @@ class Beat(Bank):
         history, now = np.concatenate(parts, axis=1, dtype=np.float32), kept + np.arange(length)
         earlier = history.take(now[:, None, None] - self._back, axis=1)  # (series, interval, step, lag)
         then, latest = earlier[:, :, 0], history[:, kept:, None]
-        course, means = np.stack([then * latest, (then * then + latest * latest) * 0.5], axis=2), self.means
-        for at in range(length):
-            course[:, at] = means = means + self._rate * (course[:, at] - means)
-        matches = course[:, :, 0] / (course[:, :, 1] + 0.05)
+        pairs = np.array([then * latest, (then * then + latest * latest) * 0.5]).transpose(2, 1, 0, 3)
+        means = moving_means(self.means, self._rate, pairs)
+        matches = (means[:, :, 0] / (means[:, :, 1] + 0.05)).swapaxes(0, 1)
         weights = np.exp(matches * self._tuning.beat_sharpness)
         weights /= weights.sum(2, keepdims=True)
         return BeatForecast(
             np.vecdot(earlier, weights[:, :, None]).T.reshape(len(self._back), -1),
             np.vecdot(matches, weights).T.ravel(),
-            {"tick": np.array(tick + length), "swings": history[:, length:], "means": means},
+            {"tick": np.array(tick + length), "swings": history[:, length:], "means": means[-1].copy()},
         )

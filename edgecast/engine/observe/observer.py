@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from edgecast.arrays import Bools, Floats, Ints, last_present
+from edgecast.engine.durations import HOUR
 from edgecast.engine.hierarchy import Hierarchy, are_detectors
 from edgecast.engine.observe.baselines import Baselines
 from edgecast.engine.observe.closures import Closure, Closures
@@ -145,7 +146,7 @@ class Observer(RunningState):
         covariates, covariate_updates = self.covariates.compare(others, update.slow_rate)
         trend = self._trend(given[..., -1], scaled, block.stats[:, first - block.first :])
         ahead = soften(np.dstack([profile[:, :, 1:, _WEEKDAY], trend]) / noise[..., None], 6)
-        warm, doubtful = self._warm(profile, block, check), self._any_member(check.doubtful)
+        warm, doubtful = self._warm(profile, block, slots, check), self._any_member(check.doubtful)
         usual = now.usual + now.median - events.effect[:, 0]
         rest_days, holidays = self.profile.days_off(slots)
 
@@ -237,12 +238,13 @@ class Observer(RunningState):
         beyond: Floats = np.nan_to_num((trend * scaled - usual) / 2).astype(np.float32)
         return beyond
 
-    def _warm(self, profile: Floats, block: ProfileBlock, check: QualityCheck) -> Bools:
+    def _warm(self, profile: Floats, block: ProfileBlock, slots: Ints, check: QualityCheck) -> Bools:
         # A count needs a profile at these times of day; a travel time's recent level is a fair forecast.
         profiled = np.logical_and.reduce(profile[..., _SUPPORT], 2) | ~self._is_count
         # A series that has only ever had one value has no profile, and needs none while that lasts.
-        constant = check.run >= self._tuning.warm_hours * 3600 / self._interval
-        warm: Bools = (profiled & (block.hours >= self._tuning.warm_hours)) | constant
+        constant = check.run >= self._tuning.warm_hours * HOUR / self._interval
+        hours = block.hours + ((slots - block.first) * self._interval // (6 * HOUR) * 6)[:, None]
+        warm: Bools = (profiled & (hours >= self._tuning.warm_hours)) | constant
         return warm
 
     def _expected(self, checked: Floats, raw: Floats, now: SlotStats) -> list[Floats]:

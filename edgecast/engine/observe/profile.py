@@ -4,12 +4,13 @@ Only the raw history is learned. A few times a day the profile is estimated for 
 so a step costs a look-up however careful the estimate is.
 """
 
+from collections.abc import Callable
 from datetime import date
 from typing import NamedTuple
 
 import numpy as np
 
-from edgecast.arrays import Bools, Floats, Ints
+from edgecast.arrays import Bools, Floats, Ints, bounded
 from edgecast.engine.durations import DAY
 from edgecast.engine.observe.screening import Screening, outlier_weights
 from edgecast.engine.schedule import Schedule
@@ -50,6 +51,18 @@ class ProfileBlock(NamedTuple):
     factors: Floats  # (series,): by which the oldest reading was brought to the present level
 
 
+class _Calendar(NamedTuple):
+    """Of a block's slots, with their margins. Arrays are (day back, slot), or have one of those axes."""
+
+    back: Ints
+    places: Ints  # in the history that ends where the block begins
+    was_holiday: Bools
+    rested: Bools
+    rests: Bools  # today
+    weekends: Bools  # in the last week
+    same_weekday: Ints  # its place in that week
+
+
 class Profile(Bank):
     """Time is a local slot number, which counts on from day to day."""
 
@@ -65,18 +78,13 @@ class Profile(Bank):
         seconds = interval * np.subtract.outer(
             np.arange(span + 2 * self._margin), np.arange(span + 2 * self._margin)
         )
-        self._narrow, self._middle, self._broad = (
-            # Far tails would be denormal numbers, which are slow.
-            np.where(abs(seconds) < 5 * width, np.exp(-0.5 * (seconds / width) ** 2), 0).astype(np.float32)
-            for width in widths
-        )
-        self._series_at_once = max(VALUES_AT_ONCE // (self.days * len(seconds)), 4)
+        self._narrow, self._middle, self._broad = (_Kernel(seconds, width) for width in widths)
         self._screening = Screening(size, settings, self.is_rest_day)
         self._hour_starts = np.arange(0, self.days * DAY, 3600) // interval
         # Half precision is far finer than the noise, and these are much of a unit's memory.
         self.history = np.full((size, self.days * slots), np.nan, np.float16)
         self.earlier: Floats = np.full((size, span, self.days), np.nan, np.float16)
-        self.newest = np.array(0)
+        self.oldest, self.newest = np.array(np.iinfo(int).max), np.array(0)  # slots
         self.first = np.array(-1)
         self.stats: Floats = np.zeros((size, span, len(SlotStats._fields)), np.float32)
         self.hours: Floats = np.zeros(size, np.float32)
@@ -96,10 +104,14 @@ class Profile(Bank):
         if first == self.first:
             return block
         block = ProfileBlock._make((first, *(np.empty_like(array) for array in block[1:])))
-        events = self._past_events(first)
-        for row in range(0, len(self.stats), self._series_at_once):
-            some = slice(row, row + self._series_at_once)
-            for whole, part in zip(block[1:], self._estimate(first, some, events[some])[1:], strict=True):
+        block.days[...] = np.nan
+        calendar = self._calendar(first)
+        events = self._past_events(first, len(calendar.back) * self._slots)
+        step = max(VALUES_AT_ONCE // calendar.rested.size, 1)
+        for row in range(0, len(self.stats), step):
+            some = slice(row, row + step)
+            parts = self._estimate(first, some, calendar, events(some))[1:]
+            for whole, part in zip(block._replace(days=block.days[..., : len(calendar.back)])[1:], parts, strict=True):
                 whole[some] = part
         return block
 
@@ -109,7 +121,7 @@ class Profile(Bank):
         if first > newest + 1:
             self.history[:, np.arange(max(newest + 1, first - length), first) % length] = np.nan
         self.history[:, slots % length] = values.T
-        self.newest[...] = slots[-1]
+        self.oldest[...], self.newest[...] = min(first if first > newest else 0, self.oldest), slots[-1]
 
     def keep_block(self, block: ProfileBlock) -> None:
         if block.first != self.first:
@@ -120,6 +132,7 @@ class Profile(Bank):
         length, age = self.history.shape[1], self.newest - slots
         chosen, before = chosen & ((age >= 0) & (age < length))[:, None], self.history[:, slots % length].T
         self.history[:, slots % length] = np.where(chosen, values, before).T
+        self.oldest[...] = min(slots[0], self.oldest)
         first_time: Bools = chosen & np.isnan(before)
         return first_time
 
@@ -129,6 +142,7 @@ class Profile(Bank):
         slots = np.arange(max(self.newest - length, newest - len(ring)), newest) + 1
         own = self.history[row, slots % length]
         self.history[row, slots % length] = np.where(np.isnan(own), ring[slots % len(ring)], own)
+        self.oldest[...] = 0
         self.discard_block()
 
     def discard_block(self) -> None:
@@ -145,19 +159,46 @@ class Profile(Bank):
         kinds: Bools = np.array(
             [(self.is_rest_day(day * self._slots), self._is_holiday(day)) for day in span]
         )
-        return kinds.take(days - days[0], 0).T
+        kinds = kinds.take(days - days[0], 0).T
+        return kinds
 
     def _is_holiday(self, day: int) -> bool:
         ordinal = day + EPOCH_ORDINAL
         return 0 < ordinal <= date.max.toordinal() and date.fromordinal(ordinal) in self._settings.holidays
 
-    def _past_events(self, first: int) -> Bools:
-        """(series, slot of the history up to `first`): whether a known event applied."""
-        applied = np.zeros(self.history.shape, bool)
-        if self._schedule:
-            times = self._middles(np.arange(first - applied.shape[1], first))
-            for _, rows, when in self._schedule.applying(times):
-                applied[np.ix_(rows, when)] = True
+    def _calendar(self, first: int) -> _Calendar:
+        """For the weeks that have any history."""
+        slots = np.arange(first - self._margin, first + self.stats.shape[1] + self._margin)
+        weeks = -(-(int(slots[-1]) - int(self.oldest)) // (7 * self._slots))
+        days = min(7 * max(weeks, 1), self.days)
+        back, today = np.arange(1, days + 1)[:, None], slots // self._slots
+        oldest = int(today[0]) - days
+        holiday = np.array([self._is_holiday(day) for day in range(oldest, int(today[-1]) + 1)])
+        was_holiday, is_holiday = holiday[today - back - oldest], holiday[today - oldest]
+        weekdays = (today - back + EPOCH_WEEKDAY) % 7
+        weekday = np.where(is_holiday, max(self._settings.weekend), (today + EPOCH_WEEKDAY) % 7)
+        return _Calendar(
+            back,
+            places=slots - first + (days - back) * self._slots,
+            was_holiday=was_holiday,
+            rested=self._is_weekend[weekdays] | was_holiday,
+            rests=self._is_weekend[weekday],
+            weekends=self._is_weekend[weekdays[:7]],
+            same_weekday=np.argmax(weekdays[:7] == weekday, axis=0),
+        )
+
+    def _past_events(self, first: int, length: int) -> Callable[[slice], Bools | None]:
+        """For some series: whether a known event applied in each of the slots before `first`, if any did."""
+        found = self._schedule.applying(self._middles(np.arange(first - length, first))) if self._schedule else []
+
+        def applied(series: slice) -> Bools | None:
+            marks = None
+            for _, rows, when in found:
+                if (own := rows[series]).any():
+                    marks = np.zeros((len(own), length), bool) if marks is None else marks
+                    marks[own] |= when
+            return marks
+
         return applied
 
     def _middles(self, slots: Ints) -> Ints:
@@ -168,125 +209,133 @@ class Profile(Bank):
         middles: Ints = days * DAY - offsets[days - days[0]] + (2 * slots + 1) * settings.interval // 2
         return middles
 
-    def _estimate(self, first: int, series: slice, events: Bools) -> ProfileBlock:
+    def _estimate(self, first: int, series: slice, calendar: _Calendar, events: Bools | None) -> ProfileBlock:
         # Arrays here are (series, day back, slot).
-        slots = np.arange(first - self._margin, first + self.stats.shape[1] + self._margin)
-        back = np.arange(1, self.days + 1)[:, None]
-        places = slots - back * self._slots
-        history, *summary = self._usable(first, series, events)
-        places -= first - history.shape[1]
+        back, places, was_holiday, rested, rests, weekends, same_weekday = calendar
+        history, *summary = self._usable(first, series, len(back) * self._slots, events)
         past = history.take(places, axis=1, mode="clip")
-        seen = (past == past) & (places >= 0) & (places < history.shape[1])
+        seen, alike = (past == past) & ((places >= 0) & (places < history.shape[1])), rested == rests
+        ordinary = np.ones((len(past), len(rests)), bool)
+        if events is not None:
+            # They are left out, except at times for which there is no ordinary day of this kind.
+            during = events.take(places, axis=1, mode="clip") & seen
+            ordinary = ((seen & alike) > during).any(1) | ~(alike & during).any(1)
+            seen &= ~(during & ordinary[:, None])
+        past, there = np.where(seen, past, 0), seen.astype(np.float32)
 
-        today = slots // self._slots
-        oldest = int(today[0]) - self.days
-        holiday = np.array([self._is_holiday(day) for day in range(oldest, int(today[-1]) + 1)])
-        was_holiday, is_holiday = holiday[today - back - oldest], holiday[today - oldest]
-        weekdays = (today - back + EPOCH_WEEKDAY) % 7
-        weekday = np.where(is_holiday, max(self._settings.weekend), (today + EPOCH_WEEKDAY) % 7)
-        rested, rests = self._is_weekend[weekdays] | was_holiday, self._is_weekend[weekday]
-
-        # Known events are left out, except at times for which there is no ordinary day of this kind.
-        during = events.take(places, axis=1, mode="clip") & seen
-        alike = seen & (rested == rests)
-        ordinary = (alike > during).any(1) | ~(alike & during).any(1)
-        seen &= ~(during & ordinary[:, None])
-        past = np.where(seen, past, 0)
-
-        tuning = self._settings.tuning
+        tuning, middle, broad = self._settings.tuning, self._middle, self._broad
         by_age = 0.5 ** (back / tuning.profile_half_life)
-        weights = seen * (by_age * np.where(was_holiday, tuning.holiday_weight, 1)).astype(np.float32)
-        nearby = seen @ self._broad + TINY
-        weights *= outlier_weights(np.where(seen, (past @ self._broad) / nearby, np.nan), rested, tuning)
-        shrink = np.where(self._is_weekend[weekdays[:7]], tuning.rest_day_shrink, tuning.workday_shrink)
-        fit = _NestedMeans(past, weights, rested, shrink, self._middle)
+        weights = there * (by_age * np.where(was_holiday, tuning.holiday_weight, 1)).astype(np.float32)
+        nearby = broad(there) + TINY
+        weights *= outlier_weights(np.where(seen, broad(past) / nearby, np.nan), rested, tuning)
+        shrink = np.where(weekends, tuning.rest_day_shrink, tuning.workday_shrink).astype(np.float32)
+        spread_of = self._spread(weights * np.where(alike, 1, 0.2).astype(np.float32))
+        fit = _NestedMeans(past, weights, rested := rested.astype(np.float32), shrink, middle)
         for _ in range(2):
-            errors = (past - fit.of_past_days()) * seen
-            spread = self._spread(errors, weights, rested == rests)
-            fit = _NestedMeans(
-                past, weights * self._robust_weights(errors, nearby, spread), rested, shrink, self._middle
-            )
-        errors = (past - fit.of_past_days()) * seen
+            errors = (past - fit.of_past_days()) * there
+            spread = spread_of(errors)
+            fit = _NestedMeans(past, weights * self._robust_weights(errors, nearby, spread), rested, shrink, middle)
+        errors = (past - fit.of_past_days()) * there
 
-        support = (weights * (rested == rests)).sum(1)
-        known = weights.sum(1)
+        support, known = (weights * alike).sum(1), weights.sum(1)
         group = np.where(rests, fit.rest, fit.work)
         narrow = _smooth(group, known, self._narrow)
-        today_row = np.argmax(weekdays[:7] == weekday, axis=0)
-        columns = np.arange(len(slots))
-        own_day = fit.weekday[:, today_row, columns]
+        own_day = fit.weekday[:, same_weekday, np.arange(len(rests))]
         usual = narrow + own_day
         by_age = 0.5 ** (back / tuning.recent_half_life)
-        recent_weights = weights * (by_age * np.where(rested == rests, 1, 0.3)).astype(np.float32)
-        clipped = np.clip(errors, -3 * spread[:, None], 3 * spread[:, None])
-        reach, near = known @ self._middle, seen @ self._middle
-        days = np.where(near > 0.3, ((past - usual[:, None]) * seen) @ self._middle / (near + TINY), np.nan)
+        recent_weights = weights * (by_age * np.where(alike, 1, 0.3)).astype(np.float32)
+        clipped = bounded(errors, 3 * spread[:, None])
+        near = middle(there)
+        days = np.where(near > 0.3, middle((past - usual[:, None]) * there) / (near + TINY), np.nan)
+        yesterday, last_week = (middle(clipped[:, 0:7:6]) / (near[:, 0:7:6] + 0.2)).swapaxes(0, 1)
+        inner = slice(self._margin, -self._margin)
         stats = SlotStats(
             usual=usual,
             spread=spread,
-            support=np.where(reach > 0.02, 0.1 + _smooth(support, np.ones_like(known), self._middle), 0),
+            support=np.where(middle(known) > 0.02, 0.1 + _smooth(support, np.ones_like(known), middle), 0),
             ordinary=ordinary,
             sharp=(group - narrow) * (known > 0),
-            broad=_smooth(group, known, self._middle) - narrow,
+            broad=_smooth(group, known, middle) - narrow,
             weekday=own_day,
-            recent=((clipped * recent_weights).sum(1) @ self._broad)
-            / (recent_weights.sum(1) @ self._broad + 0.2),
-            yesterday=(clipped[:, 0] @ self._middle) / (seen[:, 0] @ self._middle + 0.2),
-            last_week=(clipped[:, 6] @ self._middle) / (seen[:, 6] @ self._middle + 0.2),
-            other_days=_smooth(np.where(rests, fit.work, fit.rest), known, self._middle) - usual,
-            median=_median(np.where((rested == rests) & ~was_holiday, days, np.nan)),
+            recent=broad((clipped * recent_weights).sum(1)) / (broad(recent_weights.sum(1)) + 0.2),
+            yesterday=yesterday,
+            last_week=last_week,
+            other_days=_smooth(np.where(rests, fit.work, fit.rest), known, middle) - usual,
+            median=np.zeros_like(usual),
         )
-        inner = slice(self._margin, -self._margin)
-        days = days[:, :, inner].transpose(0, 2, 1)
-        return ProfileBlock(first, np.stack(stats, axis=-1)[:, inner], days, *summary)
+        days = np.ascontiguousarray(days[:, :, inner].mT)
+        stats.median[:, inner] = _median(np.where((alike > was_holiday)[:, inner].T, days, np.nan))
+        return ProfileBlock(first, np.array(stats).transpose(1, 2, 0)[:, inner], days, *summary)
 
-    def _usable(self, first: int, series: slice, events: Bools) -> tuple[Floats, Floats, Floats, Floats]:
-        """The history that counts, up to `first`; then the last three fields of `ProfileBlock`."""
-        length = self.history.shape[1]
-        ring, oldest, ahead = self.history[series], first % length, int(self.newest) + 1 - first
-        history = np.concatenate([ring[:, oldest:], ring[:, :oldest]], axis=1, dtype=np.float32)
-        history[:, : max(ahead, 0)] = history[:, max(length + ahead, 0) :] = np.nan
+    def _usable(
+        self, first: int, series: slice, length: int, events: Bools | None
+    ) -> tuple[Floats, Floats, Floats, Floats]:
+        """So many slots before `first`, as far as they count; then the last three fields of `ProfileBlock`."""
+        size, ahead = self.history.shape[1], int(self.newest) + 1 - first
+        ring, oldest = self.history[series], (first - length) % size
+        parts = ring[:, oldest : oldest + length], ring[:, : max(oldest + length - size, 0)]
+        history = np.concatenate(parts, axis=1, dtype=np.float32)
+        history[:, : max(ahead + length - size, 0)] = history[:, max(length + ahead, 0) :] = np.nan
         extremes = np.array([-np.fmin.reduce(history, 1), np.fmax.reduce(history, 1)]).T
         # A known event is neither an anomaly nor a new level.
-        during, history[events] = history[events], np.nan
-        factors = np.array([self._screening.screen(readings, first) for readings in history])
-        history[events] = during
-        hours = np.logical_or.reduceat(history == history, self._hour_starts, axis=1).sum(1)
+        screened = history if events is None else np.where(events, np.nan, history)
+        factors = np.array([self._screening.screen(readings, first) for readings in screened])
+        history = screened if events is None else np.where(events, history, screened)
+        hour_starts = self._hour_starts[self._hour_starts < length]
+        hours = np.logical_or.reduceat(history == history, hour_starts, axis=1).sum(1)
         return history, hours, np.fmax(extremes, NO_EXTREMES), factors
 
-    def _spread(self, errors: Floats, weights: Floats, alike: Bools) -> Floats:
-        """The mean absolute error by slot, drawn toward that of the whole block."""
-        weights = weights * np.where(alike, 1, 0.2).astype(np.float32)
-        total, weight = (abs(errors) * weights).sum(1), weights.sum(1)
-        overall = total.sum(1, keepdims=True) / (weight.sum(1, keepdims=True) + TINY)
-        spread: Floats = (total @ self._broad + 2 * overall) / (weight @ self._broad + 2) + TINY
+    def _spread(self, weights: Floats) -> Callable[[Floats], Floats]:
+        """From errors to their mean size by slot, drawn toward that of the whole block."""
+        weight = weights.sum(1)
+        whole, nearby = weight.sum(1, keepdims=True) + TINY, self._broad(weight) + 2
+
+        def spread(errors: Floats) -> Floats:
+            total = (abs(errors) * weights).sum(1)
+            sizes: Floats = (self._broad(total) + 2 * total.sum(1, keepdims=True) / whole) / nearby + TINY
+            return sizes
+
         return spread
 
     def _robust_weights(self, errors: Floats, nearby: Floats, spread: Floats) -> Floats:
         """Less weight for a lone outlier, and much less for a day that is off for hours on end."""
         scaled = errors / spread[:, None]
-        lasting = (scaled @ self._broad) / nearby
+        lasting = self._broad(scaled) / nearby
         weights: Floats = 1 / (np.maximum(abs(scaled) / 1.5, 1) * (1 + (lasting / 2) ** 2))
         return weights
+
+
+class _Kernel:
+    """Weighted sums over the nearby slots, which are the last axis."""
+
+    def __init__(self, seconds: Ints, width: int) -> None:
+        # Far tails would be denormal numbers, which are slow.
+        weights = np.where(abs(seconds) < 5 * width, np.exp(-0.5 * (seconds / width) ** 2), 0)
+        self._weights = weights.astype(np.float32)
+
+    def __call__(self, values: Floats) -> Floats:
+        sums: Floats = values.reshape(-1, len(self._weights)).dot(self._weights).reshape(values.shape)
+        return sums
 
 
 class _NestedMeans:
     """Means at three levels, each drawn toward the one above: all days, workdays or rest days, weekday."""
 
-    def __init__(self, past: Floats, weights: Floats, rested: Bools, shrink: Floats, kernel: Floats) -> None:
-        weighted = past * weights
-        total, weight = weighted.sum(1), weights.sum(1)
-        rest_total, rest_weight = (weighted * rested).sum(1), (weights * rested).sum(1)
-        near = (total @ kernel) / (weight @ kernel + TINY)
-        overall = (total + 1e-3 * near) / (weight + 1e-3)
-        self.rest = (rest_total + 0.02 * overall) / (rest_weight + 0.02)
-        self.work = (total - rest_total + 0.02 * overall) / (weight - rest_weight + 0.02)
-        self._groups = np.where(rested, self.rest[:, None], self.work[:, None])
+    def __init__(self, past: Floats, weights: Floats, rested: Floats, shrink: Floats, kernel: _Kernel) -> None:
+        both = np.array([past * weights, weights])
+        by_week = 2, len(past), -1, 7, past.shape[2]
+        weekdays, rest_weekdays = both.reshape(by_week).sum(2), (both * rested).reshape(by_week).sum(2)
+        sums, (rest_total, rest_weight) = weekdays.sum(2), rest_weekdays.sum(2)
+        (total, weight), (near_total, near_weight) = sums, kernel(sums)
+        overall = 0.02 * (total + 1e-3 * near_total / (near_weight + TINY)) / (weight + 1e-3)
+        self.rest = (rest_total + overall) / (rest_weight + 0.02)
+        self.work = (total - rest_total + overall) / (weight - rest_weight + 0.02)
+        gap = (self.rest - self.work)[:, None]
+        self._groups = self.work[:, None] + gap * rested
 
-        by_week = len(past), -1, 7, past.shape[2]
-        left = (weighted - self._groups * weights).reshape(by_week).sum(1)
-        evidence = weights.reshape(by_week).sum(1)
-        self.weekday = (left @ kernel) / (evidence @ kernel + shrink.astype(np.float32))
+        weekdays[0] -= self.work[:, None] * weekdays[1] + gap * rest_weekdays[1]
+        left, evidence = kernel(weekdays)
+        self.weekday = left / (evidence + shrink)
 
     def of_past_days(self) -> Floats:
         size, days, slots = self._groups.shape
@@ -294,22 +343,23 @@ class _NestedMeans:
         return fitted.reshape(size, days, slots)
 
 
-def _smooth(values: Floats, weights: Floats, kernel: Floats) -> Floats:
+def _smooth(values: Floats, weights: Floats, kernel: _Kernel) -> Floats:
     """A kernel mean over the slots that have data; the value as it stands if none is near."""
     weights = np.minimum(weights, 1)
-    means: Floats = ((values * weights) @ kernel + TINY * values) / (weights @ kernel + TINY)
+    means: Floats = (kernel(values * weights) + TINY * values) / (kernel(weights) + TINY)
     return means
 
 
 def _median(days: Floats) -> Floats:
-    """Over (series, day back, slot), kept within the quartiles of that weekday. 0 without any day."""
+    """Over (series, slot, day back), kept within the quartiles of that weekday. 0 without any day."""
 
     def quantiles(values: Floats, share: float) -> tuple[Floats, Floats]:
-        ranked = np.sort(values, axis=1)  # NaN sorts last; np.nanquantile is many times slower
-        last = (ranked == ranked).sum(1, keepdims=True) - 1
+        ranked = np.sort(values)  # NaN sorts last; np.nanquantile is many times slower
+        last = np.maximum((ranked == ranked).sum(2) - 1, 0)
+        first = np.arange(0, ranked.size, ranked.shape[2]).reshape(last.shape)
         rank = (last * share).astype(int)
-        return np.take_along_axis(ranked, rank, 1)[:, 0], np.take_along_axis(ranked, last - rank, 1)[:, 0]
+        return ranked.take(first + rank), ranked.take(first + last - rank)
 
-    low, high = quantiles(days[:, 6::7], 0.25)
+    low, high = quantiles(days[..., 6::7], 0.25)
     median: Floats = np.fmin(np.fmax(np.add(*quantiles(days, 0.5)) / 2, low), high)
-    return np.nan_to_num(median)
+    return np.where(median == median, median, 0)

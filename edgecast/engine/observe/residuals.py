@@ -115,7 +115,7 @@ class Residuals(Bank):
         self.block_noise = self.noise.astype(np.float32)
 
     def update_for(self, values: Floats, now: SlotStats, skipped: int, block: ProfileBlock) -> ResidualUpdate:
-        """Changes nothing. `values` is NaN where missing; `skipped` intervals before had no readings at all."""
+        """Changes nothing. `values` is NaN where missing; `skipped` intervals before had no readings."""
         present, profiled = values == values, now.support > 0
         usable, height = present & profiled, np.maximum(now.usual, LOWEST)
         before, lags, first_count = self._resumed(skipped, block)

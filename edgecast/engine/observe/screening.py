@@ -75,5 +75,5 @@ def outlier_weights(levels: Floats, rested: Bools, tuning: Tuning) -> Floats:
         later = np.take_along_axis(levels, (seen > rested).argmax(1, keepdims=True), axis=1)
         nearest = np.where((work == 2) > rested, later, nearest)
     beyond = np.square((levels - nearest) / (tuning.outlier_share * nearest + tuning.outlier_margin))
-    weights: Floats = np.where(seen, 1 / (1 + np.minimum(beyond, 100) ** 4), 0)
+    weights: Floats = np.where(seen, 1 / (1 + np.square(np.square(np.minimum(beyond, 100)))), 0)
     return weights
