@@ -12,13 +12,14 @@ from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
-from benchmarks.speed import centre, commands, daemon, days, models, replay
+from benchmarks.speed import centre, commands, daemon, days, models, replay, state
 from benchmarks.speed.table import markdown
 
 ROWS = {
     measure.__name__: measure
     for measure in (
-        *(models.fbkrls, models.trees, replay.replay, replay.scaling),
+        *(models.fbkrls, models.trees, replay.replay, replay.single, replay.fleet, replay.scaling),
+        *(state.start, state.large),
         *(daemon.memory, daemon.throughput, daemon.latency, daemon.idle, days.writes, days.uplink),
         *(commands.status, commands.history, commands.train, commands.compare, commands.report),
         centre.centre,

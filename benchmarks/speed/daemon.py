@@ -10,7 +10,7 @@ from queue import SimpleQueue
 
 import numpy as np
 
-from benchmarks.speed.inputs import A_DAY, detectors
+from benchmarks.speed.inputs import A_DAY, PLAN, detectors
 from benchmarks.speed.processes import UNIT_EDGECAST, UNIT_PYTHON, cost_of, cpu_seconds
 from benchmarks.speed.table import Line, duration, megabytes
 from edgecast.config import load_config
@@ -31,8 +31,8 @@ TIMED = 400
 def memory(folder):
     river = cost_of(sys.executable, "-c", "import river.time_series").peak
     with (
-        site(folder, tls=True, holidays="DE-NW") as (broker, daemon),
-        _Subscriber(broker, LAST_FORECAST) as client,
+        site(folder, tls=True, holidays="DE-NW", extra=PLAN) as (broker, daemon),
+        Subscriber(broker, LAST_FORECAST) as client,
     ):
         client.play(range(A_DAY + 10))
         first_day = daemon.peak_memory()
@@ -44,7 +44,7 @@ def memory(folder):
         peak = max(peak, daemon.peak_memory())
     peer, met = f"importing River: {megabytes(river)}", peak <= min(60e6, river / 2)
     yield Line(
-        "Peak RSS, 16 detectors, TLS to the centre",
+        "Peak RSS, 16 detectors, TLS, 2 groups, 2 alerts",
         megabytes(peak),
         peer,
         peak / river,
@@ -60,7 +60,7 @@ def memory(folder):
 
 def _peak_of_a_day(folder, names):
     last = f"edgecast/{SITE}/forecast/{names[-1]}/count"
-    with site(folder, holidays="DE-NW") as (broker, daemon), _Subscriber(broker, last) as client:
+    with site(folder, holidays="DE-NW", extra=PLAN) as (broker, daemon), Subscriber(broker, last) as client:
         client.play(range(A_DAY + 10), names)
         return daemon.peak_memory()
 
@@ -75,7 +75,7 @@ def throughput(folder):
             wait_for(lambda: len(client.messages) >= len(sent), timeout=300)
             return len(sent) / (cpu_seconds(process) - before)
 
-    with site(folder) as (broker, daemon):
+    with site(folder, extra=PLAN) as (broker, daemon):
         ours = rate(daemon.process, broker, messages, f"edgecast/{SITE}/forecast/#")
         for version in ("5", "3.1.1"):
             with _relay(broker, version) as relay:
@@ -87,9 +87,9 @@ def throughput(folder):
 def latency(folder):
     ours, relayed, steps = [], [], []
     with (
-        site(folder) as (broker, daemon),
+        site(folder, extra=PLAN) as (broker, daemon),
         _relay(broker, "5", daemon.folder / "relay.db"),
-        _Subscriber(broker, LAST_FORECAST, "out") as client,
+        Subscriber(broker, LAST_FORECAST, "out") as client,
     ):
         engine = Engine(load_config(daemon.config).settings(), load_model())
         for number in range(A_DAY + TIMED):
@@ -109,7 +109,7 @@ def latency(folder):
 
 def idle(folder):
     seconds = 10
-    with site(folder, clock="system") as (broker, daemon), _Subscriber(broker, LAST_FORECAST) as client:
+    with site(folder, clock="system") as (broker, daemon), Subscriber(broker, LAST_FORECAST) as client:
         now = int(time.time() - T0) // 300
         client.play(range(now - 3, now))
         time.sleep(1)
@@ -119,7 +119,7 @@ def idle(folder):
     yield Line("Share of a core", f"{share:.3%}", target="under 0.2%", met=share < 0.002)
 
 
-class _Subscriber(Client):
+class Subscriber(Client):
     """Sleeps until a message comes, as polling would take the core from what is being timed."""
 
     def __init__(self, broker, *filters):
@@ -133,13 +133,21 @@ class _Subscriber(Client):
             self._arrivals.get()
         began = time.perf_counter()
         self.publish_all([message], wait=False)
-        return self._arrivals.get(timeout=60) - began
+        return self.arrival() - began
+
+    def arrival(self):
+        return self._arrivals.get(timeout=120)
+
+    def send(self, messages):
+        """An interval's. It waits for the answer."""
+        while not self._arrivals.empty():
+            self._arrivals.get()
+        self.publish_all(messages, wait=False)
+        self.arrival()
 
     def play(self, numbers, names=SIXTEEN):
         for number in numbers:
-            *early, last = _interval(number, names)
-            self.publish_all(early, wait=False)
-            self.round_trip(last)
+            self.send(_interval(number, names))
 
 
 def _interval(number, names=SIXTEEN):
@@ -162,7 +170,7 @@ def _step(engine, number, messages, pause):
 
 
 @contextmanager
-def site(folder, tls=False, **keys):
+def site(folder, tls=False, command=(UNIT_EDGECAST,), **keys):
     folder = Path(tempfile.mkdtemp(dir=folder))
     broker = Broker(folder)
     if tls:
@@ -172,7 +180,7 @@ def site(folder, tls=False, **keys):
         keys["centre"] = {"url": f"mqtts://127.0.0.1:{broker.second_port}", "ca_file": authority.file}
     with broker:
         daemon = Daemon(folder, broker.url, **keys)
-        daemon.command = [UNIT_EDGECAST]
+        daemon.command = command
         with daemon:
             yield broker, daemon
 

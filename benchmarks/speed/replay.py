@@ -1,20 +1,46 @@
 """The whole `replay` process, start-up and reading the file included."""
 
+import shutil
 import time
 from functools import cache
 
+from benchmarks.speed import first_release
 from benchmarks.speed.inputs import A_DAY, counts_file
 from benchmarks.speed.processes import UNIT_EDGECAST, cost_of
 from benchmarks.speed.table import Line, duration, faster, megabytes
+from tests.support.daemon import Daemon
 
 DAYS, DETECTORS = 30, 12
 PEER_STEPS = 150
+SITES = 200
 
 
 def replay(folder):
     ours = _cost(folder, DAYS, DETECTORS).seconds / (DAYS * A_DAY * DETECTORS)
     theirs = _mlforecast(counts_file(folder, DAYS, DETECTORS))
-    yield faster("A reading, 12 detectors, 4 horizons", ours, "mlforecast with LightGBM", theirs, 15)
+    yield faster("A reading, 12 detectors, 4 horizons", ours, "mlforecast with LightGBM", theirs, 25)
+
+
+def single(folder):
+    """Release 0.1.0 has no `import`, so its replay stands beside that too."""
+    for days, interval, name in (42, 300, "6 weeks at 5 minutes"), (364, 3600, "a year of hours"):
+        export, readings = counts_file(folder, days, 1, interval), days * 86400 // interval
+        theirs = cost_of(*first_release.command(folder), "replay", export).seconds / readings
+        config = Daemon(folder / f"single-{interval}", "mqtt://127.0.0.1:1", interval=interval).config
+        for command, *options in ["replay"], ["import", "--config", config]:
+            ours = cost_of(UNIT_EDGECAST, command, export, *options).seconds / readings
+            yield faster(f"`{command}`, 1 detector, {name}: a reading", ours, first_release.NAME, theirs, 2)
+
+
+def fleet(folder):
+    sites, days = folder / "fleet", 7
+    sites.mkdir()
+    files = [shutil.copy(counts_file(folder, days, 4), sites / f"site-{number}.csv") for number in range(SITES)]
+    ours, theirs = (
+        cost_of(*command, "replay", "--fleet", "--jobs", 1, *files).seconds
+        for command in ([UNIT_EDGECAST], first_release.command(folder))
+    )
+    yield faster(f"{SITES} sites of 4 detectors, {days} days", ours, first_release.NAME, theirs, 2)
 
 
 def scaling(folder):

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgecast.engine.records import Bin
 from edgecast.engine.snapshot import Snapshot
-from edgecast.store.snapshot import SnapshotFile, write_snapshot
+from edgecast.store.snapshot import read_snapshot, write_snapshot
 
 VERSION = 1  # of `SavedStream`; the cursor, the model and the snapshot have their own
 _VERSION_KEY, _KEY = "stream.version", "stream"
@@ -28,7 +28,7 @@ def write_state(path: Path, saved: SavedStream, snapshot: Snapshot) -> None:
 
 def read_state(path: Path) -> tuple[SavedStream, Snapshot]:
     try:
-        snapshot = SnapshotFile(path)
+        snapshot = read_snapshot(path)
         if int(snapshot[_VERSION_KEY]) <= VERSION:
             return msgspec.msgpack.decode(snapshot[_KEY].tobytes(), type=SavedStream), snapshot
     except (KeyError, ValueError, EOFError, msgspec.MsgspecError):

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import groupby, islice
+from itertools import groupby, islice, starmap
 
 from edgecast.engine.durations import DAY
 from edgecast.engine.grid import edge_before
@@ -12,14 +12,16 @@ from edgecast.engine.intake.log import Log
 from edgecast.engine.intake.regrid import late_values, regridded
 from edgecast.engine.journal import Entry, Sealed, entries_after
 from edgecast.engine.model import Model
+from edgecast.engine.observe.faults import FLAGS
 from edgecast.engine.records import Bin, Binned, Reading, ValuesByStart
 from edgecast.engine.series_models import SeriesModels
 from edgecast.engine.settings import Settings
 from edgecast.engine.snapshot import Snapshot
 
-# The profile gets all its weeks. The models and bands forget within this many intervals, and cost the most.
-REPLAYED = 3000
+# The profile gets all its weeks. The models and bands need only this many intervals, and cost the most.
+REPLAYED = int(__import__("os").environ.get("REP", 3000))
 SHARES_AT_ONCE = 12  # intervals
+_FAULTS = frozenset(FLAGS[1:])
 
 
 def restore(
@@ -64,16 +66,19 @@ def learn_from_log(models: SeriesModels, log: Log, settings: Settings, until: in
     interval = settings.interval
     after = max(models.learned_until + interval - 1, until - settings.days_kept * DAY + interval - 1)
     shares: ValuesByStart = {}
-    intervals = (
-        _binned(start, bins) for start, bins in regridded(log.bins(after, until + interval - 1), settings)
-    )
-    for is_recent, some in groupby(intervals, lambda one: one.origin > until - REPLAYED * interval):
-        for run in models.runs(some):
-            models.learn(models.observe(run), forecast=is_recent)
+    recent = max(after, until - REPLAYED * interval + interval - 1)
+    # What was found faulty when it was logged stays so, unless it is judged again.
+    judged = (bin_ for bin_ in log.bins(after, recent) if _FAULTS.isdisjoint(bin_.qualities))
+    for is_recent, bins in (False, judged), (True, log.bins(recent, until + interval - 1)):
+        for run in models.runs(starmap(_binned, regridded(bins, settings))):
             for bin_ in (bin_ for one in run for bin_ in one.bins.values()):
                 if bin_.qualities[0] == "wrong_period":
                     for covered, values in late_values(bin_):
                         shares.setdefault(min(covered, until), {})[bin_.detector] = values
+            if is_recent or shares or models.observer.effects.free_intervals(run[0].origin, 1) < 1:
+                models.learn(models.observe(run), forecast=is_recent)
+            else:
+                models.take_as_history(run)
             if len(past := [start for start in shares if start <= run[-1].origin]) >= SHARES_AT_ONCE:
                 models.learn_late({start: shares.pop(start) for start in past})
             yield

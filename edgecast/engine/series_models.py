@@ -37,15 +37,7 @@ from edgecast.engine.snapshot import (
 )
 
 # In these, NaN means that nothing is known.
-MAY_HOLD_NAN = (
-    "profile.history",
-    "profile.earlier",
-    "covariates.means",
-    "baselines.weekly",
-    "pending.records",
-    "batch",
-    "measured",
-)
+MAY_HOLD_NAN = "profile.history.", "profile.earlier", "covariates.means", "baselines.weekly", "measured"
 
 
 class SeriesModels:
@@ -148,6 +140,7 @@ class SeriesModels:
     def take_as_history(self, run: Sequence[Binned]) -> None:
         """As `Observer.take_as_history`."""
         if self._make_rows([run[0].values]) and any(map(self._is_plain, run)):
+            self._checkpoints.discard()
             self.observer.take_as_history(run[0].origin, self._measured([one.values for one in run]))
             self._drop_departed()
 
@@ -191,7 +184,12 @@ class SeriesModels:
         size = len(self.series)
         broken = np.zeros(size, bool)
         for name, array in self._state().items():
-            if size and array.ndim and array.dtype.kind == "f" and not name.endswith(MAY_HOLD_NAN):
+            if (
+                size
+                and array.ndim
+                and array.dtype.kind == "f"
+                and not any(map(name.__contains__, MAY_HOLD_NAN))
+            ):
                 broken |= np.isnan(array).reshape(size, -1).any(1)
         if broken.any():
             self._restart(broken)
@@ -235,7 +233,10 @@ class SeriesModels:
         profile.newest[...] = saved.newest + since
         self.observer.effects.merge(saved.effects, [saved_row.get(one, -1) for one in self.series])
         for one, was in saved_row.items():
-            profile.fill(row := row_of[one], saved.history[was], saved.newest)
+            row = row_of[one]
+            profile.fill(
+                slice(row, row + 1), np.roll(saved.history[was], -saved.newest - 1)[None], saved.newest
+            )
             for running in self._running_states():
                 running.reported[row] = max(running.reported[row], saved.reported[was])
                 running.silent[row] += (saved.silent[was] + since) * (one in absent)
@@ -342,15 +343,17 @@ class SeriesModels:
 
     def _restart(self, broken: Bools) -> None:
         """Learn these series afresh. Their history is kept: it is data, not a result."""
-        old = self.observer
+        old, (rows,) = self.observer, broken.nonzero()
+        history = old.profile.past(rows)
         self._rearrange(
             [one for one, bad in zip(self.series, broken, strict=True) if not bad],
             [one for one, bad in zip(self.series, broken, strict=True) if bad],
         )
         for running in self._running_states():
             running.reported[...] = old.reported
-        self.observer.profile.history[...] = np.where(
-            np.isfinite(old.profile.history), old.profile.history, np.nan
+        self.observer.profile.newest[...] = old.profile.newest
+        self.observer.profile.fill(
+            rows, np.where(np.isfinite(history), history, np.nan), int(old.profile.newest)
         )
 
     def _rearrange(self, kept: Iterable[Series], new: Iterable[Series]) -> None:
@@ -369,7 +372,7 @@ class SeriesModels:
         self.queue.flush()
         self.queue.rearrange(series, old_rows, self._settings)
         observer = Observer(series, self._settings)
-        observer.carry_over(self.observer, len(self.series), old_rows)
+        observer.carry_over(self.observer, len(self.series), old_rows, move=True)
         checkpoints = Checkpoints(series, self._settings)
         checkpoints.carry_over(self._checkpoints, len(self.series), old_rows)
         self.series, self._known = series, set(series)

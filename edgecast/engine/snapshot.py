@@ -94,7 +94,9 @@ def saved_profile(snapshot: Snapshot, settings: Settings) -> SavedProfile | None
     """None if there is none, or if its slots are other times of day."""
     try:
         clock = snapshot["profile.clock"].tolist() if "profile.clock" in snapshot else _former_clock(snapshot)
-        history, newest = snapshot["profile.history"], int(snapshot["profile.newest"])
+        # It is one array, or one for each week, in order.
+        history = np.hstack([snapshot[name] for name in snapshot if name.startswith("profile.history")])
+        newest = int(snapshot["profile.newest"])
         counts = snapshot["reported"], snapshot["silent"]
         saved = SavedProfile(
             series_of(snapshot),

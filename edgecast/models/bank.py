@@ -4,9 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from edgecast.arrays import State
+
+
+def blank(shape: tuple[int, ...], value: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
+    """For a large array of a bank. It takes no memory until `carry_over` replaces it."""
+    return np.broadcast_to(np.array(value, dtype), shape)
 
 
 class Bank:
@@ -33,29 +38,39 @@ class Bank:
         """Replace some of this bank's own arrays with others of the same shape and type."""
         vars(self).update(arrays)
 
-    def carry_over(self, old: Self, old_size: int, old_rows: Sequence[int]) -> None:
-        """Give each row what that row of the old bank has learned, unless that is -1 or shaped otherwise."""
-        rows = [row for row, was in enumerate(old_rows) if was >= 0]
-        if not rows:
-            return
-        saved = old.state()
-        for name, array in self.state().items():
-            if not array.size or array.shape[1:] != saved[name].shape[1:]:
+    def carry_over(self, old: Self, old_size: int, old_rows: Sequence[int], move: bool = False) -> None:
+        """Give each row what that row of the old bank has learned, unless that is -1 or shaped otherwise.
+
+        With `move`, the old bank gives up each large array as soon as it is copied, so little is held twice.
+        """
+        for name, array in vars(self).items():
+            if isinstance(array, Bank) and not name.startswith("_"):
+                array.carry_over(getattr(old, name), old_size, old_rows, move)
+            if name.startswith("_") or not isinstance(array, np.ndarray):
                 continue
-            if array.ndim == 0:
-                array[...] = saved[name]
-                continue
-            # An inner bank may have several members per row. Splitting the first axis never copies.
-            target = array.reshape(len(old_rows), -1, *array.shape[1:])
-            source = saved[name].reshape(old_size, *target.shape[1:])
-            for row in rows:
-                target[row] = source[old_rows[row]]
+            saved = getattr(old, name)
+            if not array.flags.writeable:
+                setattr(self, name, array := array.copy())
+                if move:
+                    delattr(old, name)
+            if max(old_rows, default=-1) >= 0:
+                _copy_rows(saved, array, old_size, old_rows)
 
     def restore(self, saved: Mapping[str, NDArray[Any]]) -> None:
         """Continue from the state of a bank that was built with the same arguments."""
-        arrays = self.state()
-        for name, array in arrays.items():
-            if name not in saved or saved[name].shape != array.shape:
+        for name, array in self.state().items():
+            if (own := saved.get(name)) is None or own.shape != array.shape:
                 raise ValueError(f"the saved state has no {name} of shape {array.shape}")
-        for name, array in arrays.items():
-            array[...] = saved[name]
+            array[...] = own
+
+
+def _copy_rows(source: NDArray[Any], target: NDArray[Any], old_size: int, old_rows: Sequence[int]) -> None:
+    if target.ndim == 0:
+        target[...] = source
+    elif target.size and target.shape[1:] == source.shape[1:]:
+        # An inner bank may have several members per row. Splitting the first axis never copies.
+        target = target.reshape(len(old_rows), -1, *target.shape[1:])
+        source = source.reshape(old_size, *target.shape[1:])
+        for row, was in enumerate(old_rows):
+            if was >= 0:
+                target[row] = source[was]

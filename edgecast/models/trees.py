@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from edgecast.arrays import Floats, Ints
 
@@ -54,7 +55,7 @@ class Forest:
         level = [_Node(number, 0, len(tree.leaves) - 1, 1, 1) for number, tree in enumerate(trees)]
         sides, self._levels = [0, 1], list[tuple[slice, Ints]]()
         while level:
-            start, below = len(sides), []
+            start, below = len(sides), list[_Node]()
             self._levels.append((slice(start, start + len(level)), np.array([node.parent for node in level])))
             sides += [node.side for node in level]
             for place, (number, first, last, _, _) in enumerate(level, start):
@@ -82,9 +83,9 @@ class Forest:
     def predict(self, rows: Floats) -> Floats:
         """(rows, inputs) to (rows,)."""
         parts = (rows[first : first + ROWS_AT_ONCE] for first in range(0, len(rows), ROWS_AT_ONCE))
-        return np.concatenate([self._sum(self._leaf_digits(part), len(part)) for part in parts] or [[]])
+        return np.concatenate([self._sum(self._leaf_digits(part), len(part)) for part in parts] or [np.zeros(0)])
 
-    def _leaf_digits(self, rows: Floats) -> Ints:
+    def _leaf_digits(self, rows: Floats) -> NDArray[np.uint8]:
         """(digit, tree, byte), where a byte has 8 rows."""
         values = np.zeros((rows.shape[1], -(-len(rows) // 64) * 64), rows.dtype)
         values[:, : len(rows)] = rows.T
@@ -98,10 +99,10 @@ class Forest:
         reached = np.hstack([~words, words]).reshape(-1, words.shape[1]).take(self._sides, 0)
         for nodes, parents in self._levels[1:]:
             reached[nodes] &= reached.take(parents, 0)
-        digits: Ints = np.bitwise_or.reduce(reached.take(self._with_digit, 0)).view(np.uint8)
+        digits: NDArray[np.uint8] = np.bitwise_or.reduce(reached.take(self._with_digit, 0)).view(np.uint8)
         return digits
 
-    def _sum(self, digits: Ints, rows: int) -> Floats:
+    def _sum(self, digits: NDArray[np.uint8], rows: int) -> Floats:
         # Whole bytes, to shift eight rows at once. It also keeps the order of the sum for a single row.
         numbers, *higher = np.unpackbits(digits, axis=2, count=-(-rows // 8) * 8).view(np.uint64)
         for shift, digit in enumerate(higher, 1):

@@ -1,13 +1,16 @@
 """The learned state on disk. It is only a cache: without it, the engine learns again from the log.
 
-The file is a checksum, the arrays' names, and the arrays, one after another in NumPy's own format.
+The file is a checksum and a compressed `.npz` archive. Up to release 0.2.0 the checksum was followed by the
+arrays' names and the arrays, each as a `.npy` file.
 """
 
 import weakref
 import zlib
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,8 +30,11 @@ def write_snapshot(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
     """Raises OSError, and then leaves the previous snapshot as it was."""
     with replacing(path, durable=True) as file:
         file.write(bytes(_CHECKSUM_BYTES))
-        for array in (np.array(list(arrays)), *arrays.values()):
-            np.save(file, array, allow_pickle=False)
+        # np.savez_compressed would take several times as long, and gain little.
+        with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array, allow_pickle=False)
         checksum = _checksum(file)
         file.seek(0)
         file.write(checksum)
@@ -37,7 +43,7 @@ def write_snapshot(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
 def load_snapshot(folder: Path) -> Mapping[str, NDArray[Any]] | None:
     path = folder / SNAPSHOT_FILE
     try:
-        return SnapshotFile(path)
+        return read_snapshot(path)
     except FileNotFoundError:
         return None
     except (OSError, ValueError, EOFError) as error:
@@ -45,17 +51,24 @@ def load_snapshot(folder: Path) -> Mapping[str, NDArray[Any]] | None:
         return None
 
 
-class SnapshotFile(Mapping[str, NDArray[Any]]):
-    """Reads an array when it is asked for, so that restoring does not hold the state twice."""
-
-    def __init__(self, path: Path) -> None:
-        self._file = file = path.open("rb")  # stays the same file if a newer one takes its name
-        weakref.finalize(self, file.close)
+def read_snapshot(path: Path) -> Mapping[str, NDArray[Any]]:
+    """It reads an array when that is asked for, so that restoring does not hold the state twice."""
+    with ExitStack() as stack:
+        file = stack.enter_context(path.open("rb"))  # stays the same file if a newer one takes its name
         if file.read(_CHECKSUM_BYTES) != _checksum(file):
             raise ValueError("its checksum does not match")
         file.seek(_CHECKSUM_BYTES)
+        content = np.load(file)
+        arrays = _Uncompressed(file, content.tolist()) if isinstance(content, np.ndarray) else content
+        weakref.finalize(arrays, stack.pop_all().close)
+    return cast(Mapping[str, NDArray[Any]], arrays)
+
+
+class _Uncompressed(Mapping[str, NDArray[Any]]):
+    def __init__(self, file: BinaryIO, names: list[str]) -> None:
+        self._file = file
         self._offsets: dict[str, int] = {}
-        for name in np.load(file).tolist():
+        for name in names:
             self._offsets[name] = file.tell()
             np.load(file)
 

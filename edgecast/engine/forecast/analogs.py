@@ -28,7 +28,9 @@ class Analogs(Bank):
     def __init__(self, is_detector: Bools, settings: Settings) -> None:
         size, self._is_detector = len(is_detector), is_detector[:, None]
         self._tuning, days = settings.tuning, settings.days_kept
-        self._rates = rates_of(settings)[[MEDIUM, LONG], None]  # of the site's moving distance, and the series'
+        self._rates = rates_of(settings)[
+            [MEDIUM, LONG], None
+        ]  # of the site's moving distance, and the series'
         self.distances: Floats = np.zeros((size, 2, days), np.float32)
 
     def compare(self, days: Floats, residual: Floats, spread: Floats, established: Bools) -> AnalogForecast:
@@ -38,7 +40,9 @@ class Analogs(Bank):
         """
         days = days.astype(np.float32)
         misfits = np.fmin(abs(days[:, 0] - residual[:, None]) / spread[:, None], WORST_MISFIT)
-        pooled = moving_means(self.distances, self._rates, misfits.reshape(-1, len(self.distances), 1, days.shape[2]))
+        pooled = moving_means(
+            self.distances, self._rates, misfits.reshape(-1, len(self.distances), 1, days.shape[2])
+        )
         distances = pooled[-1].copy()
         members = (established.reshape(*pooled.shape[:2], 1) & self._is_detector).astype(np.float32)
         pooled[:, :, 0] = ((pooled[:, :, 0] * members).sum(1) / np.maximum(members.sum(1), 1))[:, None]

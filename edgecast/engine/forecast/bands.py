@@ -172,5 +172,5 @@ class Bands(Bank):
 
     def _hours(self, inputs: Floats) -> Ints:
         hour, rest_day = inputs[..., COLUMN["hour"]], inputs[..., COLUMN["rest_day"]]
-        hours: Ints = self._first_hour + (hour + 24 * rest_day).astype(int)
+        hours: Ints = self._first_hour + hour.astype(int) + 24 * (rest_day > 0)
         return hours

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgecast.arrays import Floats, moving_means
+from edgecast.arrays import Floats, State, moving_means
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank
 
@@ -24,7 +24,7 @@ class BeatForecast(NamedTuple):
 
     swings: Floats  # (step, ...): expected now and at each horizon, in noise units
     match: Floats  # of the swings that it rests on with the latest, up to 1
-    updates: dict[str, Floats]
+    updates: State
 
 
 class Beat(Bank):
@@ -36,7 +36,9 @@ class Beat(Bank):
         self._back = np.vstack([lags, -np.array(settings.horizons)[:, None] % lags])
         self._rate = np.float32(1 - 0.5 ** (1 / settings.tuning.beat_half_life))
         self.tick = np.array(0)  # of the next interval
-        self.swings: Floats = np.zeros((size, lags.max(initial=0)), np.float32)  # the latest last
+        # The latest last, in steps of `_unit`: a byte is fine enough, and a week of them is kept.
+        self._unit = np.float32(settings.tuning.beat_largest_swing / 127)
+        self.swings = np.zeros((size, lags.max(initial=0)), np.int8)
         # For each lag, the moving means of the product of the two swings, and of their mean square.
         self.means: Floats = np.zeros((size, 2, len(lags)), np.float32)
 
@@ -47,10 +49,11 @@ class Beat(Bank):
             zeros = np.zeros((len(self._back), swings.size), np.float32)
             return BeatForecast(zeros, zeros[0], {})
         skipped = min(abs(tick - int(self.tick)), kept)
-        parts = self.swings[:, skipped:], np.zeros((size, skipped)), swings.T
-        history, now = np.concatenate(parts, axis=1, dtype=np.float32), kept + np.arange(length)
-        earlier = history.take(now[:, None, None] - self._back, axis=1)  # (series, interval, step, lag)
-        then, latest = earlier[:, :, 0], history[:, kept:, None]
+        latest = np.rint(np.where(swings == swings, swings, 0).T / self._unit).astype(np.int8)
+        history = np.hstack([self.swings[:, skipped:], np.zeros((size, skipped), np.int8), latest])
+        places = kept + np.arange(length)[:, None, None] - self._back
+        earlier = history.take(places, axis=1) * self._unit  # (series, interval, step, lag)
+        then, latest = earlier[:, :, 0], latest[..., None] * self._unit
         pairs = np.array([then * latest, (then * then + latest * latest) * 0.5]).transpose(2, 1, 0, 3)
         means = moving_means(self.means, self._rate, pairs)
         matches = (means[:, :, 0] / (means[:, :, 1] + 0.05)).swapaxes(0, 1)

@@ -29,7 +29,7 @@ from edgecast.engine.observe.observation import Observation
 from edgecast.engine.records import QUANTITIES, Series
 from edgecast.engine.scale import LOWEST, to_model_scale, to_units
 from edgecast.engine.settings import Settings
-from edgecast.models.bank import Bank
+from edgecast.models.bank import Bank, blank
 
 # The last guard: by what factor the value, low and high may lie beyond the readings that a series has shown.
 BOUND_FACTORS = np.array([1.5, 2, 2])
@@ -56,7 +56,11 @@ _FIELDS = {
     "truth": (),  # NaN without a forecast or a good reading
     "target": (),  # the truth as a model should have given it
 }
-_RECORD = np.dtype([(name, np.float32, shape) for name, shape in _FIELDS.items()])
+_HALVED = "inputs", "band_inputs"  # learning needs no more precision, and these are most of a record
+_RECORD = np.dtype(
+    [(name, np.float16 if name in _HALVED else np.float32, shape) for name, shape in _FIELDS.items()],
+    align=True,
+)
 _WIDTH = _RECORD.itemsize // 4
 
 Records = NDArray[Any]
@@ -64,8 +68,8 @@ Records = NDArray[Any]
 OnDue = Callable[[Ints, Records], None]
 
 
-def _named(rows: Floats) -> Records:
-    """Records are stored as rows of numbers, which NumPy copies several times faster."""
+def _named(rows: Ints) -> Records:
+    """Records are stored as rows of words, which NumPy copies several times faster."""
     return rows.view(_RECORD)[..., 0]
 
 
@@ -81,7 +85,7 @@ class Prediction(NamedTuple):
     weights: Floats  # (series, horizon, member)
     chances: Floats  # (threshold, horizon, interval)
     # For `Predictor.learn`:
-    rows: Floats
+    rows: Ints
     analogs: AnalogForecast
     beat: BeatForecast
     shift_gains: Floats
@@ -113,22 +117,22 @@ class Predictor(Bank):
         self.pending = PendingForecasts(size, settings.horizons, _WIDTH)
         self.scores = Scores(size, settings)
         self.filled = np.array(0)
-        self.batch = np.zeros((size, horizons, batch_length(series, settings), _WIDTH), np.float32)
-        _named(self.batch)["truth"] = np.nan
+        unscored = np.zeros(_WIDTH, np.uint32)
+        _named(unscored)["truth"] = np.nan
+        self.batch = blank((size, horizons, batch_length(series, settings), _WIDTH), unscored, np.uint32)
 
     @property
     def room(self) -> int:
         """The longest run that may come next."""
-        return self.batch.shape[2] - int(self.filled)
+        return int(self.batch.shape[2] - self.filled)
 
     def predict(self, run: Observation) -> Prediction:
         """Forecast from each of these consecutive intervals. Changes nothing."""
         terms = Terms(run, self._is_count[:, 0, 0], self.analogs, self.beat, self._settings)
         scaling = terms.scaling()
-        rows = np.zeros((*scaling.anchor.shape, _WIDTH), np.float32)
+        rows = np.zeros((*scaling.anchor.shape, _WIDTH), np.uint32)
         made = _named(rows)
-        made["inputs"] = inputs_of(terms)
-        inputs = made["inputs"]
+        made["inputs"] = inputs = np.ascontiguousarray(inputs_of(terms))
         made["outputs"], weights = self.ensemble.predict(inputs)
         made["anchor"], made["scale"], made["weight"] = scaling.anchor, scaling.scale, scaling.weight
         flow = run.closure_flow.transpose(1, 2, 0)
@@ -138,11 +142,12 @@ class Predictor(Bank):
         # The shift guard and the band follow the errors at the first horizon without waiting for a batch.
         due = _named(self._due(run, rows[:, :1]))[:, 0]
         blend, scored = due["outputs"][..., _BLEND], due["weight"] > 0
-        gains = self.shift.gains(due["inputs"], blend, due["target"], scored)
+        gains = self.shift.gains(due["inputs"].astype(np.float32), blend, due["target"], scored)
         excess = self.bands.recent_excess_after(due["target"] - blend, scored)
         forecast = self.shift.forecast(gains, inputs, made["outputs"][..., _BLEND]) * scaling.known
-        made["forecast"], made["band_inputs"] = forecast, band_inputs(inputs, forecast)
-        widths = self.bands.widths(inputs, made["band_inputs"], excess)
+        regressors = np.ascontiguousarray(band_inputs(inputs, forecast))
+        made["forecast"], made["band_inputs"] = forecast, regressors
+        widths = self.bands.widths(inputs, regressors, excess)
         if self._has_jams:
             widths += jam_room(inputs, forecast, self._settings.tuning)
         band = self._band(scaling, forecast, widths)
@@ -190,7 +195,9 @@ class Predictor(Bank):
         tuning = self._settings.tuning
         self.scores.add(_for_scores(batch))
         error, edges = target - batch["forecast"], batch["band"][..., 1:]
-        self.bands.learn(inputs, batch["band_inputs"], error, edges, batch["truth"], weight > 0)
+        self.bands.learn(
+            inputs, batch["band_inputs"].astype(np.float32), error, edges, batch["truth"], weight > 0
+        )
         if self.chances.thresholds:
             self.chances.learn(batch)
         # Where a gross departure is from a single earlier day, that day may be the odd one.
@@ -200,7 +207,7 @@ class Predictor(Bank):
         sound &= self._is_detector[:, None, None]
         self.ensemble.learn(inputs, batch["outputs"], target, weight * batch["typical"] * sound)
 
-    def _due(self, run: Observation, made: Floats) -> Floats:
+    def _due(self, run: Observation, made: Ints) -> Ints:
         """The records that fall due in the run, with their truth."""
         rows, scored = self.pending.due(int(run.origins[0]) // self._interval, made)
         due, scaled = _named(rows), _by_series(run.scaled)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgecast.arrays import Bools, Floats, Ints
-from edgecast.models.bank import Bank
+from edgecast.arrays import Bools, Ints
+from edgecast.models.bank import Bank, blank
 
 
 class PendingForecasts(Bank):
@@ -17,10 +17,10 @@ class PendingForecasts(Bank):
     def __init__(self, size: int, horizons: Sequence[int], width: int) -> None:
         self._horizons = np.array(horizons)[:, None]
         self._offsets = np.cumsum([0, *horizons[:-1]])[:, None]
-        self.records = np.zeros((size, sum(horizons), width), np.float32)
+        self.records = blank((size, sum(horizons), width), 0, np.uint32)
         self.targets = np.full((size, sum(horizons)), -1)
 
-    def due(self, tick: int, made: Floats) -> tuple[Floats, Bools]:
+    def due(self, tick: int, made: Ints) -> tuple[Ints, Bools]:
         """The records that were made for these intervals, and where there is one. Changes nothing."""
         _, horizons, length, _ = made.shape
         ticks = np.arange(tick, tick + length)
@@ -31,7 +31,7 @@ class PendingForecasts(Bank):
                 due[:, column, horizon:], found[:, column, horizon:] = made[:, column, :-horizon], True
         return due, found
 
-    def store(self, tick: int, made: Floats) -> None:
+    def store(self, tick: int, made: Ints) -> None:
         ticks = np.arange(tick, tick + made.shape[2])
         places = self._places(ticks)
         # Where a long run comes round to a place again, the last assignment stays.

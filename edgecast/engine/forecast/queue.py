@@ -74,7 +74,7 @@ class ForecastQueue:
             old.end_batch()
         forecaster = Predictor(series, self._settings, self._model)
         forecaster.chances.adopt(old.chances.tables())
-        forecaster.carry_over(old, len(self._series), old_rows)
+        forecaster.carry_over(old, len(self._series), old_rows, move=True)
         self._series, self._forecaster, self._unsealed = series, forecaster, None
 
     def _work(self, whole_runs: bool) -> None:

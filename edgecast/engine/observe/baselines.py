@@ -6,13 +6,15 @@ from edgecast.arrays import Floats, Ints, last_present
 from edgecast.engine.settings import Settings
 from edgecast.models.bank import Bank
 
+MOST_WEEKS = 255  # after these, the oldest begin to fade
+
 
 class Baselines(Bank):
     def __init__(self, size: int, settings: Settings) -> None:
         self._horizons = np.array(settings.horizons)
         self.last: Floats = np.zeros(size)
         self.weekly = np.full((size, 7 * settings.slots), np.nan, np.float32)
-        self.weeks = np.zeros(self.weekly.shape, np.uint16)
+        self.weeks = np.zeros(self.weekly.shape, np.uint8)
 
     def forecasts(self, slots: Ints, values: Floats) -> tuple[Floats, Floats]:
         """For (interval, series): the same shape, and that with an axis of horizons."""
@@ -22,7 +24,7 @@ class Baselines(Bank):
     def learn(self, slots: Ints, values: Floats, last: Floats) -> None:
         """No slot may come twice."""
         places, good = slots % self.weekly.shape[1], (values == values).T
-        mean, weeks = self.weekly[:, places], self.weeks[:, places] + good
+        mean, weeks = self.weekly[:, places], np.minimum(self.weeks[:, places], MOST_WEEKS - 1) + good
         before = np.fmax(mean, 0)
         np.add(before, (values.T - before) / weeks, out=mean, where=good)
         self.weekly[:, places], self.weeks[:, places], self.last = mean, weeks, last[-1].copy()

@@ -5,7 +5,6 @@ checkpoint and run again over the last hours. It is then as if those readings ha
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Self
 
 import numpy as np
 
@@ -39,10 +38,10 @@ class Checkpoints(Bank):
             self.measured[:, np.arange(first, tick) % length] = np.nan
         self.measured[:, ticks % length] = update.measured.swapaxes(0, 1)
         if update.block.first != self.block:
-            state = observer.state()
-            follows = update.block.first == self.block + self._block_length
-            self.older.restore(self.newer.state() if follows else state)
-            self.newer.restore(state)
+            self.older, self.newer = self.newer, self.older
+            self.newer.copy_from(observer)
+            if update.block.first != self.block + self._block_length:
+                self.older.copy_from(observer)
             self.block[...] = update.block.first
         observer.learn(update)
 
@@ -53,9 +52,9 @@ class Checkpoints(Bank):
         checked: Checked = {}
         if past:
             if past[0] > max(self.newer.origin.item(), too_old):
-                observer.restore_running(self.newer)
+                observer.copy_from(self.newer)
             else:
-                observer.restore_running(self.older)
+                observer.copy_from(self.older)
             if old := {origin: late[origin] for origin in past if origin <= too_old}:
                 checked = self._run_old(observer, old)
             for origin in past[len(old) :]:
@@ -67,11 +66,9 @@ class Checkpoints(Bank):
             self.learn(observer, update)
         return checked
 
-    def carry_over(self, old: Self, old_size: int, old_rows: Sequence[int]) -> None:
-        super().carry_over(old, old_size, old_rows)
-        # The checkpoints have more to do than a plain bank.
-        self.older.carry_over(old.older, old_size, old_rows)
-        self.newer.carry_over(old.newer, old_size, old_rows)
+    def discard(self) -> None:
+        """The observer has gone on without them. They begin again with its next interval."""
+        self.block[...] = -1
 
     def _runs(
         self, observer: Observer, measured: Mapping[int, Floats], checked: Checked
@@ -99,7 +96,7 @@ class Checkpoints(Bank):
         newer_is_stale = True
         for update in self._runs(observer, measured, checked):
             if newer_is_stale and update.block.first == self.block:
-                self.newer.restore(observer.state())
+                self.newer.copy_from(observer)
                 newer_is_stale = False
             observer.learn_again(update, np.ones(update.observation.raw.shape, bool))
         return checked
@@ -125,7 +122,8 @@ class Checkpoints(Bank):
             codes, values = checked[origin] = np.zeros(size, int), np.full(size, np.nan)
             codes[rows], values[rows] = found
 
-        observer.profile.history[rows] = apart.profile.history
+        observer.profile.history.write(0, apart.profile.history.read(0, apart.profile.history.length), rows)
+        observer.profile.oldest[...] = apart.profile.oldest
         observer.baselines.weekly[rows] = apart.baselines.weekly
         observer.baselines.weeks[rows] = apart.baselines.weeks
         observer.effects.put(apart.effects.tables, rows)
@@ -138,5 +136,5 @@ class Checkpoints(Bank):
         for name, array in self.older.state().items():
             if array.ndim and "neighbours" not in name:  # their readings were not in this run
                 array[rows[moved]] = state[name][moved]
-        observer.restore_running(self.older)
+        observer.copy_from(self.older)
         return checked

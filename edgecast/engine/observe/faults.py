@@ -55,9 +55,6 @@ class _Memory(NamedTuple):
     recent_residual: float = 0
 
 
-_PREVIOUS, _PEAK = map(_Memory._fields.index, ("previous", "peak"))
-
-
 class FaultDetector(Bank):
     """Each verdict depends on the one before, so plain Python does this faster than NumPy."""
 
@@ -75,11 +72,7 @@ class FaultDetector(Bank):
 
     @property
     def previous(self) -> Floats:
-        return self.memory[:, _PREVIOUS]
-
-    def note_peaks(self, values: Floats) -> None:
-        """Of good readings that are not checked again, as (interval, series)."""
-        self.memory[:, _PEAK] = np.fmax(self.memory[:, _PEAK], np.fmax.reduce(values))
+        return self.memory[:, _Memory._fields.index("previous")]
 
     def check(self, facts: list[Floats], skipped: int, in_event: Bools) -> QualityCheck:
         """Changes nothing. `skipped` intervals before the first had no readings.

@@ -75,13 +75,14 @@ class RunningState(Bank):
         self.silent = len(raw) - 1 - latest + self.silent * (latest < 0)
         self.origin[...] = origins[-1]
 
-    def restore_running(self, checkpoint: "RunningState") -> None:
-        state = self.state()
-        for name, array in checkpoint.state().items():
-            state[name][...] = array
+    def copy_from(self, other: "RunningState") -> None:
+        for name in "origin", "reported", "silent":
+            getattr(self, name)[...] = getattr(other, name)
+        for name in "faults", "residuals", "covariates", "departures", "closures":
+            getattr(self, name).restore(getattr(other, name).state())
 
-    def carry_over(self, old: Self, old_size: int, old_rows: Sequence[int]) -> None:
-        super().carry_over(old, old_size, old_rows)
+    def carry_over(self, old: Self, old_size: int, old_rows: Sequence[int], move: bool = False) -> None:
+        super().carry_over(old, old_size, old_rows, move)
         self.residuals.neighbours.line_up(old.residuals.neighbours, old_rows)
 
 
@@ -100,8 +101,8 @@ class Observer(RunningState):
         self.baselines = Baselines(size, settings)
         self.effects = EventEffects(detectors, settings, self.profile.is_rest_day)
 
-    def carry_over(self, old: Self, old_size: int, old_rows: Sequence[int]) -> None:
-        super().carry_over(old, old_size, old_rows)
+    def carry_over(self, old: Self, old_size: int, old_rows: Sequence[int], move: bool = False) -> None:
+        super().carry_over(old, old_size, old_rows, move)
         self.effects.merge(old.effects.tables, old_rows)
 
     def longest_run(self, origin: int) -> int:
@@ -208,12 +209,14 @@ class Observer(RunningState):
 
     def take_as_history(self, origin: int, given: Floats) -> None:
         """Readings that have been judged before, and are too old to matter to anything but the profile."""
-        steps, raw = np.arange(len(given)), given[self._own]
-        values = self._believed(_without_unmeasured(given[..., :-1]), np.zeros(raw.shape, bool), raw)
-        slots = self.profile.slot_of(origin) + steps
+        steps, raw, measured = np.arange(len(given)), given[self._own], _without_unmeasured(given[..., :-1])
+        unknown, slots = np.full(raw.shape, np.nan), self.profile.slot_of(origin) + steps
+        facts = [measured[self._own], measured[..., 0], unknown, unknown, unknown]
+        self.faults.memory = self.faults.check(facts, 0, np.ones(raw.shape[1], bool)).memory
+        values = self._believed(measured, np.zeros(raw.shape, bool), raw)
         self._note_reports(origin + steps * self._interval, raw)
-        self.faults.note_peaks(values)
         self.baselines.learn_run(slots, values)
+        self.residuals.start_from(to_model_scale(self.baselines.last), values == values)
         self.profile.learn(slots, to_model_scale(values))
 
     def _believed(self, measured: Floats, faulty: Bools, raw: Floats) -> Floats:

@@ -12,10 +12,11 @@ import numpy as np
 
 from edgecast.arrays import Bools, Floats, Ints, bounded
 from edgecast.engine.durations import DAY
+from edgecast.engine.observe.ring import Rows, SlotRing
 from edgecast.engine.observe.screening import Screening, outlier_weights
 from edgecast.engine.schedule import Schedule
 from edgecast.engine.settings import Settings
-from edgecast.models.bank import Bank
+from edgecast.models.bank import Bank, blank
 
 EPOCH_WEEKDAY, EPOCH_ORDINAL = 3, date(1970, 1, 1).toordinal()
 NO_EXTREMES = np.array([-1000, 0], np.float32)  # any reading is lower, and higher
@@ -81,8 +82,7 @@ class Profile(Bank):
         self._narrow, self._middle, self._broad = (_Kernel(seconds, width) for width in widths)
         self._screening = Screening(size, settings, self.is_rest_day)
         self._hour_starts = np.arange(0, self.days * DAY, 3600) // interval
-        # Half precision is far finer than the noise, and these are much of a unit's memory.
-        self.history = np.full((size, self.days * slots), np.nan, np.float16)
+        self.history = SlotRing(size, self.days // 7, slots)
         self.earlier: Floats = np.full((size, span, self.days), np.nan, np.float16)
         self.oldest, self.newest = np.array(np.iinfo(int).max), np.array(0)  # slots
         self.first = np.array(-1)
@@ -111,17 +111,20 @@ class Profile(Bank):
         for row in range(0, len(self.stats), step):
             some = slice(row, row + step)
             parts = self._estimate(first, some, calendar, events(some))[1:]
-            for whole, part in zip(block._replace(days=block.days[..., : len(calendar.back)])[1:], parts, strict=True):
+            for whole, part in zip(
+                block._replace(days=block.days[..., : len(calendar.back)])[1:], parts, strict=True
+            ):
                 whole[some] = part
         return block
 
     def learn(self, slots: Ints, values: Floats) -> None:
         """A run of slots. `values` is (slot, series), and NaN without a good reading."""
-        length, newest, first = self.history.shape[1], int(self.newest), int(slots[0])
-        if first > newest + 1:
-            self.history[:, np.arange(max(newest + 1, first - length), first) % length] = np.nan
-        self.history[:, slots % length] = values.T
-        self.oldest[...], self.newest[...] = min(first if first > newest else 0, self.oldest), slots[-1]
+        newest, first = int(self.newest), int(slots[0])
+        if gap := min(max(first - newest - 1, 0), self.history.length):
+            self.history.write(first - gap, blank((1, gap), np.nan, np.float16))
+        self.history.write(first, values.T)
+        # When time goes back, what lies ahead comes round as the oldest.
+        self.oldest[...], self.newest[...] = min(first if first > newest else 0, int(self.oldest)), slots[-1]
 
     def keep_block(self, block: ProfileBlock) -> None:
         if block.first != self.first:
@@ -129,21 +132,24 @@ class Profile(Bank):
 
     def put(self, slots: Ints, values: Floats, chosen: Bools) -> Bools:
         """Replace the chosen values in past slots. Returns those that had none. All are (slot, series)."""
-        length, age = self.history.shape[1], self.newest - slots
-        chosen, before = chosen & ((age >= 0) & (age < length))[:, None], self.history[:, slots % length].T
-        self.history[:, slots % length] = np.where(chosen, values, before).T
-        self.oldest[...] = min(slots[0], self.oldest)
+        age, before = self.newest - slots, self.history.read(int(slots[0]), len(slots)).T
+        chosen = chosen & ((age >= 0) & (age < self.history.length))[:, None]
+        self.history.write(int(slots[0]), np.where(chosen, values, before).T)
+        self.oldest[...] = min(int(slots[0]), int(self.oldest))
         first_time: Bools = chosen & np.isnan(before)
         return first_time
 
-    def fill(self, row: int, ring: Floats, newest: int) -> None:
-        """Where a series has no value, take that of an earlier history that ends with the slot `newest`."""
-        length = self.history.shape[1]
-        slots = np.arange(max(self.newest - length, newest - len(ring)), newest) + 1
-        own = self.history[row, slots % length]
-        self.history[row, slots % length] = np.where(np.isnan(own), ring[slots % len(ring)], own)
-        self.oldest[...] = 0
+    def fill(self, rows: Rows, history: Floats, newest: int) -> None:
+        """Where these series have no value, take that of a history that ends with the slot `newest`."""
+        if (length := min(history.shape[1], newest - int(self.newest) + self.history.length)) > 0:
+            own = self.history.read(first := newest + 1 - length, length, rows)
+            self.history.write(first, np.where(np.isnan(own), history[:, -length:], own), rows)
+            self.oldest[...] = min(first, int(self.oldest))
         self.discard_block()
+
+    def past(self, rows: Rows) -> Floats:
+        """These series' whole history, up to the newest slot."""
+        return self.history.read(int(self.newest) + 1 - self.history.length, self.history.length, rows)
 
     def discard_block(self) -> None:
         self.first[...] = -1
@@ -156,11 +162,9 @@ class Profile(Bank):
         """For a run of slots: which are on a rest day, and which on a holiday."""
         days = slots // self._slots
         span = range(days[0], days[-1] + 1)
-        kinds: Bools = np.array(
-            [(self.is_rest_day(day * self._slots), self._is_holiday(day)) for day in span]
-        )
-        kinds = kinds.take(days - days[0], 0).T
-        return kinds
+        kinds = [(self.is_rest_day(day * self._slots), self._is_holiday(day)) for day in span]
+        marks: Bools = np.array(kinds).take(days - days[0], 0).T
+        return marks
 
     def _is_holiday(self, day: int) -> bool:
         ordinal = day + EPOCH_ORDINAL
@@ -189,7 +193,9 @@ class Profile(Bank):
 
     def _past_events(self, first: int, length: int) -> Callable[[slice], Bools | None]:
         """For some series: whether a known event applied in each of the slots before `first`, if any did."""
-        found = self._schedule.applying(self._middles(np.arange(first - length, first))) if self._schedule else []
+        found = (
+            self._schedule.applying(self._middles(np.arange(first - length, first))) if self._schedule else []
+        )
 
         def applied(series: slice) -> Bools | None:
             marks = None
@@ -230,11 +236,13 @@ class Profile(Bank):
         weights *= outlier_weights(np.where(seen, broad(past) / nearby, np.nan), rested, tuning)
         shrink = np.where(weekends, tuning.rest_day_shrink, tuning.workday_shrink).astype(np.float32)
         spread_of = self._spread(weights * np.where(alike, 1, 0.2).astype(np.float32))
-        fit = _NestedMeans(past, weights, rested := rested.astype(np.float32), shrink, middle)
+        fit = _NestedMeans(past, weights, rest_share := rested.astype(np.float32), shrink, middle)
         for _ in range(2):
             errors = (past - fit.of_past_days()) * there
             spread = spread_of(errors)
-            fit = _NestedMeans(past, weights * self._robust_weights(errors, nearby, spread), rested, shrink, middle)
+            fit = _NestedMeans(
+                past, weights * self._robust_weights(errors, nearby, spread), rest_share, shrink, middle
+            )
         errors = (past - fit.of_past_days()) * there
 
         support, known = (weights * alike).sum(1), weights.sum(1)
@@ -253,7 +261,7 @@ class Profile(Bank):
             usual=usual,
             spread=spread,
             support=np.where(middle(known) > 0.02, 0.1 + _smooth(support, np.ones_like(known), middle), 0),
-            ordinary=ordinary,
+            ordinary=ordinary.astype(np.float32),
             sharp=(group - narrow) * (known > 0),
             broad=_smooth(group, known, middle) - narrow,
             weekday=own_day,
@@ -270,11 +278,9 @@ class Profile(Bank):
     def _usable(
         self, first: int, series: slice, length: int, events: Bools | None
     ) -> tuple[Floats, Floats, Floats, Floats]:
-        """So many slots before `first`, as far as they count; then the last three fields of `ProfileBlock`."""
-        size, ahead = self.history.shape[1], int(self.newest) + 1 - first
-        ring, oldest = self.history[series], (first - length) % size
-        parts = ring[:, oldest : oldest + length], ring[:, : max(oldest + length - size, 0)]
-        history = np.concatenate(parts, axis=1, dtype=np.float32)
+        """So many slots before `first`, if they count; then the last three fields of `ProfileBlock`."""
+        size, ahead = self.history.length, int(self.newest) + 1 - first
+        history = self.history.read(first - length, length, series)
         history[:, : max(ahead + length - size, 0)] = history[:, max(length + ahead, 0) :] = np.nan
         extremes = np.array([-np.fmin.reduce(history, 1), np.fmax.reduce(history, 1)]).T
         # A known event is neither an anomaly nor a new level.
@@ -282,7 +288,7 @@ class Profile(Bank):
         factors = np.array([self._screening.screen(readings, first) for readings in screened])
         history = screened if events is None else np.where(events, history, screened)
         hour_starts = self._hour_starts[self._hour_starts < length]
-        hours = np.logical_or.reduceat(history == history, hour_starts, axis=1).sum(1)
+        hours = np.logical_or.reduceat(history == history, hour_starts, axis=1).sum(1, np.float32)
         return history, hours, np.fmax(extremes, NO_EXTREMES), factors
 
     def _spread(self, weights: Floats) -> Callable[[Floats], Floats]:
@@ -321,7 +327,9 @@ class _Kernel:
 class _NestedMeans:
     """Means at three levels, each drawn toward the one above: all days, workdays or rest days, weekday."""
 
-    def __init__(self, past: Floats, weights: Floats, rested: Floats, shrink: Floats, kernel: _Kernel) -> None:
+    def __init__(
+        self, past: Floats, weights: Floats, rested: Floats, shrink: Floats, kernel: _Kernel
+    ) -> None:
         both = np.array([past * weights, weights])
         by_week = 2, len(past), -1, 7, past.shape[2]
         weekdays, rest_weekdays = both.reshape(by_week).sum(2), (both * rested).reshape(by_week).sum(2)

@@ -103,7 +103,7 @@ class Residuals(Bank):
         self.age = np.zeros(size, np.float32)
         self.count = np.zeros(size, np.float32)
         self.factors = np.ones(size, np.float32)
-        self.level = np.zeros(size, np.float32)
+        self.level: Floats = np.zeros(size, np.float32)
         self.noise = np.where(is_count, 0.6, 0.3)
         self.lags = np.zeros((size, 2), np.float32)
         self.previous = np.zeros((size, 2), np.float32)  # the soft residual and the innovation
@@ -206,6 +206,12 @@ class Residuals(Bank):
         self.adopt(update.updates)
         self.neighbours = update.neighbours
         self.neighbours.learn(*update.neighbour_signals)
+
+    def start_from(self, last: Floats, present: Bools) -> None:
+        """After intervals that are not followed here, each series' last value is all that is known."""
+        seen = last_present(present)[-1]
+        self.level, self.count = last, np.maximum(self.count, seen >= 0)
+        self.age = (len(present) - 1 - seen + self.age * (seen < 0)).astype(np.float32)
 
     def _most_readings(self, hours: Floats) -> Floats:
         """What was learned from readings that no longer count is soon forgotten."""
