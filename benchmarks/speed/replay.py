@@ -35,7 +35,9 @@ def single(folder):
 def fleet(folder):
     sites, days = folder / "fleet", 7
     sites.mkdir()
-    files = [shutil.copy(counts_file(folder, days, 4), sites / f"site-{number}.csv") for number in range(SITES)]
+    files = [
+        shutil.copy(counts_file(folder, days, 4), sites / f"site-{number}.csv") for number in range(SITES)
+    ]
     ours, theirs = (
         cost_of(*command, "replay", "--fleet", "--jobs", 1, *files).seconds
         for command in ([UNIT_EDGECAST], first_release.command(folder))

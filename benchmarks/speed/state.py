@@ -36,7 +36,9 @@ def _start(folder, counts, command):
     ):
 
         def messages(at):
-            return [reading(name, T0 + 300 * at, count) for name, count in zip(names, counts[at], strict=True)]
+            return [
+                reading(name, T0 + 300 * at, count) for name, count in zip(names, counts[at], strict=True)
+            ]
 
         daemon.stop()
         _fill_log(daemon.database, names, counts[: logged - 3].tolist())
@@ -66,7 +68,9 @@ def _fill_log(path, names, counts):
     """In the columns that every release has. Without a cursor, the daemon goes on where the log ends."""
     with closing(sqlite3.connect(path)) as db, db:
         ids = [db.execute("INSERT INTO name (text) VALUES (?)", (name,)).lastrowid for name in names]
-        rows = ((T0 + 300 * at, *pair) for at, row in enumerate(counts) for pair in zip(ids, row, strict=True))
+        rows = (
+            (T0 + 300 * at, *pair) for at, row in enumerate(counts) for pair in zip(ids, row, strict=True)
+        )
         db.executemany("INSERT INTO bin (start, detector, interval, count) VALUES (?, ?, 300, ?)", rows)
         db.execute("DELETE FROM state WHERE key = 'cursor'")
 

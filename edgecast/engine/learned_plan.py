@@ -13,15 +13,15 @@ class LearnedPlan:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.has_new_parts = False  # groups or thresholds
+        self.is_partly_learned = False  # it has new groups or thresholds, or the log was learned in haste
         self._missed_events: set[Event] = set()
 
     @property
     def is_behind(self) -> bool:
-        return self.has_new_parts or bool(self._missed_events)
+        return self.is_partly_learned or bool(self._missed_events)
 
     def start_afresh(self) -> None:
-        self.has_new_parts, self._missed_events = False, set()
+        self.is_partly_learned, self._missed_events = False, set()
 
     def known_events(self, origin: int) -> set[Event]:
         """Those that were in the plan when their time was learned."""
@@ -36,7 +36,7 @@ class LearnedPlan:
             before, events=events, former_events=tuple(former), groups=plan.groups, alerts=plan.alerts
         )
         self._missed_events = self._in_history({*events} - known, origin)
-        self.has_new_parts |= origin >= 0 and not _parts(plan) <= _parts(before)
+        self.is_partly_learned |= origin >= 0 and not _parts(plan) <= _parts(before)
 
     def _in_history(self, events: Iterable[Event], origin: int) -> set[Event]:
         until = origin + self.settings.interval

@@ -18,8 +18,12 @@ from edgecast.engine.series_models import SeriesModels
 from edgecast.engine.settings import Settings
 from edgecast.engine.snapshot import Snapshot
 
-# The profile gets all its weeks. The models and bands need only this many intervals, and cost the most.
-REPLAYED = int(__import__("os").environ.get("REP", 3000))
+# The profile gets all its weeks. The models and bands forget within this many intervals, and cost the most.
+REPLAYED = 3000
+# At a start, these few give forecasts within about 2% of that, while all are learned aside.
+REPLAYED_FIRST = 400
+MOST_SERIES_ASIDE = 64  # a larger site cannot spare the memory unasked
+JOURNAL_RUN = 4  # intervals; longer runs would set the daemon's peak memory
 SHARES_AT_ONCE = 12  # intervals
 _FAULTS = frozenset(FLAGS[1:])
 
@@ -43,9 +47,10 @@ def restore(
     # Without a snapshot, a journal that is not whole may be from another interval.
     entries = islice(entries_after(serial, journal), most if exact or restored else 0)
     for _, alike in groupby(entries, type):
-        for run in models.runs(_sealed(models, alike)):
+        for run in models.runs(_sealed(models, alike), JOURNAL_RUN):
             progress()
             models.learn(models.observe(run))
+            models.queue.flush()
     return serial, exact
 
 
@@ -58,7 +63,9 @@ def _sealed(models: SeriesModels, entries: Iterable[Entry]) -> Iterator[Binned]:
             models.learn_late(entry.values)
 
 
-def learn_from_log(models: SeriesModels, log: Log, settings: Settings, until: int) -> Iterator[None]:
+def learn_from_log(
+    models: SeriesModels, log: Log, settings: Settings, until: int, replayed: int = REPLAYED
+) -> Iterator[None]:
     """Learn the intervals that follow those learned, up to `until`, as if their readings had been on time.
 
     It pauses after each run of intervals.
@@ -66,7 +73,7 @@ def learn_from_log(models: SeriesModels, log: Log, settings: Settings, until: in
     interval = settings.interval
     after = max(models.learned_until + interval - 1, until - settings.days_kept * DAY + interval - 1)
     shares: ValuesByStart = {}
-    recent = max(after, until - REPLAYED * interval + interval - 1)
+    recent = max(after, until - replayed * interval + interval - 1)
     # What was found faulty when it was logged stays so, unless it is judged again.
     judged = (bin_ for bin_ in log.bins(after, recent) if _FAULTS.isdisjoint(bin_.qualities))
     for is_recent, bins in (False, judged), (True, log.bins(recent, until + interval - 1)):
@@ -75,6 +82,7 @@ def learn_from_log(models: SeriesModels, log: Log, settings: Settings, until: in
                 if bin_.qualities[0] == "wrong_period":
                     for covered, values in late_values(bin_):
                         shares.setdefault(min(covered, until), {})[bin_.detector] = values
+            models.plan.is_partly_learned |= not is_recent and replayed < REPLAYED
             if is_recent or shares or models.observer.effects.free_intervals(run[0].origin, 1) < 1:
                 models.learn(models.observe(run), forecast=is_recent)
             else:

@@ -21,7 +21,7 @@ from edgecast.engine.observe.observation import Observation
 from edgecast.engine.observe.observer import Observer, ObserverUpdate, RunningState
 from edgecast.engine.plan import redefined
 from edgecast.engine.records import NO_VALUES, QUANTITIES, Binned, Score, Series, Values, ValuesByStart
-from edgecast.engine.settings import Settings
+from edgecast.engine.settings import LONGEST_BLOCK, Settings
 from edgecast.engine.snapshot import (
     SavedPlan,
     SavedProfile,
@@ -102,7 +102,7 @@ class SeriesModels:
             update = self.observer.observe(run[0].origin, measured)
         return update
 
-    def runs(self, intervals: Iterable[Binned]) -> Iterator[list[Binned]]:
+    def runs(self, intervals: Iterable[Binned], most: int = LONGEST_BLOCK) -> Iterator[list[Binned]]:
         """Those that can be observed together. Each run must be learned before the next is asked for."""
         run: list[Binned] = []
         longest, step = 0, self._settings.interval
@@ -112,7 +112,9 @@ class SeriesModels:
                 yield run
                 run, plain = [], self._is_plain(one)
             if not run:
-                longest = min(self.observer.longest_run(one.origin), self._time_to_depart()) if plain else 1
+                longest = (
+                    min(self.observer.longest_run(one.origin), self._time_to_depart(), most) if plain else 1
+                )
             run.append(one)
         if run:
             yield run
@@ -196,7 +198,7 @@ class SeriesModels:
         settings, chances = self._settings, self.queue.flush().chances.tables()
         events = events_part(self.plan.known_events(self.learned_until), self.observer.effects.tables)
         tables = [(threshold, table.tolist()) for threshold, table in chances.items()]
-        plan = SavedPlan(settings.groups, settings.alerts, self.plan.has_new_parts, tables)
+        plan = SavedPlan(settings.groups, settings.alerts, self.plan.is_partly_learned, tables)
         return self._state() | events | {"plan": as_array(plan)} | header(self.series, settings)
 
     def restore(self, snapshot: Snapshot) -> bool:
@@ -216,7 +218,7 @@ class SeriesModels:
             return False
         self.observer.effects.tables = {key: table.copy() for key, table in effects_of(snapshot).items()}
         self.queue.flush().chances.adopt({threshold: np.array(table) for threshold, table in saved.chances})
-        self.plan.has_new_parts = saved.has_new_parts
+        self.plan.is_partly_learned = saved.is_partly_learned
         self._use_plan(wanted, events_of(snapshot))
         return True
 

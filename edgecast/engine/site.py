@@ -39,7 +39,7 @@ from edgecast.engine.records import (
     Score,
     Series,
 )
-from edgecast.engine.recovery import learn_from_log, restore
+from edgecast.engine.recovery import MOST_SERIES_ASIDE, REPLAYED, REPLAYED_FIRST, learn_from_log, restore
 from edgecast.engine.series_models import SeriesModels
 from edgecast.engine.settings import Settings
 from edgecast.engine.snapshot import Snapshot, saved_profile
@@ -191,7 +191,7 @@ class Engine:
 
     @property
     def is_behind_plan(self) -> bool:
-        """It has gained a group, an alert, or an event that has begun. `relearn_aside` takes that in."""
+        """It has gained a group, an alert or a past event, or it started in haste. `relearn_aside` mends it."""
         return self._models.plan.is_behind
 
     @property
@@ -246,7 +246,7 @@ class Engine:
             models.queue.use_model(self._model)
         profile = saved_profile(self._models.snapshot(), self.settings)
         self._closing.use(models)
-        self._catch_up(afresh=models.learned_until > (self._state.sealed or 0))
+        self._learn_log(afresh=models.learned_until > (self._state.sealed or 0))
         if profile:
             models.fill_profile(profile)
 
@@ -282,7 +282,9 @@ class Engine:
             # A database set aside as damaged has nothing sealed, and leaves a snapshot that is still good.
             if (sealed := engine._state.sealed) is not None:
                 lost = "what had been learned was lost, or does not fit this version or config"
-                engine._relearn(cause or lost, afresh=models.learned_until > sealed)
+                series = len(engine._state.feeds) * len(settings.quantities)
+                replayed = REPLAYED_FIRST if series <= MOST_SERIES_ASIDE else REPLAYED
+                engine._relearn(cause or lost, models.learned_until > sealed, replayed)
                 if profile := saved_profile(snapshot or {}, settings):
                     models.fill_profile(profile)
         return engine
@@ -333,15 +335,15 @@ class Engine:
             return f"the log has intervals of {grid.interval} s, and the config {self.settings.interval} s"
         return "the record of the open intervals was damaged"
 
-    def _relearn(self, cause: str, afresh: bool = True) -> None:
-        self._catch_up(afresh)
+    def _relearn(self, cause: str, afresh: bool = True, replayed: int = REPLAYED) -> None:
+        self._learn_log(afresh, replayed)
         self._notices.append(Notice("relearned", f"the models have learned again from the log: {cause}"))
 
-    def _catch_up(self, afresh: bool) -> None:
+    def _learn_log(self, afresh: bool, replayed: int = REPLAYED) -> None:
         """Bring the models up to the log."""
         if afresh and self._log.history is not None:
             self._models.clear()
-        for _ in learn_from_log(self._models, self._log, self.settings, self._state.sealed or 0):
+        for _ in learn_from_log(self._models, self._log, self.settings, self._state.sealed or 0, replayed):
             pass
         self._break_journal()
 

@@ -46,7 +46,7 @@ class SavedPlan(msgspec.Struct):
 
     groups: tuple[Group, ...] = ()
     alerts: tuple[Alert, ...] = ()
-    has_new_parts: bool = False
+    is_partly_learned: bool = msgspec.field(default=False, name="has_new_parts")
     chances: list[tuple[Threshold, list[list[float]]]] = []
 
 

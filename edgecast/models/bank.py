@@ -56,6 +56,11 @@ class Bank:
             if max(old_rows, default=-1) >= 0:
                 _copy_rows(saved, array, old_size, old_rows)
 
+    def allocated(self) -> Self:
+        """A new bank that takes over from no other."""
+        self.carry_over(self, 0, [])
+        return self
+
     def restore(self, saved: Mapping[str, NDArray[Any]]) -> None:
         """Continue from the state of a bank that was built with the same arguments."""
         for name, array in self.state().items():

@@ -3,7 +3,7 @@
 import numpy as np
 
 from edgecast.arrays import Floats, Ints
-from edgecast.models.bank import Bank
+from edgecast.models.bank import Bank, blank
 
 BLOCK = 3  # series solved at a time: bounds the temporaries
 
@@ -36,7 +36,7 @@ class RidgeBank(Bank):
         places.put(self._triangle, range(len(self._triangle)))
         places[:, :-1] += np.triu(places[:, :-1], 1).T
         self._square = places
-        self.moments = np.zeros((size, outputs, len(self._triangle)), np.float32)
+        self.moments = blank((size, outputs, len(self._triangle)), 0, np.float32)
         self.coefficients = priors[groups].astype(np.float32)
 
     def draw_toward(self, priors: Floats) -> None:

@@ -83,7 +83,9 @@ class Forest:
     def predict(self, rows: Floats) -> Floats:
         """(rows, inputs) to (rows,)."""
         parts = (rows[first : first + ROWS_AT_ONCE] for first in range(0, len(rows), ROWS_AT_ONCE))
-        return np.concatenate([self._sum(self._leaf_digits(part), len(part)) for part in parts] or [np.zeros(0)])
+        return np.concatenate(
+            [self._sum(self._leaf_digits(part), len(part)) for part in parts] or [np.zeros(0)]
+        )
 
     def _leaf_digits(self, rows: Floats) -> NDArray[np.uint8]:
         """(digit, tree, byte), where a byte has 8 rows."""

@@ -119,8 +119,10 @@ def bin_of(row: Sequence[Any]) -> Bin | None:
         fed, stored = (values, []) if row[11] is None else _DETAIL.decode(row[11])
     except (msgspec.DecodeError, TypeError, UnicodeDecodeError):
         return None
-    parts = tuple(Reading(detector, start + part[0], *part[1:6], bool(part[6])) for part in stored)
-    qualities = tuple(name if isinstance(name, str) else OK for name in row[7:11])
+    parts = tuple([Reading(detector, start + part[0], *part[1:6], bool(part[6])) for part in stored])
+    qualities = ALL_OK
+    if any(flags := row[7:11]):
+        qualities = tuple(name if isinstance(name, str) else OK for name in flags)
     return Bin(detector, start, interval, values, qualities, fed, parts, bool(row[12]))
 
 

@@ -42,7 +42,7 @@ def test_baselines_learn_a_run_as_they_learn_its_intervals():
     slots = np.concatenate([np.arange(150, 400), np.arange(399, 420), np.arange(421, 510)])
     values = np.random.default_rng(0).integers(0, 99, (len(slots), 2)).astype(float)
     values[5::7, 0] = NAN
-    single, batched = (Baselines(2, Settings(3600, (1,))) for _ in range(2))
+    single, batched = (Baselines(2, Settings(3600, (1,))).allocated() for _ in range(2))
     expected = []
     for slot, row in zip(slots.tolist(), values, strict=True):
         expected.append(single.forecasts(slot, row)[0])

@@ -4,7 +4,7 @@ import numpy as np
 
 from edgecast.arrays import Floats, Ints, last_present
 from edgecast.engine.settings import Settings
-from edgecast.models.bank import Bank
+from edgecast.models.bank import Bank, blank
 
 MOST_WEEKS = 255  # after these, the oldest begin to fade
 
@@ -13,7 +13,7 @@ class Baselines(Bank):
     def __init__(self, size: int, settings: Settings) -> None:
         self._horizons = np.array(settings.horizons)
         self.last: Floats = np.zeros(size)
-        self.weekly = np.full((size, 7 * settings.slots), np.nan, np.float32)
+        self.weekly = blank((size, 7 * settings.slots), np.nan, np.float32)
         self.weeks = np.zeros(self.weekly.shape, np.uint8)
 
     def forecasts(self, slots: Ints, values: Floats) -> tuple[Floats, Floats]:

@@ -12,7 +12,7 @@ from edgecast.arrays import Bools, Floats, Ints
 from edgecast.engine.observe.observer import Observer, ObserverUpdate, RunningState
 from edgecast.engine.records import QUANTITIES, Series
 from edgecast.engine.settings import Settings
-from edgecast.models.bank import Bank
+from edgecast.models.bank import Bank, blank
 
 # By origin: what was measured, as `Observer.observe` takes it, and the series for which that is new.
 LateReadings = Mapping[int, tuple[Floats, Bools]]
@@ -27,7 +27,7 @@ class Checkpoints(Bank):
         self._interval, self._block_length = settings.interval, settings.block_length
         self.older, self.newer = RunningState(series, settings), RunningState(series, settings)
         self.block = np.array(-1)  # the first slot of the last one
-        self.measured = np.full((len(series), 2 * self._block_length, len(QUANTITIES) + 1), np.nan)
+        self.measured = blank((len(series), 2 * self._block_length, len(QUANTITIES) + 1), np.nan, float)
 
     def learn(self, observer: Observer, update: ObserverUpdate) -> None:
         """Give the observer new intervals."""

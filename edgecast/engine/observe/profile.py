@@ -83,10 +83,10 @@ class Profile(Bank):
         self._screening = Screening(size, settings, self.is_rest_day)
         self._hour_starts = np.arange(0, self.days * DAY, 3600) // interval
         self.history = SlotRing(size, self.days // 7, slots)
-        self.earlier: Floats = np.full((size, span, self.days), np.nan, np.float16)
+        self.earlier: Floats = blank((size, span, self.days), np.nan, np.float16)
         self.oldest, self.newest = np.array(np.iinfo(int).max), np.array(0)  # slots
         self.first = np.array(-1)
-        self.stats: Floats = np.zeros((size, span, len(SlotStats._fields)), np.float32)
+        self.stats: Floats = blank((size, span, len(SlotStats._fields)), 0, np.float32)
         self.hours: Floats = np.zeros(size, np.float32)
         self.extremes: Floats = np.tile(NO_EXTREMES, (size, 1))
         self.factors: Floats = np.ones(size, np.float32)

@@ -271,6 +271,7 @@ class Residuals(Bank):
         Each of them depends on the others an interval before, so plain Python does this faster than NumPy.
         """
         tuning, (long_rate, daily_rate) = self._tuning, self._rates[LONG:].tolist()
+        slack_noise, gross_noise, gross_share = tuning.slow_mean_slack, tuning.gross_noise, tuning.gross_share
         heights = means[:, :, _HEIGHT, MEDIUM:].transpose(2, 0, 1) + LOWEST
         limit = np.where(count > 10, 5, np.inf)
         facts = np.array([residual, means[:, :, _RESIDUAL, MEDIUM], change, limit, rate, *heights])
@@ -284,13 +285,13 @@ class Residuals(Bank):
                 noise = least if mean_change < least else mean_change
                 long += long_rate * (own - long)
                 daily += daily_rate * (own - daily)
-                slack = tuning.slow_mean_slack * noise
+                slack = slack_noise * noise
                 if not (-slack < long < slack and -slack < daily < slack):
                     long = _cut_to(long, medium * long_height / height, slack)
                     daily = _cut_to(daily, long * daily_height / long_height, slack)
                 # A departure that has lasted for days is the new level, and typical again.
                 gross = medium - daily * height / daily_height
-                gross /= tuning.gross_noise * noise + tuning.gross_share * height
+                gross /= gross_noise * noise + gross_share * height
                 gross *= gross
                 typical = 1 / (1 + gross * gross)
                 most *= noise

@@ -22,7 +22,7 @@ class ReportData:
         self.scope = scope
         self.accuracy = ErrorBreakdown(scope)
         # A unit logs no baselines, so they are made anew. Their week begins on Monday, in local time.
-        self.baselines = Baselines(len(scope.series), Settings(scope.interval, scope.horizons))
+        self.baselines = Baselines(len(scope.series), Settings(scope.interval, scope.horizons)).allocated()
         self.baselines.last[:] = np.nan
         self.faults = FaultHistory(scope)
         self.latest_days = LatestDays(scope)
