@@ -61,7 +61,7 @@ def read_frame(frame: AnyFrame, columns: dict[str, Any], options: FileOptions, s
             writer.writerow(cells)
             writer.writerows(zip(*cells.values(), strict=True))
         try:
-            recording = read_files([path], options, shown_as=["frame"])
+            recording = read_files([path], replace(options, keep_totals=True), shown_as=["frame"])
         except EdgecastError as error:
             raise ValueError(_by_row(str(error))) from None
     notes = tuple(map(_by_row, recording.notes))

@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
+from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,12 +49,10 @@ def _encoding(ctx: click.Context, param: click.Parameter, name: str | None) -> s
     return name
 
 
-def _periods(ctx: click.Context, param: click.Parameter, text: str | None) -> range | None:
-    if text is None:
-        return None
-    ends = re.fullmatch(r"(\d{1,5})-(\d{1,5})", text)
-    periods = range(int(ends[1]), int(ends[2]) + 1) if ends else range(0)
-    if not periods or DAY % len(periods):
+def _periods(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> tuple[range, ...]:
+    found = (re.fullmatch(r"(\d{1,5})-(\d{1,5})", text) for text in texts)
+    periods = tuple(range(int(ends[1]), int(ends[2]) + 1) if ends else range(0) for ends in found)
+    if not all(periods) or DAY % prod(map(len, periods)):
         raise click.BadParameter("give the first and last number of a whole day, such as 0-95 or 1-24")
     return periods
 
@@ -127,6 +126,12 @@ _OPTIONS = {
     "skip_columns": click.option(
         "--skip-column", "skip_columns", multiple=True, metavar="NAME", help="A column to leave out."
     ),
+    "skip_detectors": click.option(
+        "--skip-detector", "skip_detectors", multiple=True, metavar="ID", help="A detector to leave out."
+    ),
+    "keep_totals": click.option(
+        "--keep-totals", is_flag=True, help="Read a detector even if it seems to be the total of others."
+    ),
     "no_header": click.option("--no-header", is_flag=True, help="The first row is data."),
     "header_line": click.option(
         "--header-line", type=click.IntRange(1), metavar="N", help="The line that has the columns' names."
@@ -144,14 +149,19 @@ _OPTIONS = {
         metavar="YYYY-MM-DD",
         help="The day of a table that has only times of day.",
     ),
-    "period_column": click.option(
-        "--period-column", metavar="NAME", help="The column that numbers the periods of a day."
+    "period_columns": click.option(
+        "--period-column",
+        "period_columns",
+        multiple=True,
+        metavar="NAME",
+        help="The column that numbers the periods of a day; repeat it for an hour and its quarter.",
     ),
     "periods": click.option(
         "--periods",
+        multiple=True,
         callback=_periods,
         metavar="FIRST-LAST",
-        help="The numbers of a day's periods, such as 0-95, or 1-24 for hours.",
+        help="The numbers of a day's periods, such as 0-95, or 1-24 for hours; one for each --period-column.",
     ),
     "units": click.option(
         "--unit",
@@ -256,23 +266,41 @@ def _from_config(config: Config) -> dict[str, Any]:
 def read_with_progress(files: Sequence[Path], options: FileOptions) -> Recording:
     """Read the files, with progress and the reader's notes on stderr."""
     from edgecast.files import read_files
-    from edgecast.files.notes import Question
+    from edgecast.files.input_file import Question
     from edgecast.progress import Progress
 
     try:
         with Progress("Reading", unit="rows") as progress:
             recording = read_files(files, options, progress.advance)
     except Question as question:
-        ctx = click.get_current_context(silent=True)
-        if not (ctx and question.answers and _TYPED in ctx.meta):
-            raise
-        lead = "Run the one that is right" if len(question.answers) > 1 else "If that is right, run"
-        lead += ", with the same input" * (Path("-") in files)
-        commands = "".join(f"\n  {_command(ctx, answer)}" for answer in question.answers)
-        raise Question(f"{question}\n{lead}:{commands}") from question
+        raise Question(f"{question}{_advice(question.answers, files)}") from question
     for note in recording.notes:
         click.echo(note, err=True)
     return recording
+
+
+def advice_for(file: Path, options: FileOptions) -> str:
+    """The commands that would read one file of a fleet. Its worker sends back only the message."""
+    from edgecast.files import read_files
+    from edgecast.files.input_file import Question
+
+    try:
+        if file.is_file():
+            read_files([file], options)
+    except Question as question:
+        return _advice([{**answer, "files": [str(file)]} for answer in question.answers], [file])
+    except Exception:  # that failure has been reported
+        pass
+    return ""
+
+
+def _advice(answers: Sequence[Mapping[str, Any]], files: Sequence[Path]) -> str:
+    ctx = click.get_current_context(silent=True)
+    if not (ctx and answers and _TYPED in ctx.meta):
+        return ""
+    lead = "Run the one that is right" if len(answers) > 1 else "If that is right, run"
+    lead += ", with the same input" * (Path("-") in files)
+    return f"\n{lead}:" + "".join(f"\n  {_command(ctx, answer)}" for answer in answers)
 
 
 def _command(ctx: click.Context, answer: Mapping[str, Any]) -> str:
@@ -282,11 +310,9 @@ def _command(ctx: click.Context, answer: Mapping[str, Any]) -> str:
     words += [f"./{file}" if file.startswith("-") and file != "-" else file for file in given["files"]]
     for param in ctx.command.params:
         value = given.get(param.name or "")
-        if isinstance(value, range):
-            value = f"{value[0]}-{value[-1]}"
         if isinstance(value, bool):
             words.append(param.opts[0] if value else param.secondary_opts[0])
         elif isinstance(param, click.Option) and isinstance(value, str | int | list | tuple):
             for each in value if isinstance(value, list | tuple) else [value]:
-                words += [param.opts[0], str(each)]
+                words += [param.opts[0], f"{each[0]}-{each[-1]}" if isinstance(each, range) else str(each)]
     return shlex.join(words)

@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING
 
 import click
 
-from edgecast.cli.file_options import file_options, read_with_progress
+from edgecast.cli.file_options import advice_for, file_options, read_with_progress
 from edgecast.cli.paths import EXISTING_FILE, NEW_FILE, check_page, file_names, refuse_overwriting
 from edgecast.errors import EdgecastError, UsageError
 
@@ -100,7 +100,7 @@ def _check_paths(paths: dict[str, Path], files: tuple[Path, ...], options: FileO
 def _day(text: str, day_first: bool | None) -> date:
     """In any spelling that a file may have."""
     from edgecast.engine.durations import DAY
-    from edgecast.files.notes import Unusable, quoted
+    from edgecast.files.input_file import Unusable, quoted
     from edgecast.files.stamps import EPOCH, DateTimeParser
 
     orders = [day_first] if day_first is not None else [True] if "." in text else [True, False]
@@ -200,5 +200,8 @@ def _replay_fleet(
             for note in (*card.notes, *(f"{site.site}: {note}" for note in card.unmet)):
                 click.echo(note, err=True)
     click.echo(scorecard.as_json(result) if as_json else as_text(result, score_from))
-    if failed := [site.error for site in result.sites if site.error]:
-        raise EdgecastError(f"{len(failed)} of {len(jobs)} sites failed, the first being {failed[0]}")
+    if failed := [site for site in result.sites if site.error]:
+        advice = advice_for(Path(failed[0].file), options)
+        raise EdgecastError(
+            f"{len(failed)} of {len(jobs)} sites failed, the first being {failed[0].error}{advice}"
+        )

@@ -8,124 +8,144 @@ import numpy as np
 
 from edgecast.engine.durations import DAY
 from edgecast.engine.grid import edge_tolerance, nearest_edge
-from edgecast.engine.records import QUANTITIES
 from edgecast.engine.settings import MAX_INTERVAL, MIN_INTERVAL
-from edgecast.files.disk_rows import FILE, STAMP, TIME, VALUES, DiskRows
+from edgecast.files.disk_rows import COUNT, DETECTOR, FILE, OCCUPANCY, STAMP, TIME, VALUES, DiskRows
 from edgecast.files.input_file import InputFile
 from edgecast.files.numbers import roughly
 from edgecast.files.options import FileOptions
-from edgecast.files.spacing import RowPeriods
+from edgecast.files.spacing import STRIDE, Periods, find_periods, series_times
+from edgecast.files.table import Table
 from edgecast.text import duration
 
-COUNT, OCCUPANCY = (VALUES.start + QUANTITIES.index(quantity) for quantity in ("count", "occupancy"))
+MIN_PERIOD = 10
 ZONE_STEP = 900  # every zone is a multiple of this from UTC
 
 
 def align(
     stored: DiskRows,
-    files: Sequence[InputFile],
-    detectors: Sequence[str],
+    files: list[InputFile],
+    ids: list[str],
     options: FileOptions,
-    utc_offset: Callable[[int], int],
+    offset: Callable[[int], int],
 ) -> tuple[int, int, DiskRows]:
     """The grid's interval and phase, and the rows that have a value, in order of start."""
-    stored = stored.by_time()
-    periods = RowPeriods(stored, files, len(detectors), options.interval)
-    wanted = options.interval
-    if options.keep_coarser and wanted and any(wanted % period for period in periods.found):
-        wanted = None
-    interval = _interval(periods.found, detectors, wanted)
-    east = utc_offset(int(next(stored.chunks())[0, TIME]))
-    times, over_one = _survey(stored, len(files), east)
-    shifts = list(map(_grid_shift, files, periods.of_file, times))
-    shift, usual = max(zip(shifts, periods.of_file, files, strict=True), key=lambda one: one[2].rows)[:2]
+    stored = _unless_empty(stored, files[0]).by_time()
+    periods = find_periods(stored, files, options.interval)
+    interval = _interval(periods, files, ids, options)
+    periods = {
+        key: own for key, own in periods.items() if {p for _, p in own} != {files[key // STRIDE].period}
+    }
+    east = offset(int(next(stored.chunks())[0, TIME]))
+    shifts, largest = _survey(stored, files, east), max(files, key=lambda file: file.rows)
     # The grid is the clock's, as the daemon's is, unless a zone that was not given would explain the shift.
-    origin = (0 if options.timezone or shift % gcd(usual, ZONE_STEP) else shift) - east
-    for input_file, length in zip(files, periods.of_file, strict=True):
-        _check_for_rates(input_file, length, options)
-    at_end, own_origin = np.array([f.stamp == "end" for f in files]), np.array(shifts) - east
-    rate = np.array([f.rate or np.nan for f in files])
-    scale = np.array([f.occupancy_scale or (0.01 if over_one[f.number] else 1) for f in files])
+    shift = shifts[largest.number]
+    origin = (0 if options.timezone or shift % gcd(largest.period, ZONE_STEP) else shift) - east
+    facts = np.array(
+        [(f.period, f.stamp == "end", f.rate or np.nan, f.full, edge_tolerance(f.period)) for f in files]
+    )
+    skipped = [number for number, name in enumerate(ids) if name in options.skip_detectors]
     aligned, moved = DiskRows(STAMP + 1), np.zeros(len(files), int)
     for chunk in stored.chunks():
-        file, period = chunk[:, FILE].astype(int), periods.of_rows(chunk, bool(at_end.all()))
-        stamp = chunk[:, TIME] - period * at_end[file]
+        file = chunk[:, FILE].astype(int)
+        (period, at_end, rate, full, tolerance), own = facts[file].T, np.array(shifts)[file] - east
+        for at, (key, time) in enumerate(series_times(chunk) if periods else ()):
+            if kept := periods.get(key):
+                period[at] = next((p for since, p in kept[::-1] if since + at_end[at] <= time), kept[0][1])
+        stamp = chunk[:, TIME] - period * at_end
         rows = np.column_stack([chunk, period, stamp])
         # By way of the file's own grid, so that jitter halfway between two edges does not scatter the rows.
-        own = own_origin[file]
         rows[:, TIME] = nearest_edge(nearest_edge(stamp - own, period, 0) + own, period, origin)
-        lengths, which = np.unique(period, return_inverse=True)
-        tolerance = np.array([edge_tolerance(length) for length in lengths.tolist()])[which]
         moved += np.bincount(file[abs(rows[:, TIME] - stamp) > tolerance], minlength=len(files))
-        rows[:, COUNT] *= np.nan_to_num(period / rate[file], nan=1)
-        rows[:, OCCUPANCY] /= 1 / scale[file]
-        rows[rows[:, OCCUPANCY] > 1, OCCUPANCY] = np.nan
-        aligned.append(rows[~np.isnan(rows[:, VALUES]).all(axis=1)])
+        rows[:, COUNT] *= np.nan_to_num(period / rate, nan=1)
+        rows[:, OCCUPANCY] = np.where(rows[:, OCCUPANCY] > full, np.nan, rows[:, OCCUPANCY] / full)
+        aligned.append(rows[~np.isnan(rows[:, VALUES]).all(axis=1) & ~np.isin(rows[:, DETECTOR], skipped)])
     for number in np.flatnonzero(moved).tolist():
-        files[number].notes.say(f"moved {moved[number]:,} stamps between intervals to the nearest")
-    return interval, origin % interval, aligned.by_time()
+        files[number].said.append(f"moved {moved[number]:,} stamps between intervals to the nearest")
+    return interval, origin % interval, _unless_empty(aligned, files[0]).by_time()
 
 
-def _check_for_rates(file: InputFile, period: int, options: FileOptions) -> None:
-    """Counts that are all multiples of 4 in quarters of an hour were most likely multiplied by it."""
-    if not (file.table and file.layout) or file.rate is not None or period > 1200:
-        return
-    columns = [cell.column for cell in file.layout.cells if cell.quantity == "count"]
-    counts = {roughly(row[i]) for row in file.table.sample for i in columns[:100]}
-    whole = [int(count) for count in counts if count > 0]
-    if len(whole) >= 10 and gcd(*whole) * period == 3600:
-        raise file.notes.question(
-            f"the counts are multiples of {gcd(*whole)} in rows {duration(period)} apart, as hourly rates "
-            "would be; give --unit veh/h, or --unit veh if they are plain counts",
-            *({"units": (*options.units, unit)} for unit in ("veh/h", "veh")),
-        )
+def _unless_empty(rows: DiskRows, file: InputFile) -> DiskRows:
+    if not len(rows):
+        raise file.error(f"there are no readings; {file.commonest_fault() or 'no row has a value'}")
+    return rows
 
 
 def _interval(
-    periods: dict[int, tuple[InputFile, int | None]], detectors: Sequence[str], wanted: int | None
+    periods: dict[int, Periods], files: list[InputFile], ids: list[str], options: FileOptions
 ) -> int:
-    interval = wanted or lcm(MIN_INTERVAL, *periods)
-    for period, (file, detector) in periods.items():
-        if period > interval or interval % period:
-            whose = "" if detector is None else f"detector {detectors[detector]!r}: "
-            raise file.notes.question(
-                f"{whose}rows that are {duration(period)} apart cannot make intervals of "
-                f"{duration(interval)}; give --interval {lcm(MIN_INTERVAL, period)} or a multiple",
-                {"interval": lcm(MIN_INTERVAL, *periods)},
+    keys = {period: key for key in reversed(periods) for _, period in periods[key]}
+    wanted = options.interval
+    if options.keep_coarser and wanted and any(wanted % period for period in keys):
+        wanted = None
+    interval = wanted or lcm(MIN_INTERVAL, *keys)
+    for period, key in sorted(keys.items(), reverse=True):
+        file, apart = files[key // STRIDE], f"{duration(period)} apart"
+        if period > MAX_INTERVAL:
+            hint = (
+                "; if the time of day is in a column of its own, give --time-column twice or --period-column"
             )
-        if interval > MAX_INTERVAL:
-            raise file.notes.error(f"no interval suits rows {' and '.join(map(duration, periods))} apart")
+            raise file.error(
+                f"the rows are {apart}, and an interval is an hour at most{hint * (period >= DAY)}"
+            )
+        if period < MIN_PERIOD or DAY % period:
+            raise file.error(
+                f"the rows are mostly {apart}, which is no regular interval; "
+                "edgecast reads totals per interval, not single vehicles"
+            )
+        if interval % period:
+            whose = "" if period == file.period or file.periods else f"detector {ids[key % STRIDE]!r}: "
+            raise file.question(
+                f"{whose}rows that are {apart} cannot make intervals of {duration(interval)}; "
+                f"give --interval {lcm(MIN_INTERVAL, period)} or a multiple",
+                {"interval": lcm(MIN_INTERVAL, *keys)},
+            )
         if period < interval and not wanted:
-            file.notes.say(f"rows {duration(period)} apart are summed to intervals of {duration(interval)}")
+            file.said.append(f"rows {apart} are summed to intervals of {duration(interval)}")
+    if interval > MAX_INTERVAL:
+        raise files[0].error(f"no interval suits rows {' and '.join(map(duration, keys))} apart")
     return interval
 
 
-def _survey(stored: DiskRows, files: int, east: int) -> tuple[list[Counter[int]], list[bool]]:
-    """For each file, how often each local time of day occurs, and whether occupancy often exceeds 1."""
-    times: list[Counter[int]] = [Counter() for _ in range(files)]
-    balance = np.zeros(files)
+def _survey(stored: DiskRows, files: Sequence[InputFile], east: int) -> list[int]:
+    """Settle what each file's values and stamps mean. Returns how far its grid is from the clock's."""
+    skews, balance = [Counter[int]() for _ in files], np.zeros(len(files))
     for rows in stored.chunks():
-        file, occupancy = rows[:, FILE].astype(int), rows[:, OCCUPANCY]
-        balance += np.bincount(file, 20 * (occupancy > 1) - (occupancy > 0), files)
-        keys, counts = np.unique(
-            file * DAY + (rows[:, TIME].astype(np.int64) + east) % DAY, return_counts=True
+        number, occupancy, time = rows[:, FILE].astype(int), rows[:, OCCUPANCY], rows[:, TIME] + east
+        balance += np.bincount(number, 20 * (occupancy > 1) - (occupancy > 0), len(files))
+        skew = time - nearest_edge(time, np.array([file.period for file in files], float)[number], 0)
+        for key, count in zip(
+            *np.unique(skew.astype(int) * len(files) + number, return_counts=True), strict=True
+        ):
+            skews[key % len(files)][int(key) // len(files)] += int(count)
+    for file in files:
+        file.full = file.full or (100 if balance[file.number] > 0 else 1)
+        if isinstance(file, Table) and file.rate is None and file.period <= 1200:
+            _check_for_rates(file)
+    return list(map(_grid_shift, files, skews))
+
+
+def _check_for_rates(table: Table) -> None:
+    """Counts that are all multiples of 4 in quarters of an hour were most likely multiplied by it."""
+    counts = {
+        roughly(cell) for c in table.layout.values[:100] if c.quantity == "count" for cell in c.distinct
+    }
+    whole = [int(count) for count in counts if count > 0]
+    if len(whole) >= 10 and gcd(*whole) * table.period == 3600:
+        raise table.question(
+            f"the counts are multiples of {gcd(*whole)} in rows {duration(table.period)} apart, as hourly "
+            "rates would be; give --unit veh/h, or --unit veh if they are plain counts",
+            *({"units": (*table.options.units, unit)} for unit in ("veh/h", "veh")),
         )
-        for key, count in zip(keys.tolist(), counts.tolist(), strict=True):
-            times[key // DAY][key % DAY] += count
-    return times, (balance > 0).tolist()
 
 
-def _grid_shift(file: InputFile, period: int, times: Counter[int]) -> int:
-    """Settle what the file's stamps mean. Returns how far its grid is from the clock's."""
-    skews: Counter[int] = Counter()
-    for time, count in times.items():
-        skews[time - nearest_edge(time, period, 0)] += count
-    tolerance = edge_tolerance(period)
-    just_before = sum(count for skew, count in skews.items() if -tolerance <= skew < 0)
-    if not file.stamp and just_before > 0.8 * skews.total():
+def _grid_shift(file: InputFile, skews: Counter[int]) -> int:
+    period, tolerance = file.period, edge_tolerance(file.period)
+    if not file.stamp and sum(n for skew, n in skews.items() if -tolerance <= skew < 0) > 0.8 * skews.total():
         file.stamp = "end"
-        file.notes.say("the stamps fall just before the ends of intervals, and are read as ends; see --stamp")
-    if 2 * sum(count for skew, count in skews.items() if abs(skew) <= tolerance) >= skews.total():
+        file.said.append(
+            "the stamps fall just before the ends of intervals, and are read as ends; see --stamp"
+        )
+    if 2 * sum(n for skew, n in skews.items() if abs(skew) <= tolerance) >= skews.total():
         return 0
     skew = skews.most_common(1)[0][0]
     near = sum(n for other, n in skews.items() if abs(other - nearest_edge(other, period, skew)) <= tolerance)

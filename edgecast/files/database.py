@@ -1,14 +1,14 @@
 """A unit's edgecast.db as a data file. Its public views are enough."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from math import nan
 from pathlib import Path
 
 from edgecast.engine.records import QUANTITIES
+from edgecast.files.detectors import Detectors
 from edgecast.files.disk_rows import Row
-from edgecast.files.input_file import Detectors, InputFile
-from edgecast.files.notes import Unusable
+from edgecast.files.input_file import InputFile, Unusable
 from edgecast.formats.payloads import MAX_VALUE
 from edgecast.formats.topics import logged_name
 from edgecast.store.reader import DatabaseReader
@@ -24,26 +24,21 @@ def whole_database(path: Path) -> bytes:
         return db.to_bytes()
 
 
-def database_rows(path: Path, file: InputFile, detectors: Detectors) -> Iterator[Row]:
+def database_rows(file: InputFile, detectors: Detectors, aliases: Mapping[str, str]) -> Iterator[Row]:
     left_out: Counter[str] = Counter()
-    with DatabaseReader.open(path, file.notes.name) as db:
+    with DatabaseReader.open(file.path, file.name) as db:
         file.periods = db.intervals()  # the spacing of a detector that seldom reports would mislead
         for number, (start, detector, quantity, value, quality) in enumerate(db.readings(), 1):
             try:
-                if start is None or quantity not in QUANTITIES or not _is_value(value):
+                is_value = isinstance(value, int | float) and 0 <= value <= MAX_VALUE
+                if start is None or quantity not in QUANTITIES or not is_value:
                     raise Unusable("not a reading")
                 values = [nan] * len(QUANTITIES)
                 if quality in NOT_REPLAYED:
                     left_out[quality] += 1
                 else:
                     values[QUANTITIES.index(quantity)] = value
-                name = logged_name(str(detector), detectors.aliases)
-                yield start, detectors.named(name), file.number, number, *values
+                yield start, detectors[logged_name(str(detector), aliases)], file.number, number, *values
             except Unusable as fault:
-                file.notes.skip(number, fault)
-    for quality, count in left_out.items():
-        file.notes.say(f"left out {count:,} logged as {quality}")
-
-
-def _is_value(value: object) -> bool:
-    return isinstance(value, int | float) and 0 <= value <= MAX_VALUE
+                file.skip(number, fault)
+    file.said += [f"left out {count:,} logged as {quality}" for quality, count in left_out.items()]

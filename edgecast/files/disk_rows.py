@@ -16,6 +16,7 @@ from edgecast.errors import EdgecastError
 # A row as the readers give it: these four, then one value or NaN per quantity.
 TIME, DETECTOR, FILE, LINE = range(4)
 VALUES = slice(4, 4 + len(QUANTITIES))
+COUNT, OCCUPANCY = (VALUES.start + QUANTITIES.index(name) for name in ("count", "occupancy"))
 # Added when it is put on the grid: the seconds it covers, and its time as first read.
 PERIOD, STAMP = VALUES.stop, VALUES.stop + 1
 Row = tuple[float, ...]

@@ -1,53 +1,74 @@
-"""What is known about one file, and the detectors of all files."""
+"""One file: what is known about it, and what the user is told or asked."""
 
-from collections.abc import Mapping
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from edgecast.engine.settings import Settings
-from edgecast.errors import EdgecastError
-from edgecast.files.layout import Layout
-from edgecast.files.notes import Notes, Unusable
-from edgecast.files.table import TextTable
-from edgecast.formats.topics import id_fault
+from edgecast.errors import EdgecastError, UsageError
+
+LINES_SHOWN = 10
+Answer = dict[str, Any]  # fields of FileOptions
 
 
-@dataclass
+class Question(UsageError):
+    """A file could mean several things. Each of the answers settles it one way."""
+
+    answers: tuple[Answer, ...] = ()
+
+
+class Unusable(Exception):
+    """One row or cell cannot be used. The reason is fixed text, so that like faults are told together."""
+
+    def __init__(self, reason: str, cell: str | None = None) -> None:
+        self.reason, self.cell = reason, cell
+
+
+def quoted(cell: str) -> str:
+    return repr(cell if len(cell) <= 40 else cell[:37] + "...")
+
+
+@dataclass(eq=False)
 class InputFile:
     path: Path
-    number: int
-    notes: Notes
-    table: TextTable | None = None  # None for a database
-    layout: Layout | None = None
-    day_first: bool | Unusable | None = None  # or the date that leaves it in doubt
-    stamp: str | None = None  # start or end, where an option or the file itself says which
+    name: str
+    encoding: str = "utf-8"
+    unit: str = "line"  # what its rows are called
+    number: int = 0  # its place among the files
     rows: int = 0  # read so far
+    stamp: str | None = None  # start or end, where an option or the file itself says which
     rate: float | None = None  # the seconds that counts are a rate for, or 0, where that is said
-    occupancy_scale: float | None = None  # where that is said
+    full: float | None = None  # the occupancy of a loop that is never free, where that is said
+    period: int = 0  # of most of its rows
     periods: list[tuple[float, int]] = field(default_factory=list)  # from when on which, if the file says
-    # The first instant at which each offset from UTC was seen on each day.
-    offsets: dict[tuple[int, int], float] = field(default_factory=dict)
+    offsets: dict[tuple[int, int], int] = field(default_factory=dict)  # by day and offset: its first instant
+    said: list[str] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)  # by reason
+    _examples: dict[str, tuple[str | None, list[int]]] = field(default_factory=dict)
 
+    def skip(self, line: int, fault: Unusable) -> None:
+        _, lines = self._examples.setdefault(fault.reason, (fault.cell, []))
+        if lines[-1:] != [line]:
+            lines[LINES_SHOWN:] = [line]  # the first few, and the latest
+            self.skipped[fault.reason] += 1
 
-class Detectors(dict[str, int]):
-    """Numbers for detectors, by id. Ids with the same alias share one."""
+    def error(self, text: str) -> EdgecastError:
+        return EdgecastError(f"{self.name}: {text}")
 
-    def __init__(self, aliases: Mapping[str, str]) -> None:
-        self.aliases = aliases
-        self.by_name: dict[str, int] = {}  # in order of appearance
+    def question(self, text: str, *answers: Answer) -> Question:
+        question = Question(f"{self.name}: {text}")
+        question.answers = answers
+        return question
 
-    def __missing__(self, id_: str) -> int:
-        self[id_] = self.named(self.aliases.get(id_, id_))
-        return self[id_]
+    def commonest_fault(self) -> str:
+        return f"see {self._describe(self.skipped.most_common(1)[0][0])}" if self.skipped else ""
 
-    def named(self, name: str) -> int:
-        if name not in self.by_name:
-            if fault := id_fault(name):
-                raise Unusable(f"the detector id {fault}", name or None)
-            if len(self.by_name) >= Settings.max_detectors:
-                raise EdgecastError(
-                    f"the files name more than {Settings.max_detectors:,} detectors; "
-                    "check --detector-column, or replay fewer at a time"
-                )
-            self.by_name[name] = len(self.by_name)
-        return self.by_name[name]
+    def notes(self) -> list[str]:
+        skips = [f"skipped {self._describe(reason)}" for reason in self.skipped]
+        return [f"{self.name}: {text}" for text in self.said + skips]
+
+    def _describe(self, reason: str) -> str:
+        count, (cell, lines) = self.skipped[reason], self._examples[reason]
+        more = f" and {count - LINES_SHOWN:,} more" if count > LINES_SHOWN else ""
+        place = f"{self.unit}{'s' * (count > 1)} {', '.join(map(str, sorted(lines[:LINES_SHOWN])))}{more}"
+        return f"{place}: {reason}" + ("" if cell is None else f" ({quoted(cell)})")

@@ -1,115 +1,116 @@
-"""Which columns hold the time, the detector and the values. Here it is only what the user has stated."""
+"""The layout as far as the user has stated it, and the whole layout in words."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
 
 from edgecast.engine.durations import DAY
 from edgecast.engine.records import QUANTITIES
-from edgecast.errors import UsageError
 from edgecast.files import names
-from edgecast.files.options import FileOptions
+from edgecast.files.columns import Column, listing
 from edgecast.files.stamps import StampStyle, has_date
-from edgecast.files.table import TextTable
+from edgecast.files.table import Table
+
+_PREFIXED = re.compile(rf"(?:({'|'.join(QUANTITIES)})=(?=.))?(.*)", re.DOTALL)
 
 
-class ValueColumn(NamedTuple):
-    column: int
-    quantity: str
-    label: str = ""  # wide: the detector that the column stands for
-    seconds: int = 0  # daily: the column's time of day
-
-
-@dataclass
-class Layout:
-    time: list[int]  # the period's number comes last
-    style: StampStyle
-    detector: list[int]
-    cells: list[ValueColumn] = field(default_factory=list)
-    # long: a row is a reading. wide: a column is a detector. daily: a row is a detector's day.
-    # named: a row is one value, and a column names its quantity.
-    shape: Literal["long", "wide", "daily", "named"] = "long"
-    stamp: str | None = None  # where the header says which edge the stamps mark
-    skipped: list[int] = field(default_factory=list)
-    forecast: Sequence[str] = ()  # where the user has named the values
-
-    def taken(self) -> set[int]:
-        return {*self.time, *self.detector, *(cell.column for cell in self.cells)}
-
-
-def stated_layout(table: TextTable, options: FileOptions) -> Layout:
-    time = table.columns(options.time_columns, "--time-column")
-    if not options.time_format:
-        time.sort(key=lambda column: not table.most(column, has_date))
-    if options.period_column and not options.periods:
-        raise UsageError("--period-column needs the numbers that a day has, as in --periods 0-95")
-    period = table.columns([options.period_column] if options.period_column else [], "--period-column")
-    layout = Layout(
-        [column for column in time if column not in period] + period,
-        StampStyle(options.time_format, options.date, options.periods if period else None),
-        table.columns(options.detector_columns, "--detector-column"),
-        skipped=table.columns(options.skip_columns, "--skip-column"),
-        stamp="start" if options.periods else None,
-    )
-    cells = _values(table, options, {*layout.skipped, *layout.taken()})
-    if options.periods and not period:
-        if len(cells) != len(options.periods):
-            raise table.text.notes.error(
-                f"--periods needs --period-column, or {len(options.periods)} columns in --value-column",
-                UsageError,
-            )
-        layout.shape = "daily"
-        layout.cells = [cell._replace(seconds=n * DAY // len(cells)) for n, cell in enumerate(cells)]
-    elif cells:
-        set_values(table, layout, cells)
-    held = [cell.quantity for cell in cells]
+def state_layout(table: Table) -> None:
+    layout, options = table.layout, table.options
+    time, numbered = _stated(table, "time_columns"), _stated(table, "period_columns")
+    if numbered and len(numbered) != len(options.periods):
+        raise table.question(
+            "each --period-column needs the numbers that it runs through, as in --periods 0-95",
+            {
+                "period_columns": (),
+                "periods": (),
+                "time_columns": table.spelled(*time, *numbered) * bool(time),
+            },
+        )
+    layout.time = sorted(time, key=lambda c: not (options.time_format or c.most(has_date)))
+    layout.time = [c for c in layout.time if c not in numbered] + [*numbered]
+    layout.style = StampStyle(options.time_format, options.date, options.periods if numbered else ())
+    layout.detector = [*_stated(table, "detector_columns")]
+    layout.skipped = [*_stated(table, "skip_columns")]
+    values = _stated(table, "value_columns")
+    for column, given in values.items():
+        meaning = names.quantity_of(column.title)
+        named = meaning[0] if meaning and not (options.quantity and len(values) == 1) else None
+        column.quantity = given or named or options.quantity or "count"
+    held = [column.quantity for column in values]
     layout.forecast = [quantity for quantity in options.quantities if quantity in held] or held[:1]
-    return layout
+    table.stamp = "start" if options.periods else options.stamp
+    if options.periods and not numbered:
+        if len(values) != (needed := len(options.periods[0])):
+            raise table.question(f"--periods needs --period-column, or {needed} columns in --value-column")
+        for n, column in enumerate(values):
+            column.seconds = n * DAY // needed
+    layout.values = [*values]
 
 
-def _values(table: TextTable, options: FileOptions, taken: set[int]) -> list[ValueColumn]:
-    stated: dict[int, str | None] = {}
-    for name in filter(None, (options.value_column, *options.value_columns)):
-        quantity, _, rest = name.partition("=")
-        prefixed = quantity in QUANTITIES and rest and name not in table.header
-        found = table.columns([rest if prefixed else name], "--value-column")
-        stated |= {column: quantity if prefixed else None for column in found if column not in taken}
-        if not stated.keys() & found:
-            raise table.text.notes.error(f"--value-column: {name!r} is given another use too", UsageError)
-    cells = []
-    for column, given in stated.items():
-        meaning = names.quantity_of(table.header[column])
-        named = meaning[0] if meaning and not (options.quantity and len(stated) == 1) else None
-        cells.append(ValueColumn(column, given or named or options.quantity or "count"))
-    return cells
+def _stated(table: Table, option: str) -> dict[Column, str | None]:
+    """Those that an option means, each with any quantity that it is given."""
+    words, flag = getattr(table.options, option), "--" + option.replace("_", "-").removesuffix("s")
+    free, stated = set(table.free() if option == "value_columns" else table.columns), {}
+    for word in words:
+        prefixed = word not in table.header and _PREFIXED.fullmatch(word)
+        quantity, name = prefixed.groups() if prefixed else (None, word)
+        found, twins = _meant(table, name)
+        if twins or not found:
+            titles = {c.title.casefold(): c for c in table.columns}
+            near = twins or [titles[title] for title in get_close_matches(name.casefold(), titles)]
+            fixes = [word.removesuffix(name) + table.spelled(column)[0] for column in near]
+            raise table.question(
+                f"{flag}: {'more than one' if twins else 'no'} column is named {name!r}; {table.listing()}",
+                *({option: tuple(fix if other == word else other for other in words)} for fix in fixes),
+                {option: tuple(other for other in words if other != word)},
+            )
+        if free.isdisjoint(found):
+            raise table.question(f"{flag}: {word!r} is given another use too", {option: ()})
+        stated |= {column: quantity for column in found if column in free}
+    return stated
 
 
-def set_values(table: TextTable, layout: Layout, cells: Sequence[ValueColumn]) -> None:
-    """Columns of one quantity are a detector each. Those of another quantity go with them in order."""
-    groups = [[cell for cell in cells if cell.quantity == q] for q in dict.fromkeys(c[1] for c in cells)]
-    if len(set(map(len, groups))) > 1:
-        raise table.text.notes.error("--value-column: give as many columns for each quantity", UsageError)
-    layout.cells = list(cells)
-    if len(groups[0]) > 1:
-        labels = [table.header[cell.column] or f"column {cell.column + 1}" for cell in groups[0]]
-        if len(set(labels)) < len(labels):
-            labels = [f"{label} {cell.column + 1}" for label, cell in zip(labels, groups[0], strict=True)]
-        layout.shape = "wide"
-        layout.cells = [cell._replace(label=labels[n]) for group in groups for n, cell in enumerate(group)]
+def _meant(table: Table, name: str) -> tuple[list[Column], list[Column]]:
+    """By name in any letter case, by number, as 3-6, or by a pattern. Then any that share the name."""
+    numbers, named = re.fullmatch(r"#?([1-9]\d{0,6})(?:-(\d{1,7}))?", name), []
+    for spelling in (str.strip, str.casefold, names.squeezed)[: 2 if numbers or "*" in name else 3]:
+        if len(named := [c for c in table.columns if spelling(c.title) == spelling(name)]) == 1:
+            return named, []
+    if numbers and (last := int(numbers[2] or numbers[1])) <= len(table.columns):
+        return table.columns[int(numbers[1]) - 1 : last], named
+    return [c for c in table.columns if "*" in name and fnmatchcase(c.title.lower(), name.lower())], named
 
 
-def describe(table: TextTable, layout: Layout) -> str:
+def label_values(table: Table) -> None:
+    """Several columns of one quantity are a detector each. Those of another go with them in order."""
+    first, *others = _by_quantity(table.layout.values).values()
+    if any(len(group) != len(first) for group in others):
+        raise table.question("--value-column: give as many columns for each quantity")
+    titles = [column.title or f"column {column.at + 1}" for column in first]
+    are_unique = len(set(titles)) == len(titles)
+    for title, *columns in zip(titles, first, *others, strict=True) if len(first) > 1 else ():
+        for column in columns:
+            column.label = title if are_unique else f"{title} {columns[0].at + 1}"
+
+
+def _by_quantity(values: Sequence[Column]) -> dict[str, list[Column]]:
+    return {q: [c for c in values if c.quantity == q] for q in dict.fromkeys(c.quantity for c in values)}
+
+
+def describe(table: Table) -> str:
     """Every column, taken or left."""
-    time = [*filter(None, [layout.style.date, table.listing(layout.time)])]
-    parts = [f"time from {' and '.join(time)}" + f" as {layout.style.format}" * bool(layout.style.format)]
-    if periods := layout.style.periods:
-        parts[0] += f", in periods {periods[0]} to {periods[-1]} of the day"
-    if layout.detector:
-        parts.append(f"detector from {table.listing(layout.detector)}")
-    each = {"wide": ", a column per detector", "daily": ", a column per time of day"}.get(layout.shape, "")
-    for quantity in dict.fromkeys(cell.quantity for cell in layout.cells):
-        columns = table.listing([cell.column for cell in layout.cells if cell.quantity == quantity])
-        parts.append(f"{'values' if layout.shape == 'named' else quantity} from {columns}{each}")
-    if left := table.left(layout.taken()):
-        parts.append(f"left out {table.listing(left)}")
-    return "; ".join(parts)
+    layout, (format_, date, periods, _), first = table.layout, table.layout.style, table.layout.values[0]
+    time = " and ".join(filter(None, [date, listing(layout.time)])) + f" as {format_}" * bool(format_)
+    parts = [f"time from {time}" + "".join(f", in periods {each[0]} to {each[-1]}" for each in periods)]
+    parts += [f"detector from {listing(layout.detector)}"] * bool(layout.detector)
+    each = (
+        ", a column per detector"
+        if first.label
+        else ", a column per time of day" * (first.seconds is not None)
+    )
+    for quantity, columns in _by_quantity(layout.values).items():
+        what = f"quantity from {listing([layout.naming])}; values" if layout.naming else quantity
+        parts.append(f"{what} from {listing(columns)}{each}")
+    left = sorted(table.free() + layout.skipped, key=lambda column: column.at)
+    return "; ".join(parts + [f"left out {listing(left)}"] * bool(left))

@@ -8,8 +8,7 @@ from functools import lru_cache
 
 from edgecast.engine.durations import DAY
 from edgecast.files.input_file import InputFile
-from edgecast.files.notes import Unusable
-from edgecast.files.stamps import EPOCH, Stamp
+from edgecast.files.stamps import EPOCH, Cells, DateTimeParser
 
 
 @dataclass
@@ -25,30 +24,29 @@ class _RepeatedHour:
 
 
 class LocalTime:
-    def __init__(self, zone: tzinfo | None, file: InputFile) -> None:
-        self._zone, self._file = zone, file
+    def __init__(self, zone: tzinfo | None, file: InputFile, stamps: DateTimeParser) -> None:
+        self.zone, self._file, self._read = zone, file, lru_cache(1)(stamps.read)
         self._repeated_hours: dict[Hashable, _RepeatedHour] = {}
 
-    def instants(self, stamp: Stamp) -> tuple[int, int]:
-        """The earliest and the latest instant that the stamp can mean."""
-        wall, offset, absolute = stamp
+    def instants(self, cells: Cells, seconds: int | None) -> tuple[int, int] | None:
+        """The earliest and latest instant that a stamp, or this time on its day, can mean, if any."""
+        wall, offset, absolute = self._read(cells)
+        if seconds is not None:
+            wall = wall // DAY * DAY + seconds
         if offset is not None:
             instant = wall - offset
             key = instant // DAY, offset
             if not absolute and instant < self._file.offsets.get(key, instant + 1):
                 self._file.offsets[key] = instant
             return instant, instant
-        if self._zone is None:
+        if self.zone is None:
             return wall, wall
-        if (offset := _offset_all_day(self._zone, wall // DAY)) is not None:
+        if (offset := _offset_all_day(self.zone, wall // DAY)) is not None:
             return wall - offset, wall - offset
-        found = _instants_in(self._zone, wall)
+        found = _instants_in(self.zone, wall)
         if self._file.stamp == "end":  # an interval that ends as the clocks change is stamped by either
-            found += [instant + 1 for instant in _instants_in(self._zone, wall - 1)]
-        if not found:
-            shown = str(EPOCH + timedelta(seconds=wall))
-            raise Unusable(f"a time that the clocks skip in {self._zone}", shown)
-        return min(found), max(found)
+            found += [instant + 1 for instant in _instants_in(self.zone, wall - 1)]
+        return (min(found), max(found)) if found else None
 
     def choose(self, series: Hashable, early: int, late: int, values: object, previous: int | None) -> int:
         """Which of the two a row means, by row order. `previous` is the instant of the series' row before."""

@@ -24,9 +24,9 @@ def family(name: str) -> str:
 
 def in_series(titles: Sequence[str]) -> bool:
     """As `D1` and `D2`, or `A` and `B`. Not `Column1` and `Column2`, which a program made up."""
-    if list(titles) == list(ascii_lowercase[: len(titles)]):
+    if all(len(title) == 1 for title in titles) and "".join(titles) in ascii_lowercase:
         return True
-    made_up = re.match(r"(?:col|column|field|var|unnamed|spalte) ?\d", titles[0])
+    made_up = re.match(r"(?:col|column|field|var|unnamed|spalte) ?\d|$", titles[0])
     return len(set(map(family, titles))) == 1 and not made_up
 
 
@@ -53,23 +53,27 @@ HOUR = re.compile(
     r"(?: ending| of day)?"
 )
 HOURS = _has(r"hours?|hr")
-MINUTE = ("minute", "min")
-PERIOD = _has(r"(?:time)?(?:period|slot)|periode?o?|intervall?|bin|quarter")
-_DATE_PARTS = (
+MINUTE = re.compile("minute|min")
+PERIOD = _has(
+    r"(?:time)?(?:period|slot)|periode?o?|intervall?|bin|quarter|qtr|viertel(?:stunde)?|^min(?:ute)?$"
+)
+DATE_PARTS = (
     r"year|yr|yyyy|jahr|année|año",
     r"month|mon?|monat|mois|mes",
     r"day(?: of month)?|dd|dy|tag|jour|día",
 )
 ROW_NUMBER = re.compile(r"|unnamed \d+|index|(?:(?:row|record|line) ?)?(?:no|nr|num|number|id)?|seq|counter")
 ID = re.compile(r"id|name|identifiant(?: \w+)?")
-TOTAL = _has(r"total[et]?|totaal|sum|summe|gesamt|all|both|combined|(?:two|2) ?way")
 _WAY = r"(?:north|south|east|west|nord|süd|ost|[nsew]b[ltr]?|in|out)(?: ?bound)?|left|through|thru|right"
-_ROAD = r"road|rd|street|st|lane|avenue|ave|close|drive|bridge|ramp"
+_ROAD = r"road|rd|street|st|lane|avenue|ave|close|drive|bridge|ramp|hill|gate|park|square"
+_NO_PLACE = rf"\b(?!(?: \w+)? (?:{_ROAD})\b| saints| souls)"  # unlike Snow Hill and All Saints Road
+TOTAL = _has(rf"total[et]?|totaal|sum|summe|gesamt|all{_NO_PLACE}|both|beide|combined|(?:two|2) ?way")
+ROAD_NUMBER = _has(rf"{_ROAD}|route|id|code|no|nr|number")
 A_PLACE = re.compile(rf"(?:(?:[abm]\d+ )?(?:{_WAY})|.+ (?:{_ROAD}))(?: (?:{_WAY}))?(?: count| flow| volume)?")
 MAY_BE_QUIET = re.compile(rf"\d\d|\b(?:{_WAY}|[nsew]|{_ROAD})\b")
 _WEATHER = (
-    r"weather|wetter|temp|temp[eé]rat\w+|rain(?:fall)?|snow(?:fall)?|wind|clouds?|humidity|pressure|visibility"
-    r"|precip\w*|prcp|regen|niederschlag|pluie|lluvia"
+    rf"weather|wetter|temp|temp[eé]rat\w+|(?:rain|snow|wind|cloud){_NO_PLACE}|rainfall|snowfall|clouds"
+    r"|humidity|pressure|visibility|precip\w*|prcp|regen|niederschlag|pluie|lluvia"
 )
 _FLAGS = r"flags?|status|quality|valid(?:ity)?|errors?|fault|[eé]tat|estado|samples?"
 CONDITION = _has(
@@ -83,17 +87,13 @@ NOT_A_PLACE = re.compile(
 )
 WEEKDAY = re.compile(r"^\D*(?:day|tag)\D*$")
 CALENDAR = re.compile(r"year|month|week|day|weekday|day of week|hour|minute|holiday|day type(?: id)?")
-
-
-def date_parts(titles: Sequence[str]) -> list[int]:
-    """The columns of year, month and day, if all are there."""
-    found = [[i for i, title in enumerate(titles) if re.fullmatch(part, title)] for part in _DATE_PARTS]
-    return [columns[0] for columns in found] if all(found) else []
-
+NO_ID = re.compile(
+    rf"{CONDITION.pattern}|{TIME.pattern}|{WEEKDAY.pattern}|^(?:{CALENDAR.pattern})$|\b(?:points|lanes|limit)$"
+)
 
 # An id joins one column of each kind, in this order.
 ID_KINDS = {
-    "site": r"site|station|scats|scats site|intersection|junction|device|signal|tmu|zählstelle",
+    "site": r"site|station|scats|scats site|intersection|junction|device|signal|tmu|zählstelle|count(?:ing)? point",
     "place": r"location|approach",
     "detector": r"detector|det|detektor|sensor|loop|counter|channel|link|segment|report(?= id)",
     "direction": r"direction|dir|richtung|movement",
@@ -108,12 +108,12 @@ _ID_PATTERNS = {
 PLACE = re.compile(rf"(?!scats|nb )\w+ (?:{'|'.join(ID_KINDS.values())})")
 
 
-def id_kind(name: str) -> tuple[str, bool] | None:
-    """Which part of a detector's id the column is, and whether it is a label rather than a key."""
+def id_kind(name: str) -> tuple[str, bool]:
+    """Which part of a detector's id the column is, if any, and whether it is a label rather than a key."""
     for kind, pattern in _ID_PATTERNS.items():
         if match := pattern.fullmatch(plain(name)):
             return kind, bool(match["name"])
-    return None
+    return "", False
 
 
 _QUANTITY_WORDS = {
@@ -150,7 +150,7 @@ def quantity_of(name: str) -> tuple[str, int] | None:
     return None
 
 
-# How a name shows each unit, and its worth: the seconds that a rate is for, or the factor to edgecast's unit.
+# How a name shows each unit, and its worth: the seconds of a rate, the factor to our unit, or a full loop's.
 UNITS: dict[str, dict[str, tuple[str, float]]] = {
     "count": {
         "veh/h": (r"vph(?:pl)?|hourly (?:flow )?rate|(?:per|veh) (?:h|hr|hour)", 3600),
@@ -159,7 +159,7 @@ UNITS: dict[str, dict[str, tuple[str, float]]] = {
     },
     "speed": {"mph": (r"mph", 1.609344), "m/s": (r"m per s", 3.6), "km/h": ("", 1)},
     "travel_time": {"min": (r"(?<!\d )(?:mins?|minutes)", 60), "ms": (r"ms", 0.001), "s": ("", 1)},
-    "occupancy": {"percent": (r"percent|pct", 0.01), "fraction": ("", 1)},
+    "occupancy": {"percent": (r"percent|pct", 100), "fraction": ("", 1)},
 }
 
 

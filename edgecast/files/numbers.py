@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from math import nan
 
-from edgecast.files.notes import Notes, Unusable, quoted
+from edgecast.files.input_file import InputFile, Unusable, quoted
 from edgecast.formats.payloads import MAX_VALUE
 
 MISSING = {"", *r"- -- – — . ? na n/a #n/a nan null none nil \n missing".split()}  # noqa: SIM905
@@ -18,6 +19,7 @@ _EITHER = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,' \u2019])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 
 
+@lru_cache(maxsize=1024)
 def _tidy(cell: str) -> str:
     cell = unicodedata.normalize("NFKC", cell)
     return " ".join(cell.lower().removesuffix("%").replace("\N{MINUS SIGN}", "-").split()).removeprefix("'")
@@ -49,30 +51,24 @@ def is_missing(cell: str) -> bool:
     return _tidy(cell) in MISSING
 
 
+@dataclass
 class NumberParser:
-    """Reads the cells of one quantity. `cells` gives them all, and is called only to settle a 1,234."""
+    """Reads the cells of one quantity."""
 
-    def __init__(
-        self,
-        cells: Callable[[], Iterable[tuple[int, str]]],
-        whole: bool,
-        separator: str,
-        notes: Notes,
-        mark: str | None,
-    ) -> None:
-        self._cells, self._whole, self._separator, self._notes = cells, whole, separator, notes
-        if mark:
-            self._decimal_mark = mark
-        self.read = lru_cache(maxsize=4096)(self._read)
+    cells: Iterable[tuple[int, str]]  # all of them, which are looked at only to settle a 1,234
+    whole: bool
+    separator: str
+    file: InputFile
+    mark: str | None
 
-    def _read(self, cell: str) -> float:
+    def read(self, cell: str) -> float:
         text = _tidy(cell)
         if text in MISSING:
             return nan
-        if not self._whole and (duration := _DURATION.fullmatch(text)):
+        if not self.whole and (duration := _DURATION.fullmatch(text)):
             return int(duration[1]) * 3600 + int(duration[2]) * 60 + float(duration[3])
         grouped, either = _GROUPED.fullmatch(text), _EITHER.fullmatch(text)
-        if grouped and (not either or either[1] != self._decimal_mark):
+        if grouped and (not either or either[1] != (self.mark or self._decimal_mark)):
             text = text.replace(grouped[1], "")
         elif not _PLAIN.fullmatch(text):
             raise Unusable("not a number", cell)
@@ -87,7 +83,7 @@ class NumberParser:
     def _decimal_mark(self) -> str:
         doubts: dict[str, tuple[int, str]] = {}
         largest_whole, round_only = -1, True
-        for line, cell in self._cells():
+        for line, cell in self.cells:
             text = _tidy(cell)
             if either := _EITHER.fullmatch(text):
                 doubts.setdefault(either[1], (line, cell))
@@ -100,11 +96,11 @@ class NumberParser:
         other = "," if mark == "." else "."
         if largest_whole >= 1000 or (round_only and largest_whole < 0):
             return mark  # thousands are not grouped here, or every value has three decimals
-        if self._whole and largest_whole >= 300:
+        if self.whole and largest_whole >= 300:
             return other  # whole counts that climb towards a thousand
-        if self._separator == "," or (mark == "." and not self._whole and self._separator != ";"):
+        if self.separator == "," or (mark == "." and not self.whole and self.separator != ";"):
             return "."
-        raise self._notes.question(
+        raise self.file.question(
             f"line {line}: {quoted(cell)} may have decimals or a thousands separator, and no other value "
             "shows which; give --decimal-mark",
             *({"decimal_mark": either} for either in (other, mark)),

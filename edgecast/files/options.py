@@ -27,11 +27,13 @@ class FileOptions:
     detector: str | None = None  # for files that name none
     value_columns: tuple[str, ...] = ()  # after `value_column`; each may begin with its quantity and =
     skip_columns: tuple[str, ...] = ()
+    skip_detectors: tuple[str, ...] = ()
+    keep_totals: bool = False  # a detector may be the sum of others
     header_line: int | None = None  # 0 for no header
     time_format: str | None = None  # as for strptime
     date: str | None = None  # of a table that has only times of day
-    period_column: str | None = None
-    periods: range | None = None  # the numbers of a day's periods
+    period_columns: tuple[str, ...] = ()
+    periods: tuple[range, ...] = ()  # the numbers of a day's periods, then those of each one's parts
     units: tuple[str, ...] = ()
     decimal_mark: str | None = None
     parts: tuple[str, ...] = ()  # sheets, or members of an archive

@@ -1,201 +1,168 @@
 """The detector and the values, if the user has not said. Without good evidence it is a question."""
 
-from collections.abc import Callable
+from collections import defaultdict
 
 from edgecast.files import names
-from edgecast.files.doubts import doubts, is_running_sum, numbers_in
-from edgecast.files.layout import Layout, ValueColumn, set_values, stated_layout
-from edgecast.files.notes import Answer, Question
-from edgecast.files.numbers import is_missing, is_number
-from edgecast.files.options import FileOptions
-from edgecast.files.propose_time import TimeProposer
+from edgecast.files.columns import Column, listing, repeat
+from edgecast.files.doubts import TOTAL, doubts
+from edgecast.files.layout import label_values
+from edgecast.files.numbers import is_number
 from edgecast.files.stamps import has_date
-from edgecast.files.table import TextTable
+from edgecast.files.table import Table
 
 
-def find_layout(table: TextTable, options: FileOptions) -> Layout:
-    layout = stated_layout(table, options)
-    TimeProposer(table, layout, options.quantity or "count").complete()
-    _Proposer(table, layout, options).complete()
-    return layout
+def propose_series(table: Table) -> None:
+    layout, stated = table.layout, bool(table.layout.detector)
+    layout.detector = layout.detector or _detector(table)
+    by_name = {column.name: column for column in table.columns}
+    if layout.values and layout.values[0].seconds is not None:
+        words = table.free(lambda c: not c.numeric and not names.WEEKDAY.search(c.name))
+    elif not layout.values and {"quantity", "value"} <= by_name.keys():
+        layout.values, layout.naming, words = [by_name["value"]], by_name["quantity"], []
+        by_name["value"].quantity = table.options.quantity or "count"
+    else:
+        _values(table)
+        words = table.free(lambda c: c.filled and repeat(c))
+        words *= repeat(*layout.time) and not repeat(*layout.time, *words)
+    if len(words) == 1 and not (layout.detector or words[0].numeric or names.CONDITION.search(words[0].name)):
+        layout.detector = words
+    elif not stated and all(names.id_kind(c.name)[0] in ("direction", "lane") for c in layout.detector):
+        _ask_about_labels(table)
 
 
-class _Proposer:
-    def __init__(self, table: TextTable, layout: Layout, options: FileOptions) -> None:
-        self._table, self._layout, self._options = table, layout, options
-        self._names = [names.plain(title) for title in table.header]
-        self._unnamed = options.quantity or "count"
+def _detector(table: Table) -> list[Column]:
+    if own := table.free(lambda c: c.name == "detector"):
+        return own[:1]
+    layout, found = table.layout, defaultdict[str, list[Column]](list)
+    has_values = layout.values or table.free(
+        lambda c: names.quantity_of(c.title) and not names.id_kind(c.name)[0]
+    )
+    for column in table.free(lambda c: c.filled and names.id_kind(c.name)[0]):
+        place = names.PLACE.fullmatch(column.name)
+        if column.numeric and place and not has_values and not names.quantity_of(column.title):
+            continue  # the numbers under North Station are its counts
+        # An id repeats, which the counts under Sensor and the row numbers under Counter do not.
+        unlike_an_id = len(column.distinct) > 2 and ((place and layout.values) or not repeat(column))
+        if not (column.numeric and unlike_an_id and not repeat(*layout.time)):
+            found[names.id_kind(column.name)[0]].append(column)
+    kinds = [
+        kind for kind in names.ID_KINDS if kind in found and (kind != "place" or "detector" not in found)
+    ]
+    columns = [min(found[kind], key=lambda c: names.id_kind(c.name)[1]) for kind in kinds]
+    return columns or table.free(lambda c: names.ID.fullmatch(c.name) and repeat(c))[:1]
 
-    def complete(self) -> None:
-        layout = self._layout
-        layout.detector = layout.detector or self._detector()
-        if layout.shape == "daily":
-            words = self._where(lambda i: not self._numeric(i) and not names.WEEKDAY.search(self._names[i]))
-            if not layout.detector and len(words) == 1 and self._may_name(words[0]):
-                layout.detector = words
-        elif not layout.cells and {"quantity", "value"} <= set(self._names):
-            layout.shape = "named"
-            layout.cells = [ValueColumn(self._names.index(n), self._unnamed) for n in ("value", "quantity")]
+
+def may_be_id(column: Column) -> bool:
+    return not (names.NO_ID.search(column.name) or names.quantity_of(column.title) or column.most(has_date))
+
+
+def _ask_about_labels(table: Table) -> None:
+    """Two roads whose rows never meet do not clash, and would pass for one."""
+    ids, suspects = table.layout.detector, table.free(lambda c: c.filled and repeat(c) and may_be_id(c))
+    suspects = [
+        c for c in suspects if all(len(s.strip()) > 1 or s.isupper() or c.numeric for s in c.distinct)
+    ]
+    # The sample may hold only the first road. By column and id: the first few values that follow each other.
+    turns = defaultdict[tuple[Column, tuple[str, ...]], list[str]](list)
+    for _, row in table.lines() if suspects else ():
+        for column in suspects if len(row) == len(table.header) else ():
+            seen, cell = turns[column, tuple(row[c.at] for c in ids)], row[column.at].strip()
+            if len(seen) < 50 and cell not in ("", column.title, *seen[-1:]):
+                seen.append(cell)
+    found = {column for (column, _), seen in turns.items() if len(seen) > 1 and _are_labels(column, seen)}
+    if varied := [column for column in suspects if column in found]:
+        raise table.question(
+            f"{listing(varied)} may tell detectors apart; give --detector-column or --skip-column",
+            *({"detector_columns": table.spelled(column, *ids)} for column in varied[:3]),
+            {"skip_columns": table.spelled(*table.layout.skipped, *varied)},
+        )
+
+
+def _are_labels(column: Column, turns: list[str]) -> bool:
+    """Unlike a measurement, a road's number does not come back, or else it takes turns with a few others."""
+    if not column.numeric or not all(cell.isdecimal() and int(cell[:9]) for cell in turns):
+        return not column.numeric
+    distinct = len(set(turns))
+    is_long = min(map(len, turns)) > 2 or bool(names.ROAD_NUMBER.search(column.name))
+    return distinct == len(turns) or (is_long and 3 * distinct <= len(turns) + 3)
+
+
+def _values(table: Table) -> None:
+    layout, options = table.layout, table.options
+    ranked = defaultdict[str, dict[Column, int]](dict)
+    for column in table.free():
+        if (meaning := names.quantity_of(column.title)) and (not meaning[1] or _has_numbers(table, column)):
+            column.quantity, ranked[meaning[0]][column] = meaning
+    best = {q: [c for c in ranks if ranks[c] == min(ranks.values())] for q, ranks in ranked.items()}
+    if not layout.values:
+        wanted = [options.quantity] if options.quantity else options.quantities
+        main = next((quantity for quantity in wanted if quantity in best), None)
+        if main and min(ranked[main].values()) < 2:  # it is named as the measurement of all traffic
+            layout.values = _if_sound(table, best[main], main, named=True, several=False)
+        elif main:  # beside "heavy vehicles", "cars" is traffic too
+            others = _unnamed(table)
+            doubted = doubts(best[main] + others, main, named=False)
+            rivals = [column for column in others if column not in doubted]
+            layout.values = _if_sound(table, best[main] + rivals, main, True, not (layout.detector or rivals))
         else:
-            self._values()
-            left = self._where(lambda i: self._table.most(i, str.strip) and self._repeats([i]))
-            lone = len(left) == 1 and not layout.detector and self._may_name(left[0])
-            if lone and self._repeats(layout.time) and not self._repeats(layout.time + left):
-                layout.detector = left
-        if not layout.detector:
-            self._ask_about_labels()
+            layout.values = _unnamed_values(table, best)
+    label_values(table)
+    held = {column.quantity for column in layout.values}
+    if not layout.values[0].label:
+        layout.values += [found[0] for q, found in best.items() if len(found) == 1 and q not in held]
 
-    def _ask_about_labels(self) -> None:
-        """Two roads whose rows never meet do not clash, and would pass for one."""
-        table = self._table
-        labels = self._where(lambda i: self._may_name(i) and self._repeats([i]) and self._is_label(i))
-        # The sample may hold only the first road.
-        seen = {i: table.distinct(i) for i in labels}
-        for _, row in table.rows() if labels else ():
-            for i in labels:
-                if len(seen[i]) < 2 and len(row) == len(table.header) and row[i] not in ("", table.header[i]):
-                    seen[i].add(row[i])
-        if varied := [i for i in labels if len(seen[i] - {table.header[i]}) > 1]:
-            raise table.text.notes.question(
-                f"{table.listing(varied)} may tell detectors apart; give --detector-column or --skip-column",
-                *({"detector_columns": table.spelled([i])} for i in varied[:3]),
-                {"skip_columns": (*self._options.skip_columns, *table.spelled(varied))},
-            )
 
-    def _is_label(self, column: int) -> bool:
-        name, cells = self._names[column], self._table.distinct(column)
-        is_time = names.CALENDAR.fullmatch(name) or names.WEEKDAY.search(name) or names.TIME.search(name)
-        return not is_time and all(
-            (len(cell.strip()) > 1 or cell.isupper()) and not has_date(cell) for cell in cells
-        )
+def _has_numbers(table: Table, column: Column) -> bool:
+    return column.numeric and (
+        not column.filled or any(map(is_number, column.distinct)) or column not in table.without_numbers
+    )
 
-    def _where(self, test: Callable[[int], object]) -> list[int]:
-        return [i for i in self._table.left({*self._layout.taken(), *self._layout.skipped}) if test(i)]
 
-    def _repeats(self, columns: list[int]) -> bool:
-        rows = self._table.sample
-        return len({tuple(row[i] for i in columns) for row in rows}) <= 0.75 * len(rows)
+def _unnamed(table: Table) -> list[Column]:
+    """Columns of numbers whose names give no quantity, but for the calendar and the rows' numbers."""
+    left = table.free(
+        lambda c: not c.quantity and not names.CALENDAR.fullmatch(c.name) and _has_numbers(table, c)
+    )
+    return [c for c in left if not (names.ROW_NUMBER.fullmatch(c.name) and c.counts_rows())]
 
-    def _numeric(self, column: int) -> bool:
-        return not self._table.most(column, lambda cell: not is_number(cell) and not is_missing(cell))
 
-    def _may_name(self, column: int) -> bool:
-        return not self._numeric(column) and not names.CONDITION.search(self._names[column])
-
-    def _detector(self) -> list[int]:
-        if own := self._where(lambda i: self._names[i] == "detector"):
-            return own[:1]
-        found: dict[str, list[tuple[bool, int]]] = {}
-        has_values = self._layout.cells or self._where(lambda i: names.quantity_of(self._names[i]))
-        for column in self._where(lambda i: not names.quantity_of(self._names[i])):
-            kind = names.id_kind(self._names[column])
-            place = names.PLACE.fullmatch(self._names[column])
-            if not has_values and place and self._numeric(column):
-                continue  # the numbers under North Station are its counts
-            # An id repeats, which the counts under Sensor and the row numbers under Counter do not.
-            varies = kind and len(self._table.distinct(column)) > 2 and self._numeric(column)
-            unlike_an_id = (place and self._layout.cells) or not self._repeats([column])
-            if varies and unlike_an_id and not self._repeats(self._layout.time):
-                continue
-            if kind and self._table.most(column, str.strip):
-                found.setdefault(kind[0], []).append((kind[1], column))
-        if "detector" in found:
-            found.pop("place", None)
-        columns = [min(found[kind])[1] for kind in names.ID_KINDS if kind in found]
-        return columns or self._where(lambda i: names.ID.fullmatch(self._names[i]) and self._repeats([i]))[:1]
-
-    def _values(self) -> None:
-        table, layout, options = self._table, self._layout, self._options
-        ranked: dict[str, list[tuple[int, int]]] = {}
-        for column in self._where(lambda i: True):
-            meaning = names.quantity_of(table.header[column])
-            if meaning and (meaning[1] == 0 or self._has_numbers(column)):
-                ranked.setdefault(meaning[0], []).append((meaning[1], column))
-        best = {q: [column for rank, column in found if rank == min(found)[0]] for q, found in ranked.items()}
-        if not layout.cells:
-            wanted = [options.quantity] if options.quantity else options.quantities
-            main = next((quantity for quantity in wanted if quantity in best), None)
-            named = {i for found in ranked.values() for _, i in found}
-            if main and min(ranked[main])[0] == 2:
-                # Beside "heavy vehicles", "cars" is traffic too.
-                others = self._numbers_besides(named)
-                doubted = doubts(table, best[main] + others, main, named=False)
-                if rivals := [i for i in others if i not in doubted]:
-                    raise self._which(main, best[main] + rivals, {}, together=not layout.detector)
-                columns = self._if_sound(best[main], main, not layout.detector, named=True)
-            elif main and len(columns := best[main]) > 1:
-                raise self._which(main, columns, {}, together=False)
-            elif main == "count" and is_running_sum(numbers_in(table, columns)[0]):
-                raise self._which(
-                    main, columns, {columns[0]: "a running sum, which is no count"}, together=False
-                )
-            elif not main:
-                columns = self._unnamed_values(named, best)
-            set_values(table, layout, [ValueColumn(i, main or self._unnamed) for i in columns])
-        if layout.shape == "long":
-            held = {cell.quantity for cell in layout.cells}
-            layout.cells += [
-                ValueColumn(at[0], q) for q, at in best.items() if len(at) == 1 and q not in held
-            ]
-
-    def _has_numbers(self, column: int) -> bool:
-        """A detector may be silent for the whole sample, but a column of flags has no number anywhere."""
-        return self._numeric(column) and (
-            not any(cell.strip() for cell in self._table.distinct(column))
-            or any(map(is_number, self._table.distinct(column)))
-            or column in self._table.with_numbers
-        )
-
-    def _numbers_besides(self, named: set[int]) -> list[int]:
-        table = self._table
-        return self._where(
-            lambda i: (
-                i not in named
-                and self._has_numbers(i)
-                and not names.CALENDAR.fullmatch(self._names[i])
-                and not (names.ROW_NUMBER.fullmatch(self._names[i]) and table.counts_rows(i))
-            )
-        )
-
-    def _unnamed_values(self, named: set[int], best: dict[str, list[int]]) -> list[int]:
-        table, has_detector = self._table, bool(self._layout.detector)
-        left = self._numbers_besides(named)
-        if not left and "speed" in best and not self._options.quantity:
-            raise table.text.notes.question(
+def _unnamed_values(table: Table, best: dict[str, list[Column]]) -> list[Column]:
+    left, quantity, has_detector = _unnamed(table), table.options.quantity, bool(table.layout.detector)
+    if not quantity:
+        if not left and "speed" in best:
+            raise table.question(
                 "speeds are forecast on request: give --quantity speed", {"quantity": "speed"}
             )
-        plain = [i for i in left if names.ANY_VALUE.fullmatch(self._names[i])]
-        if len(plain) == 1 and (has_detector or len(left) == 1):
-            left = plain
-        else:
-            self._if_sound(left, self._unnamed, not has_detector and not best and table.header_line > 0)
-        if not self._options.quantity:
-            table.text.notes.say("no name says what the values are, so counts were assumed; see --quantity")
-        return left
+        table.said.append("no name says what the values are, so counts were assumed; see --quantity")
+    plain = [column for column in left if names.ANY_VALUE.fullmatch(column.name)]
+    if len(plain) == 1 and (has_detector or len(left) == 1):
+        plain[0].quantity = quantity or "count"
+        return plain
+    return _if_sound(
+        table, left, quantity or "count", False, not (has_detector or best) and table.header_line > 0
+    )
 
-    def _if_sound(self, columns: list[int], quantity: str, several: bool, named: bool = False) -> list[int]:
-        """These columns, if nothing speaks against them. `several` lets each be a detector."""
-        doubted = doubts(self._table, columns, quantity, named)
-        if columns and not doubted and (len(columns) == 1 or several):
-            return columns
-        raise self._which(quantity, columns, doubted, together=named or not self._layout.detector)
 
-    def _which(self, quantity: str, columns: list[int], doubted: dict[int, str], together: bool) -> Question:
-        table = self._table
-        problem = f"found no column for the {quantity}; {table.listing()}"
-        if columns:
-            problem = f"the {quantity} could be in {'any of ' * (len(columns) > 1)}{table.listing(columns)}"
-        for why in dict.fromkeys(doubted.values()):
-            problem += f"; {table.listing([i for i in doubted if doubted[i] == why])} may be {why}"
-        sound = [i for i in columns if i not in doubted]
-        total = [i for i in doubted if "total" in doubted[i]][:1]
-        singles = [[i] for i in (sound or columns)[:3]]
-        # A few doubts may be unfounded, so all of the columns are an answer too.
-        every = [] if 0 < 2 * len(sound) < len(doubted) else columns
-        first = together and (sound or table.header_line)
-        choices = [total, sound, every, *singles] if first else [total, *singles, sound, every]
-        stated: Answer = {} if quantity == self._unnamed else {"quantity": quantity}
-        return table.text.notes.question(
-            f"{problem}. Name each column to forecast with --value-column, or others with --skip-column",
-            *({"value_columns": table.spelled(choice), **stated} for choice in choices if choice),
-        )
+def _if_sound(table: Table, columns: list[Column], quantity: str, named: bool, several: bool) -> list[Column]:
+    """These columns, if nothing speaks against them. `several` lets each be a detector."""
+    doubted = doubts(columns, quantity, named)
+    if columns and not doubted and (len(columns) == 1 or several):
+        for column in columns:
+            column.quantity = quantity
+        return columns
+    problem = f"found no column for the {quantity}; {table.listing()}"
+    if columns:
+        problem = f"the {quantity} could be in {'any of ' * (len(columns) > 1)}{listing(columns)}"
+    for why in dict.fromkeys(doubted.values()):
+        problem += f"; {listing([c for c in doubted if doubted[c] == why])} may be {why}"
+    sound, total = [c for c in columns if c not in doubted], [c for c in doubted if doubted[c] == TOTAL][:1]
+    singles = [[column] for column in (sound or columns)[:3]]
+    # A few doubts may be unfounded, so all of the columns are an answer too.
+    groups = [sound, [] if 0 < 2 * len(sound) < len(doubted) else columns]
+    together = not table.layout.detector and (sound or table.header_line)
+    stated = {} if quantity == (table.options.quantity or "count") else {"quantity": quantity}
+    choices = filter(None, [total, *(groups + singles if together else singles + groups)])
+    raise table.question(
+        f"{problem}. Name each column to forecast with --value-column, or others with --skip-column",
+        *({"value_columns": table.spelled(*choice), **stated} for choice in choices),
+    )

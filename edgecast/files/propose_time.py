@@ -1,182 +1,178 @@
 """Where the time is, if the user has not said. Without good evidence it is a question."""
 
 import re
-from collections.abc import Callable
-from itertools import groupby, pairwise
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import groupby, pairwise, product
 
 from edgecast.engine.durations import DAY
 from edgecast.files import names
-from edgecast.files.layout import Layout, ValueColumn
+from edgecast.files.columns import Column, listing
 from edgecast.files.numbers import is_number
-from edgecast.files.stamps import (
-    DateTimeParser,
-    date_in,
-    has_clock,
-    has_date,
-    is_clock,
-    is_numeric_stamp,
-    likely_formats,
-)
-from edgecast.files.table import TextTable
+from edgecast.files.stamps import DateTimeParser, StampStyle, has_clock, has_date, is_clock, is_numeric_stamp
+from edgecast.files.table import Table
 
-SLOTS_A_DAY = (24, 48, 72, 96, 144, 240, 288, 480, 1440)
+SLOTS_A_DAY, SLOTS_AN_HOUR = (24, 48, 72, 96, 144, 240, 288, 480, 1440), (2, 3, 4, 6, 12, 60)
+RARE_FORMATS = ("%y%m%d", "%d%m%y", "%m%d%y", "%d%m%Y", "%m%d%Y", "%Y_%m_%d")
+_YEAR_FIRST = re.compile(r"(?<!\d)(20\d\d|19\d\d)[-_./]?([01]\d)[-_./]?([0-3]\d)(?!\d)")
 
 
-class TimeProposer:
-    def __init__(self, table: TextTable, layout: Layout, quantity: str) -> None:
-        self._table, self._layout, self._quantity = table, layout, quantity
-        self._names = [names.plain(title) for title in table.header]
-        self._ask = table.text.notes.question
+def propose_time(table: Table) -> None:
+    layout = table.layout
+    if len(layout.time) == len(layout.style.periods) and not layout.style.date:
+        layout.time = _date(table) + layout.time
+    if table.options.periods:
+        return
+    dates = 0 if layout.style.date else 3 if len(layout.time) > 2 and layout.time[0].numeric else 1
+    dates = len(layout.time) if layout.style.format else dates
+    if len(layout.time) == dates and _only_days(layout.time, layout.style):
+        layout.time += _time_of_day(table)
+    if any(names.END.search(c.name) and not names.START.search(c.name) for c in layout.time):
+        table.stamp = table.stamp or "end"
+    if (clock := layout.time[dates:]) and not clock[0].most(has_clock):
+        _number_periods(table, clock)
 
-    def complete(self) -> None:
-        layout = self._layout
-        period = layout.time[-1:] if layout.style.periods else []
-        if layout.time == period and not layout.style.date:
-            layout.time = self._date() + period
-        if period or layout.shape == "daily":
-            return
-        dates = len(layout.time) - (not layout.style.date)
-        if dates == 1 and not (layout.style.format or self._table.most(layout.time[-1], has_clock)):
-            self._number_periods(layout.time[-1])
-        elif (dates < 1 or layout.style.format or dates == 2) and self._only_days(layout.time):
-            self._add_time_of_day()
-        titles = [self._names[i] for i in layout.time]
-        if any(names.END.search(title) and not names.START.search(title) for title in titles):
-            layout.stamp = layout.stamp or "end"
 
-    def _where(self, test: Callable[[int], object]) -> list[int]:
-        return [i for i in self._table.left({*self._layout.taken(), *self._layout.skipped}) if test(i)]
-
-    def _one(self, what: str, columns: list[int]) -> int:
-        table = self._table
-        for preferred in names.TIME_PREFERENCES:
-            columns = [i for i in columns if preferred.search(self._names[i])] or columns
-        if len({tuple(row[i] for row in table.sample) for i in columns}) > 1:
-            raise self._ask(
-                f"{what} could be in any of {table.listing(columns)}; name it with --time-column",
-                *({"time_columns": table.spelled([*self._layout.time, i])} for i in columns),
-            )
-        return columns[0]
-
-    def _date(self) -> list[int]:
-        table, style = self._table, self._layout.style
-        named = self._where(lambda i: names.TIME.search(self._names[i]))
-        dated = self._where(
-            lambda i: table.most(i, has_date) or (i in named and table.most(i, is_numeric_stamp))
+def _one(table: Table, what: str, columns: list[Column]) -> list[Column]:
+    for preferred in names.TIME_PREFERENCES:
+        columns = [c for c in columns if preferred.search(c.name)] or columns
+    if len({column.cells for column in columns}) > 1:
+        raise table.question(
+            f"{what} could be in any of {listing(columns)}; name it with --time-column",
+            *({"time_columns": table.spelled(*table.layout.time, column)} for column in columns),
         )
-        if not dated and (parts := names.date_parts(self._names)):
-            if not style.format and table.most(parts[0], lambda year: len(year.strip()) == 2):
-                self._layout.style = style._replace(format="%y %m %d")
-            return parts
-        if style.format:
-            dated = (
-                self._where(
-                    lambda i: table.most(i, DateTimeParser(None, style=style._replace(periods=None)).can_read)
-                )
-                or dated
-            )
-        if dated and not self._where(lambda i: table.most(i, is_clock)):
-            dated = [i for i in dated if not self._only_days([i])] or dated
-            dated = [i for i in dated if len(table.distinct(i)) > 1] or dated
-        if dated:
-            return [self._one("the time", dated)]
-        formats = [(i, *found) for i in named for found in likely_formats(table.distinct(i))]
-        if len(proven := [(i, format_) for i, format_, daily in formats if daily]) == 1:
-            self._layout.style = style._replace(format=proven[0][1])
-            return [proven[0][0]]
-        if not formats and (date := date_in(table.header)):
-            self._layout.style = style._replace(date=date)
-            return []
-        stamps = self._where(lambda i: table.most(i, is_numeric_stamp))
-        years = self._where(lambda i: table.most(i, re.compile(r"(?:19|20)\d\d").fullmatch))
-        date = date_in([*table.above, table.text.notes.name])
-        raise self._ask(
-            f"the date was not found; {table.listing()}. Name its column with --time-column and its "
-            "spelling with --time-format, or give the day of the whole file with --date",
-            *({"time_columns": table.spelled([i]), "time_format": format_} for i, format_, _ in formats),
-            *({"time_columns": table.spelled([i])} for i in stamps),
-            *({"time_columns": (f"#{i + 1}-{i + parts}",)} for i in years for parts in (5, 4)),
-            *([{"date": date}] if date else []),
-        )
+    return columns[:1]
 
-    def _only_days(self, time: list[int]) -> bool:
-        """Whether these columns leave the time of day to others."""
-        parsers = [DateTimeParser(day_first, style=self._layout.style) for day_first in (True, False)]
-        rows = {tuple(row[i] for i in time) for row in self._table.sample}
-        return not any(p.can_read(cells) and p.read(cells).wall % DAY for cells in rows for p in parsers)
 
-    def _add_time_of_day(self) -> None:
-        layout, most = self._layout, self._table.most
-        unused = self._where(lambda i: not most(i, has_date) and not names.quantity_of(self._names[i]))
-        clocks = [i for i in unused if most(i, has_clock)]
-        hours = [i for i in unused if names.HOUR.fullmatch(self._names[i]) and most(i, is_number)]
-        numbered = [i for i in unused if names.PERIOD.search(self._names[i]) and most(i, is_number)]
-        if not (clocks or hours) and self._slots():
-            return
-        numbered += [i for i in unused if self._names[i] in names.MINUTE]
-        numbered = numbered or [i for i in unused if self._counts_a_day(i)]
-        if found := clocks or hours or [i for i in numbered if len(self._table.distinct(i)) > 1]:
-            layout.time.append(self._one("the time of day", found))
-            if hours and not clocks and (minute := self._where(lambda i: self._names[i] in names.MINUTE)):
-                layout.time.append(minute[0])
-            elif not clocks:
-                self._number_periods(layout.time[-1])
+def _date(table: Table) -> list[Column]:
+    layout, style, named = table.layout, table.layout.style, table.free(lambda c: names.TIME.search(c.name))
+    dated = table.free(lambda c: c.most(has_date) or (c in named and c.most(is_numeric_stamp)))
+    parts = [table.free(lambda c, part=part: re.fullmatch(part, c.name))[:1] for part in names.DATE_PARTS]  # type: ignore[misc]
+    if all(parts) and not dated:
+        if not style.format and parts[0][0].most(lambda year: len(year.strip()) == 2):
+            layout.style = style._replace(format="%y %m %d")
+        return [column for (column,) in parts]
+    if style.format:
+        dated = table.free(lambda c: c.most(DateTimeParser(None, style._replace(periods=())).wall)) or dated
+    if dated and not table.free(lambda c: c.most(is_clock)):
+        dated = [c for c in dated if not _only_days([c], style._replace(periods=()))] or dated
+        dated = [c for c in dated if len(c.distinct) > 1] or dated
+    if dated:
+        return _one(table, "the time", dated)
+    formats = {pair: days for pair in product(named, RARE_FORMATS) if (days := _days(*pair))}
+    if (
+        len(proven := [pair for pair, days in formats.items() if {b - a for a, b in pairwise(days)} == {DAY}])
+        == 1
+    ):
+        layout.style = style._replace(format=proven[0][1])
+        return [proven[0][0]]
+    if not formats and len(in_header := _dates_in(table.header)) == 1:
+        layout.style = style._replace(date=in_header[0])
+        return []
+    years = table.free(lambda c: c.most(re.compile(r"(?:19|20)\d\d").fullmatch))
+    raise table.question(
+        f"the date was not found; {table.listing()}. Name its column with --time-column and its "
+        "spelling with --time-format, or give the day of the whole file with --date",
+        *({"time_columns": table.spelled(c), "time_format": format_} for c, format_ in formats),
+        *({"time_columns": table.spelled(c)} for c in table.free(lambda c: c.most(is_numeric_stamp))),
+        *({"time_columns": (f"#{c.at + 1}-{c.at + parts}",)} for c in years for parts in (5, 4)),
+        *({"date": date} for date in _dates_in([*table.above, table.name])),
+    )
 
-    def _counts_a_day(self, column: int) -> bool:
-        is_row = names.ROW_NUMBER.fullmatch(self._names[column]) and self._table.header_line
-        return not is_row and len(self._table.distinct(column)) >= 24 and self._table.counts_rows(column)
 
-    def _number_periods(self, column: int) -> None:
-        """Bare numbers are hours, or 715 for 07:15, or they count the periods of a day."""
-        table, layout = self._table, self._layout
-        cells = {cell.strip() for _, cell in table.cells([column])}
-        numbers = {int(cell) for cell in cells if cell.isdecimal() and len(cell) <= 6}
-        if 2 * len(numbers) < len(cells) or not numbers:
-            return
-        first, last = min(numbers), max(numbers)
-        name = self._names[column]
-        is_hour = names.HOURS.search(name) or not (names.PERIOD.search(name) or name in names.MINUTE)
-        is_hhmm = last >= 100 or len(max(cells, key=len)) > 2 or not any(n % 5 for n in numbers)
-        if (last <= 24 and is_hour) or (is_hhmm and 10 * sum(n % 100 >= 60 for n in numbers) < len(numbers)):
-            return
-        wraps = last >= 95 or len(table.distinct(layout.time[0])) > 1
-        if first <= 1 and len(numbers) == last - first + 1 and len(numbers) in SLOTS_A_DAY and wraps:
-            layout.style, layout.stamp = layout.style._replace(periods=range(first, last + 1)), "start"
-            return
-        days = [range(n, n + slots) for slots in SLOTS_A_DAY for n in (0, 1) if n <= first]
-        raise self._ask(
-            f"{table.listing([column])} holds numbers from {first} to {last}, not times of day; if they "
-            "count the periods of a day, give --period-column, and the first and last in --periods",
-            *({"period_column": table.spelled([column])[0], "periods": day} for day in days if last in day),
-        )
+def _days(column: Column, format_: str) -> list[int]:
+    """In order, if the format fits nearly all cells."""
+    days = list(filter(None, map(DateTimeParser(None, StampStyle(format_)).wall, column.distinct)))
+    return sorted(set(days)) if len(days) >= 0.9 * len(column.distinct) else []
 
-    def _slots(self) -> bool:
-        """The columns of a day, by their times in or above the header, or numbered as V00 to V95."""
-        layout = self._layout
-        free = [cell.column for cell in layout.cells] or self._where(lambda i: True)
-        times: dict[int, int] = {}
-        for titles in (self._table.header, self._table.above):
-            if not times and len(clocks := [i for i in free if i < len(titles) and is_clock(titles[i])]) >= 4:
-                try:
-                    times = {i: DateTimeParser(None).time_of_day(titles[i])[0] for i in clocks}
-                except ValueError:
-                    continue
+
+def _dates_in(titles: Sequence[str]) -> list[str]:
+    return sorted({"-".join(parts) for title in titles for parts in _YEAR_FIRST.findall(title)})
+
+
+def _only_days(time: list[Column], style: StampStyle) -> bool:
+    """Whether these columns leave the time of day to others."""
+    parsers = [DateTimeParser(day_first, style) for day_first in (True, False)]
+    rows = set(zip(*(column.cells for column in time), strict=True))
+    return not any(parser.wall(cells) % DAY for cells in rows for parser in parsers)
+
+
+def _time_of_day(table: Table) -> list[Column]:
+    unused = table.free(lambda c: not c.most(has_date) and not names.quantity_of(c.title))
+    if clocks := [c for c in unused if c.most(has_clock)]:
+        return _one(table, "the time of day", clocks)
+    hours = [c for c in unused if names.HOUR.fullmatch(c.name) and c.most(is_number)]
+    numbered = [
+        c for c in unused if names.PERIOD.search(c.name) and c.most(is_number) and len(c.distinct) > 1
+    ]
+    if hours:  # and its quarter or minute, but not the quarter of the year
+        hours = _one(table, "the time of day", hours)
+        pairs = {
+            c: set(zip(*(part.cells for part in [*table.layout.time, *hours, c]), strict=True))
+            for c in numbered
+        }
+        return hours + [c for c in numbered if len({row[:-1] for row in pairs[c]}) < len(pairs[c])][:1]
+    if _slots(table):
+        return []
+    counting = (c for c in unused if len(c.distinct) >= 24 and c.counts_rows())
+    numbered = numbered or [
+        c for c in counting if not (names.ROW_NUMBER.fullmatch(c.name) and table.header_line)
+    ]
+    return _one(table, "the time of day", numbered)
+
+
+def _number_periods(table: Table, columns: list[Column]) -> None:
+    """Bare numbers are a clock's, as 7 or 715, or they count the periods of a day and then of an hour."""
+    layout, name = table.layout, columns[0].name
+    cells = [{cell.strip() for _, cell in table.cells(column)} for column in columns]
+    seen = [sorted({int(cell) for cell in each if cell.isdecimal() and len(cell) <= 6}) for each in cells]
+    if 2 * len(seen[0]) < len(cells[0]) or not all(seen):
+        return
+    first, last = seen[0][0], seen[0][-1]
+    is_hour = last <= 24 and bool(names.HOURS.search(name) or not names.PERIOD.search(name))
+    is_hhmm = last >= 100 or len(max(cells[0], key=len)) > 2 or not any(n % 5 for n in seen[0])
+    is_hhmm &= not is_hour and 10 * sum(n % 100 >= 60 for n in seen[0]) < len(seen[0])
+    in_minutes = all(names.MINUTE.fullmatch(c.name) or not any(n % 5 for n in seen[1]) for c in columns[1:2])
+    if is_hhmm or (is_hour and in_minutes and (first != 1 or (table.stamp and len(columns) == 1))):
+        layout.style = layout.style._replace(digits=6 if last > 2400 else 4 if last > 24 else 2)
+        return
+    # A column that runs from the first period to the last proves them, if it does so on more than one day.
+    whole_days = is_hour or last >= 95 or len(layout.time[0].distinct) > 1
+    choices = [_numberings(seen[0], (24,) if is_hour else SLOTS_A_DAY, whole_days)]
+    choices += [[r for r in _numberings(each, SLOTS_AN_HOUR, True) if r[0] == each[0]] for each in seen[1:]]
+    if len(answers := list(product(*choices))) == 1 and (is_hour or choices[0][0][-1] == last):
+        layout.style, table.stamp = layout.style._replace(periods=answers[0]), "start"
+        return
+    raise table.question(
+        f"{listing(columns[:1])} holds numbers from {first} to {last}, which do not show when a day begins; if "
+        "they count its hours or periods, give --period-column, and the first and last in --periods",
+        *({"period_columns": table.spelled(*columns), "periods": periods} for periods in answers),
+    )
+
+
+def _numberings(seen: list[int], slots: Sequence[int], may_prove: bool) -> list[range]:
+    fitting = [range(n, n + size) for size in slots for n in (1, 0) if n <= seen[0] and seen[-1] < n + size]
+    return [each for each in fitting if may_prove and (each[0], each[-1]) == (seen[0], seen[-1])] or fitting
+
+
+def _slots(table: Table) -> bool:
+    """The columns of a day, by their times in or above the header, or numbered as V00 to V95."""
+    free, times = table.layout.values or table.free(), dict[Column, int]()
+    for titles in (table.header, table.above):
+        if not times and len(clocks := [c for c in free if is_clock("".join(titles[c.at :][:1]))]) >= 4:
+            with suppress(ValueError):
+                times = {c: DateTimeParser(None).time_of_day(titles[c.at])[0] for c in clocks}
                 times[clocks[-1]] = times[clocks[-1]] or DAY
-                layout.stamp = "end" if times[clocks[-1]] == DAY else None
-        for _, run in groupby(
-            free if self._table.header_line else (), lambda i: names.family(self._names[i])
+                table.stamp = table.stamp or ("end" if times[clocks[-1]] == DAY else None)
+    for _, run in groupby(free, lambda c: names.family(c.name)):
+        numbers = {c: int(found[0]) for c in run if (found := re.search(r"\d{1,4}", c.name))}
+        if (
+            not times
+            and len(numbers) in SLOTS_A_DAY
+            and {b - a for a, b in pairwise(numbers.values())} == {1}
         ):
-            numbers = {i: int(found[0]) for i in run if (found := re.search(r"\d{1,4}", self._names[i]))}
-            if (
-                not times
-                and len(numbers) in SLOTS_A_DAY
-                and {b - a for a, b in pairwise(numbers.values())} == {1}
-            ):
-                times, layout.stamp = {i: n * DAY // len(numbers) for n, i in enumerate(numbers)}, "start"
-        if times:
-            quantity = layout.cells[0].quantity if layout.cells else self._quantity
-            layout.shape, layout.cells = (
-                "daily",
-                [ValueColumn(i, quantity, "", at) for i, at in times.items()],
-            )
-        return bool(times)
+            times, table.stamp = {c: n * DAY // len(numbers) for n, c in enumerate(numbers)}, "start"
+    for column, seconds in times.items():
+        column.seconds, column.quantity = seconds, column.quantity or table.options.quantity or "count"
+    table.layout.values = [*times] or table.layout.values
+    return bool(times)

@@ -1,16 +1,15 @@
 """The spellings of dates and times. A stamp is split in two, as each half repeats and can be remembered."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from datetime import date, datetime, timedelta
 from functools import lru_cache
-from itertools import pairwise
 from typing import NamedTuple
 
 from dateutil import parser
 
 from edgecast.engine.durations import DAY
-from edgecast.files.notes import Notes, Unusable, quoted
+from edgecast.files.input_file import Unusable
 from edgecast.formats.timestamps import epoch_seconds, parse_iso
 
 EPOCH = datetime(1970, 1, 1)
@@ -22,6 +21,7 @@ STRPTIME_EPOCH = -25567 * DAY  # 1900, where strptime puts a time without a date
 ZONES = {"UTC": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2}
 ZONES |= {"EET": 2, "EEST": 3, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8}
 ZONES |= {"PDT": -7, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
+Cells = str | tuple[str, ...]
 EITHER_ORDER = {"day_first": True}, {"day_first": False}
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -30,7 +30,7 @@ _DATE = re.compile(
     rf"|\d(?:st|nd|rd|th)?[-/. ]*{_MONTH}[-/., ]*\d\d|\b{_MONTH}[-/. ]+\d{{1,2}}(?:st|nd|rd|th)?[-/., ]+\d\d",
     re.IGNORECASE,
 )
-_YEAR_LAST = re.compile(r"(?<![\d:])(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?![\d:])")
+YEAR_LAST = re.compile(r"(?<![\d:])(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?![\d:])")
 _CLOCK = re.compile(
     r"(?<!\d)(?=\d)"  # only to fail early
     r"(?:(?<![:+])\d{1,2}[:h]\d\d(?::\d\d(?:[.,]\d+)?)?|(?<=[ T])\d{1,2}\.\d\d(?:\.\d\d)?(?=$| [ap])"
@@ -43,8 +43,6 @@ _SPAN_END = re.compile(r"(\d{1,2}):(\d\d)(?::00)?( ?(?:[-–]|to) ?(\d{1,2}):(\d
 _ISO_SPAN_END = re.compile(r"(?<=[\dZ])/\d{4}-\d\d-\d\dT.*")
 _NO_DAY = re.compile(r"1899-12-3[01][ T]|1900-01-0[01][ T]")  # what spreadsheets put before a bare time
 _COLON_AFTER_YEAR = re.compile(r":(?<=\d{4}:)(?=\d\d:)")  # 17/Mar/2026:07:15:00
-_YEAR_FIRST = re.compile(r"(?<!\d)(20\d\d|19\d\d)[-_./]?([01]\d)[-_./]?([0-3]\d)(?!\d)")
-RARE_FORMATS = ("%y%m%d", "%d%m%y", "%m%d%y", "%d%m%Y", "%m%d%Y", "%Y_%m_%d")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
 _ISO = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d(?::\d|\d\d|$)")
 
@@ -58,7 +56,8 @@ class Stamp(NamedTuple):
 class StampStyle(NamedTuple):
     format: str | None = None  # for strptime; what follows a format without hours is the time of day
     date: str | None = None  # the day of all rows
-    periods: range | None = None  # the last cell is one of these, which divide the day
+    periods: tuple[range, ...] = ()  # the last cells: each numbers the parts of the one before, or of the day
+    digits: int = 2  # of a time of day that is a bare number: is 15 an hour, or 00:15?
 
 
 @lru_cache(maxsize=1024)  # the search for a header asks about each cell many times
@@ -76,89 +75,27 @@ def is_clock(cell: str) -> bool:
 
 
 def is_numeric_stamp(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell.strip())) and DateTimeParser(None).can_read(cell)
-
-
-def date_in(cells: Iterable[str]) -> str | None:
-    """The one date in some titles, if it begins with its year."""
-    found = {"-".join(parts) for cell in cells for parts in _YEAR_FIRST.findall(cell)}
-    return found.pop() if len(found) == 1 else None
-
-
-def likely_formats(cells: Collection[str]) -> list[tuple[str, bool]]:
-    """The rarer formats that fit most cells, and whether each makes them one day after another."""
-    found = []
-    for format_ in RARE_FORMATS:
-        reader = DateTimeParser(None, style=StampStyle(format_))
-        days = [reader.read(cell).wall // DAY for cell in cells if reader.can_read(cell)]
-        if days and len(days) >= 0.9 * len(cells):
-            found.append((format_, {b - a for a, b in pairwise(sorted(set(days)))} == {1}))
-    return found
-
-
-def has_day_and_month(cell: str) -> bool:
-    """Whether the date is of the kind that could be either way round."""
-    return bool(_YEAR_LAST.search(cell))
-
-
-def proven_day_first(cells: Iterable[tuple[int, str]], notes: Notes) -> bool | Unusable | None:
-    """The order that a file's dates prove. None if it makes no difference, and the doubt if it is open."""
-    proofs: dict[bool, dict[str, int]] = {True: {}, False: {}}
-    doubt, dotted, leading, years = None, True, set(), set()
-    latest = None
-    for line, cell in cells:
-        if (match := _YEAR_LAST.search(cell)) and match[0] != latest:
-            latest, first, second = match[0], int(match[1]), int(match[3])
-            leading.add(first)
-            years.add(match[4])
-            if 1 <= min(first, second) <= 12 < max(first, second) <= 31:
-                proofs[first > second].setdefault(match[0], line)
-            elif first != second:
-                doubt = doubt or Unusable(f"line {line}", match[0])
-                dotted &= match[2] == "."
-    if len(leading) < len(years) and all(len(year) == 2 for year in years):
-        raise notes.question(
-            "the dates seem to begin with a two-digit year; give their order with --time-format",
-            *({"time_format": mark.join(["%y", "%m", "%d"])} for mark in "-/."),
-        )
-    if proofs[True] and proofs[False]:
-        (one, line), (other, other_line) = (next(iter(proofs[order].items())) for order in (True, False))
-        raise notes.question(
-            f"{quoted(one)} on line {line} has the day first, but {quoted(other)} on line {other_line} "
-            "the month; correct the file, or give --day-first or --month-first to skip the others",
-            *EITHER_ORDER,
-        )
-    if proofs[True] or proofs[False]:
-        return bool(proofs[True])
-    if doubt and dotted:
-        notes.say("dates with dots are read day first")
-        return True
-    return doubt
+    return bool(_NUMBER.fullmatch(cell.strip())) and DateTimeParser(None).wall(cell) > 0
 
 
 class DateTimeParser:
     def __init__(
-        self, day_first: bool | None, sample: Collection[str] = (), style: StampStyle | None = None
+        self, day_first: bool | None, style: StampStyle | None = None, sample: Collection[str] = ()
     ) -> None:
-        """The sample is of the column with the time of day. It settles what one cell cannot."""
+        """The sample of times shows whether 07:45-08:00 is a span, or a time with an offset."""
         self._day_first, self._style = day_first, style or StampStyle()
-        self._is_plain = not any(self._style)
-        # Is 15 an hour or 00:15? Is 07:45-08:00 a span or a time with an offset?
-        largest = max((int(cell) for cell in sample if cell.isdecimal() and len(cell) <= 6), default=0)
-        self._clock_digits = 6 if largest > 2400 else 4 if largest > 24 else 2
+        self._is_plain = self._style == StampStyle()
         self._spans = len(set(sample)) > 1 and 10 * sum(map(_is_span, sample)) >= 9 * len(sample)
         self._midnight = lru_cache(maxsize=1024)(self._read_date)
         self._day = lru_cache(maxsize=1024)(self._read)
         self.time_of_day = lru_cache(maxsize=2048)(self._time_of_day)
         self.saw_2400 = False
 
-    def read(self, cells: str | tuple[str, ...]) -> Stamp:
+    def read(self, cells: Cells) -> Stamp:
         """From one cell, or from a date (or year, month and day) followed by the time of day."""
+        parts = [cells.strip()] if isinstance(cells, str) else [cell.strip() for cell in cells]
         try:
-            if isinstance(cells, str):
-                stamp = self._read(cells.strip()) if self._is_plain else self._read_parts((cells,))
-            else:
-                stamp = self._read_parts(cells)
+            stamp = self._read(parts[0]) if self._is_plain and len(parts) == 1 else self._read_parts(parts)
             if EARLIEST <= stamp.wall < LATEST:
                 return stamp
             reason = "a date outside 1971 to 2099"
@@ -166,11 +103,12 @@ class DateTimeParser:
             reason = "not a date and time" + f" as {self._style.format}" * bool(self._style.format)
         raise Unusable(reason, cells if isinstance(cells, str) else " ".join(cells))
 
-    def can_read(self, cells: str | tuple[str, ...]) -> bool:
+    def wall(self, cells: Cells) -> int:
+        """What the clock showed, or 0 if that cannot be read."""
         try:
-            return bool(self.read(cells))
+            return self.read(cells).wall
         except Unusable:
-            return False
+            return 0
 
     def _time_of_day(self, text: str) -> tuple[int, int | None]:
         """Seconds from midnight and any offset, of a time that stands alone."""
@@ -178,7 +116,7 @@ class DateTimeParser:
         if span := _SPAN.fullmatch(text):
             text = span[1]
         elif text.isdecimal():  # 7, 715 or 071500
-            text = text.zfill(max(len(text) + len(text) % 2, self._clock_digits)).ljust(4, "0")
+            text = text.zfill(max(len(text) + len(text) % 2, self._style.digits)).ljust(4, "0")
             text = ":".join(re.findall("..", text))
         elif re.fullmatch(r"0[.,]\d{3,}|0[.,](?:5|25|75)", text):  # a spreadsheet's share of a day
             return round(float(text.replace(",", ".")) * DAY), None
@@ -204,10 +142,14 @@ class DateTimeParser:
         rest, seconds, east = self._split(text)
         return Stamp(self._midnight(rest) + (seconds or 0), east)
 
-    def _read_parts(self, cells: tuple[str, ...]) -> Stamp:
-        format_, day_of_all, periods = self._style
-        parts = [cell.strip() for cell in cells]
-        number = parts.pop() if periods else ""
+    def _read_parts(self, parts: list[str]) -> Stamp:
+        format_, day_of_all, periods, _ = self._style
+        slot, slots = 0, 1
+        for numbers in reversed(periods):
+            slot, slots = (
+                slot + slots * numbers.index(int(re.sub(r"[.,]0+$", "", parts.pop()))),
+                slots * len(numbers),
+            )
         if format_:
             words, length = " ".join(parts).split(), len(format_.split())
             day, parts = self._formatted(" ".join(words[:length]), format_), words[length:]
@@ -220,8 +162,7 @@ class DateTimeParser:
             length = 3 if len(parts) >= 3 and len(parts[0]) == 4 else 1
             day, parts = self._day("-".join(parts[:length])), parts[length:]
         if periods:
-            seconds = periods.index(int(re.sub(r"[.,]0+$", "", number))) * DAY // len(periods)
-            return Stamp(day.wall // DAY * DAY + seconds, day.offset)
+            return Stamp(day.wall // DAY * DAY + slot * DAY // slots, day.offset)
         if not parts:
             return day
         clock = parts[0] if len(parts) == 1 else ":".join(part and part.zfill(2) for part in parts)
@@ -248,7 +189,7 @@ class DateTimeParser:
         return rest, seconds, offset
 
     def _read_date(self, text: str) -> int:
-        if match := _YEAR_LAST.search(text):
+        if match := YEAR_LAST.search(text):
             # dateutil would swap day and month unasked where the order given does not fit.
             day, month = (match[1], match[3]) if self._day_first else (match[3], match[1])
             year = datetime.strptime(match[4], "%Y" if len(match[4]) == 4 else "%y").year

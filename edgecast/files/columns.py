@@ -1,0 +1,69 @@
+"""A table's columns: what their first cells show, what each is used for, and how messages name them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+import numpy as np
+
+from edgecast.files import names
+from edgecast.files.input_file import quoted
+from edgecast.files.numbers import is_missing, is_number, roughly
+from edgecast.files.stamps import StampStyle
+
+
+class Column:
+    quantity = ""  # of a column of values
+    label = ""  # where a column is a detector: its name
+    seconds: int | None = None  # where a row is a day: the column's time of day
+
+    def __init__(self, at: int, title: str, cells: Sequence[str]) -> None:
+        self.at, self.title, self.name = at, title, names.plain(title)
+        self.cells, self.distinct = cells, set(cells)
+        self.filled = list(filter(str.strip, cells))
+        self.numeric = not self.most(lambda cell: not is_number(cell) and not is_missing(cell))
+
+    def most(self, test: Callable[[str], object]) -> bool:
+        """Whether half of the cells pass, going by some from all over the sample."""
+        return most(self.filled[:: len(self.filled) // 25 + 1], test)
+
+    def counts_rows(self) -> bool:
+        steps = abs(np.diff(list(map(roughly, self.cells))))
+        return 4 * int(np.count_nonzero(steps == 1)) >= 3 * len(steps)
+
+
+@dataclass
+class Layout:
+    """A row has a time and a detector. A column of values may add to either, by its seconds or its label."""
+
+    time: list[Column] = field(default_factory=list)  # those that number periods come last
+    style: StampStyle = field(default_factory=StampStyle)
+    detector: list[Column] = field(default_factory=list)
+    values: list[Column] = field(default_factory=list)
+    naming: Column | None = None  # says of each row which quantity its value is
+    skipped: list[Column] = field(default_factory=list)
+    forecast: Sequence[str] = ()  # where the user has named the values
+
+
+def most(cells: Sequence[str], test: Callable[[str], object]) -> bool:
+    return bool(cells) and 2 * sum(bool(test(cell)) for cell in cells) >= len(cells)
+
+
+def repeat(*columns: Column) -> bool:
+    """Whether these columns often hold the same again, as ids do."""
+    rows = list(zip(*(column.cells for column in columns), strict=True))
+    return len(set(rows)) <= 0.75 * len(rows)
+
+
+def listing(columns: Sequence[Column]) -> str:
+    ends = (run[:1] + run[1:][-1:] for run in runs(columns, 24))
+    return ", ".join(
+        " to ".join(quoted(c.title) if c.title else f"column {c.at + 1}" for c in e) for e in ends
+    )
+
+
+def runs(columns: Sequence[Column], shortest: int) -> Iterator[list[Column]]:
+    """Neighbours together if there are so many, and the others one by one."""
+    for _, pairs in groupby(enumerate(columns), lambda pair: pair[1].at - pair[0]):
+        run = [column for _, column in pairs]
+        yield from [run] if len(run) >= shortest else ([column] for column in run)
