@@ -17,37 +17,32 @@ from edgecast.files.spacing import STRIDE, Periods, find_periods, series_times
 from edgecast.files.table import Table
 from edgecast.text import duration
 
+Offsets = Callable[[int], int]  # from UTC, at an instant
 MIN_PERIOD = 10
+TIME_APART = "; if the time of day is in a column of its own, give --time-column twice or --period-column"
 ZONE_STEP = 900  # every zone is a multiple of this from UTC
 
 
 def align(
-    stored: DiskRows,
-    files: list[InputFile],
-    ids: list[str],
-    options: FileOptions,
-    offset: Callable[[int], int],
+    stored: DiskRows, files: list[InputFile], ids: list[str], options: FileOptions, offset: Offsets
 ) -> tuple[int, int, DiskRows]:
     """The grid's interval and phase, and the rows that have a value, in order of start."""
     stored = _unless_empty(stored, files[0]).by_time()
     periods = find_periods(stored, files, options.interval)
     interval = _interval(periods, files, ids, options)
-    periods = {
-        key: own for key, own in periods.items() if {p for _, p in own} != {files[key // STRIDE].period}
-    }
+    periods = {key: own for key, own in periods.items() if own != [(0, files[key // STRIDE].period)]}
     east = offset(int(next(stored.chunks())[0, TIME]))
     shifts, largest = _survey(stored, files, east), max(files, key=lambda file: file.rows)
     # The grid is the clock's, as the daemon's is, unless a zone that was not given would explain the shift.
     shift = shifts[largest.number]
     origin = (0 if options.timezone or shift % gcd(largest.period, ZONE_STEP) else shift) - east
-    facts = np.array(
-        [(f.period, f.stamp == "end", f.rate or np.nan, f.full, edge_tolerance(f.period)) for f in files]
-    )
+    facts = np.array([(f.period, f.stamp == "end", f.rate or np.nan, f.full) for f in files])
+    own_origin, tolerance = np.array(shifts) - east, np.array([edge_tolerance(f.period) for f in files])
     skipped = [number for number, name in enumerate(ids) if name in options.skip_detectors]
     aligned, moved = DiskRows(STAMP + 1), np.zeros(len(files), int)
     for chunk in stored.chunks():
         file = chunk[:, FILE].astype(int)
-        (period, at_end, rate, full, tolerance), own = facts[file].T, np.array(shifts)[file] - east
+        (period, at_end, rate, full), own = facts[file].T, own_origin[file]
         for at, (key, time) in enumerate(series_times(chunk) if periods else ()):
             if kept := periods.get(key):
                 period[at] = next((p for since, p in kept[::-1] if since + at_end[at] <= time), kept[0][1])
@@ -55,10 +50,12 @@ def align(
         rows = np.column_stack([chunk, period, stamp])
         # By way of the file's own grid, so that jitter halfway between two edges does not scatter the rows.
         rows[:, TIME] = nearest_edge(nearest_edge(stamp - own, period, 0) + own, period, origin)
-        moved += np.bincount(file[abs(rows[:, TIME] - stamp) > tolerance], minlength=len(files))
+        moved += np.bincount(file[abs(rows[:, TIME] - stamp) > tolerance[file]], minlength=len(files))
         rows[:, COUNT] *= np.nan_to_num(period / rate, nan=1)
         rows[:, OCCUPANCY] = np.where(rows[:, OCCUPANCY] > full, np.nan, rows[:, OCCUPANCY] / full)
         aligned.append(rows[~np.isnan(rows[:, VALUES]).all(axis=1) & ~np.isin(rows[:, DETECTOR], skipped)])
+    for name in options.skip_detectors:
+        files[0].said.append(f"left out detector {name!r}" if name in ids else f"found no {name!r} to skip")
     for number in np.flatnonzero(moved).tolist():
         files[number].said.append(f"moved {moved[number]:,} stamps between intervals to the nearest")
     return interval, origin % interval, _unless_empty(aligned, files[0]).by_time()
@@ -70,10 +67,8 @@ def _unless_empty(rows: DiskRows, file: InputFile) -> DiskRows:
     return rows
 
 
-def _interval(
-    periods: dict[int, Periods], files: list[InputFile], ids: list[str], options: FileOptions
-) -> int:
-    keys = {period: key for key in reversed(periods) for _, period in periods[key]}
+def _interval(found: dict[int, Periods], files: list[InputFile], ids: list[str], options: FileOptions) -> int:
+    keys = {period: key for key in reversed(found) for _, period in found[key]}
     wanted = options.interval
     if options.keep_coarser and wanted and any(wanted % period for period in keys):
         wanted = None
@@ -81,12 +76,8 @@ def _interval(
     for period, key in sorted(keys.items(), reverse=True):
         file, apart = files[key // STRIDE], f"{duration(period)} apart"
         if period > MAX_INTERVAL:
-            hint = (
-                "; if the time of day is in a column of its own, give --time-column twice or --period-column"
-            )
-            raise file.error(
-                f"the rows are {apart}, and an interval is an hour at most{hint * (period >= DAY)}"
-            )
+            hint = TIME_APART if period >= DAY else ""
+            raise file.error(f"the rows are {apart}, and an interval is an hour at most{hint}")
         if period < MIN_PERIOD or DAY % period:
             raise file.error(
                 f"the rows are mostly {apart}, which is no regular interval; "
@@ -113,10 +104,9 @@ def _survey(stored: DiskRows, files: Sequence[InputFile], east: int) -> list[int
         number, occupancy, time = rows[:, FILE].astype(int), rows[:, OCCUPANCY], rows[:, TIME] + east
         balance += np.bincount(number, 20 * (occupancy > 1) - (occupancy > 0), len(files))
         skew = time - nearest_edge(time, np.array([file.period for file in files], float)[number], 0)
-        for key, count in zip(
-            *np.unique(skew.astype(int) * len(files) + number, return_counts=True), strict=True
-        ):
-            skews[key % len(files)][int(key) // len(files)] += int(count)
+        keys, counts = np.unique(skew.astype(int) * len(files) + number, return_counts=True)
+        for key, count in zip(keys.tolist(), counts.tolist(), strict=True):
+            skews[key % len(files)][key // len(files)] += count
     for file in files:
         file.full = file.full or (100 if balance[file.number] > 0 else 1)
         if isinstance(file, Table) and file.rate is None and file.period <= 1200:
@@ -126,9 +116,8 @@ def _survey(stored: DiskRows, files: Sequence[InputFile], east: int) -> list[int
 
 def _check_for_rates(table: Table) -> None:
     """Counts that are all multiples of 4 in quarters of an hour were most likely multiplied by it."""
-    counts = {
-        roughly(cell) for c in table.layout.values[:100] if c.quantity == "count" for cell in c.distinct
-    }
+    columns = [column for column in table.layout.values[:100] if column.quantity == "count"]
+    counts = {roughly(cell) for column in columns for cell in column.distinct}
     whole = [int(count) for count in counts if count > 0]
     if len(whole) >= 10 and gcd(*whole) * table.period == 3600:
         raise table.question(
@@ -142,9 +131,7 @@ def _grid_shift(file: InputFile, skews: Counter[int]) -> int:
     period, tolerance = file.period, edge_tolerance(file.period)
     if not file.stamp and sum(n for skew, n in skews.items() if -tolerance <= skew < 0) > 0.8 * skews.total():
         file.stamp = "end"
-        file.said.append(
-            "the stamps fall just before the ends of intervals, and are read as ends; see --stamp"
-        )
+        file.said.append("the stamps fall just before intervals end, and are read as ends; see --stamp")
     if 2 * sum(n for skew, n in skews.items() if abs(skew) <= tolerance) >= skews.total():
         return 0
     skew = skews.most_common(1)[0][0]

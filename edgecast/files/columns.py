@@ -23,6 +23,9 @@ class Column:
         self.filled = list(filter(str.strip, cells))
         self.numeric = not self.most(lambda cell: not is_number(cell) and not is_missing(cell))
 
+    def __str__(self) -> str:
+        return quoted(self.title) if self.title else f"column {self.at + 1}"
+
     def most(self, test: Callable[[str], object]) -> bool:
         """Whether half of the cells pass, going by some from all over the sample."""
         return most(self.filled[:: len(self.filled) // 25 + 1], test)
@@ -49,17 +52,17 @@ def most(cells: Sequence[str], test: Callable[[str], object]) -> bool:
     return bool(cells) and 2 * sum(bool(test(cell)) for cell in cells) >= len(cells)
 
 
+def distinct(*columns: Column) -> set[tuple[str, ...]]:
+    return set(zip(*(column.cells for column in columns), strict=True))
+
+
 def repeat(*columns: Column) -> bool:
     """Whether these columns often hold the same again, as ids do."""
-    rows = list(zip(*(column.cells for column in columns), strict=True))
-    return len(set(rows)) <= 0.75 * len(rows)
+    return not columns or len(distinct(*columns)) <= 0.75 * len(columns[0].cells)
 
 
 def listing(columns: Sequence[Column]) -> str:
-    ends = (run[:1] + run[1:][-1:] for run in runs(columns, 24))
-    return ", ".join(
-        " to ".join(quoted(c.title) if c.title else f"column {c.at + 1}" for c in e) for e in ends
-    )
+    return ", ".join(f"{run[0]}" + f" to {run[-1]}" * (len(run) > 1) for run in runs(columns, 24))
 
 
 def runs(columns: Sequence[Column], shortest: int) -> Iterator[list[Column]]:

@@ -15,66 +15,63 @@ TOTAL = "a total of other columns"
 
 def doubts(columns: Sequence[Column], quantity: str, named: bool) -> dict[Column, str]:
     """What else each doubtful column may be. `named` says that their names speak of the quantity."""
-    values = np.array([list(map(roughly, column.cells)) for column in columns], ndmin=2)
+    if not columns:
+        return {}
+    values, titles = numbers_in(columns), [column.name for column in columns]
     several, filled = len(columns) > 1, np.nan_to_num(values)
     sums, whole = totals(filled), filled.sum(axis=0)
-    alike = several and names.in_series([column.name for column in columns])
-    found = {}
-    for n, column in enumerate(columns):
-        name, there = column.name, ~np.isnan(values[n])
-        is_letter = alike and len(name) == 1  # between J and L, K is no density
+    alike, as_count, found = several and names.in_series(titles), quantity == "count" and not named, {}
+    for n, (column, name, there) in enumerate(zip(columns, titles, ~np.isnan(values), strict=True)):
+        is_other = names.CONDITION.search(name) or names.NOT_A_PLACE.fullmatch(name)
+        vouched = alike or bool(names.A_PLACE.fullmatch(name))
         if several and (n in sums or names.TOTAL.search(name)):
             found[column] = TOTAL
-        elif not (named or is_letter) and (names.CONDITION.search(name) or names.NOT_A_PLACE.fullmatch(name)):
+        elif is_other and not named and not (alike and len(name) == 1):  # between J and L, K is no density
             found[column] = "something else, by the name"
-        else:
-            own, rest = values[n, there], (whole - filled[n])[there]
-            vouched = alike or bool(names.A_PLACE.fullmatch(name))
-            why = _rising(own) if quantity == "count" or several or not named else None
-            if several or not named:
-                why = why or _by_values(own, rest, quantity == "count" and not named, vouched, alike)
-            found |= {column: why} if why else {}
-    sizes = {column: filled[n].sum() for n, column in enumerate(columns) if column not in found}
-    largest = max(sizes, key=sizes.__getitem__, default=None)
-    for column in sizes if not (alike or named) else ():
-        quiet = names.MAY_BE_QUIET.search(column.name) or (
-            largest and names.in_series([column.name, largest.name])
-        )
-        if 0 < 4 * sizes[column] < max(sizes.values()) and not quiet:
-            found[column] = "something else, as it is far smaller than the rest"
+        elif why := _by_values(values[n, there], (whole - filled[n])[there], as_count, vouched):
+            found[column] = why
+    sizes = {n: filled[n].sum() for n, column in enumerate(columns) if column not in found}
+    most = max(sizes, key=sizes.__getitem__, default=0)
+    for n, size in () if alike or named else sizes.items():
+        quiet = names.MAY_BE_QUIET.search(titles[n]) or names.in_series([titles[n], titles[most]])
+        if 0 < 4 * size < sizes[most] and not quiet:
+            found[columns[n]] = "something else, as it is far smaller than the rest"
     return found
 
 
-def _rising(values: Floats) -> str | None:
-    steps = np.diff(values)
-    return "a running sum" if len(set(steps)) > ENOUGH / 2 and (steps >= 0).mean() > 0.97 else None
+def numbers_in(columns: Sequence[Column]) -> Floats:
+    return np.array([list(map(roughly, column.cells)) for column in columns])
 
 
-def _by_values(values: Floats, rest: Floats, as_count: bool, vouched: bool, alike: bool) -> str | None:
-    """A name that is a place's or in a series vouches for a quiet, dead or stuck column, and for no other."""
+def is_running_sum(values: Floats) -> bool:
+    steps = np.diff(values[~np.isnan(values)])
+    return len(set(steps)) > ENOUGH / 2 and bool((steps >= 0).mean() > 0.97)
+
+
+def _by_values(values: Floats, rest: Floats, as_count: bool, vouched: bool) -> str | None:
+    """A place's name, or one in a series, vouches for a quiet, dead or stuck column, and for no other."""
     distinct, steps = len(np.unique(values)), np.diff(values)
-    fractions = 2 * np.count_nonzero(values % 1) > len(values) and not (alike and (rest % 1).any())
+    fractions = 2 * np.count_nonzero(values % 1) > len(values) and not (vouched and (rest % 1).any())
     if as_count and (fractions or len(set(values[values < -1])) > 1):  # a lone -9 is a mark for missing
         return "a measurement other than a count"
     if vouched and distinct < 2 and not (distinct and rest.std() and values[0] > rest.max()):
         return None
     if len(values) >= 4 and (distinct == 1 or ((steps == 1).all() and not vouched)):
         return "an id or a row number"
+    if is_running_sum(values) or (len(values) >= ENOUGH and not vouched and (steps >= 0).mean() > 0.97):
+        return "a running sum"
     if len(values) < ENOUGH:
         return None
     # A quiet lane has zeros, and now and then more than one vehicle.
-    is_quiet = vouched and (
-        not rest.std() or len(np.unique(rest)) <= 5 or (distinct > 2 and not values.min())
-    )
-    if distinct <= 5 and (rest.any() or values.min() > 0) and not is_quiet:
+    quiet = len(np.unique(rest)) <= 5 or (distinct > 2 and not values.min() and values.max() < 10)
+    if distinct <= 5 and (rest.any() or values.min() > 0) and not (vouched and quiet):
         return "a code or a flag"
-    if not vouched and (steps >= 0).mean() > 0.97:
-        return "an id or a running sum"
-    if as_count and not vouched and rest.std() and np.corrcoef(values, rest)[0, 1] < 0.3:
-        return "something else, as it does not rise and fall with the rest"
-    if as_count and rest.any() and 4 * values.std() / values.mean() < rest.std() / rest.mean():
+    if not as_count or not rest.std() or (vouched and rest.mean() < 5):
+        return None
+    apart = np.corrcoef(values, rest)[0, 1] < 0.3
+    if (2.5 if apart else 4) * values.std() / values.mean() < rest.std() / rest.mean():
         return "a speed, as it varies far less than the rest"
-    return None
+    return "something else, as it does not rise and fall with the rest" if apart and not vouched else None
 
 
 def totals(values: Floats) -> set[int]:

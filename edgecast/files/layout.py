@@ -21,11 +21,7 @@ def state_layout(table: Table) -> None:
     if numbered and len(numbered) != len(options.periods):
         raise table.question(
             "each --period-column needs the numbers that it runs through, as in --periods 0-95",
-            {
-                "period_columns": (),
-                "periods": (),
-                "time_columns": table.spelled(*time, *numbered) * bool(time),
-            },
+            {"period_columns": (), "periods": (), "time_columns": table.spelled(*time)},
         )
     layout.time = sorted(time, key=lambda c: not (options.time_format or c.most(has_date)))
     layout.time = [c for c in layout.time if c not in numbered] + [*numbered]
@@ -51,7 +47,10 @@ def state_layout(table: Table) -> None:
 def _stated(table: Table, option: str) -> dict[Column, str | None]:
     """Those that an option means, each with any quantity that it is given."""
     words, flag = getattr(table.options, option), "--" + option.replace("_", "-").removesuffix("s")
-    free, stated = set(table.free() if option == "value_columns" else table.columns), {}
+    if option == "value_columns" and table.options.value_column:
+        words = table.options.value_column, *words
+    free = set(table.free() if option == "value_columns" else table.columns)
+    stated: dict[Column, str | None] = {}
     for word in words:
         prefixed = word not in table.header and _PREFIXED.fullmatch(word)
         quantity, name = prefixed.groups() if prefixed else (None, word)
@@ -100,17 +99,14 @@ def _by_quantity(values: Sequence[Column]) -> dict[str, list[Column]]:
 
 def describe(table: Table) -> str:
     """Every column, taken or left."""
-    layout, (format_, date, periods, _), first = table.layout, table.layout.style, table.layout.values[0]
+    layout, first = table.layout, table.layout.values[0]
+    format_, date, periods, _ = layout.style
     time = " and ".join(filter(None, [date, listing(layout.time)])) + f" as {format_}" * bool(format_)
     parts = [f"time from {time}" + "".join(f", in periods {each[0]} to {each[-1]}" for each in periods)]
     parts += [f"detector from {listing(layout.detector)}"] * bool(layout.detector)
-    each = (
-        ", a column per detector"
-        if first.label
-        else ", a column per time of day" * (first.seconds is not None)
-    )
+    each = "detector" if first.label else None if first.seconds is None else "time of day"
     for quantity, columns in _by_quantity(layout.values).items():
-        what = f"quantity from {listing([layout.naming])}; values" if layout.naming else quantity
-        parts.append(f"{what} from {listing(columns)}{each}")
+        what = f"quantity from {layout.naming}; values" if layout.naming else quantity
+        parts.append(f"{what} from {listing(columns)}" + f", a column per {each}" * bool(each))
     left = sorted(table.free() + layout.skipped, key=lambda column: column.at)
     return "; ".join(parts + [f"left out {listing(left)}"] * bool(left))

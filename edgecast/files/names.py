@@ -53,10 +53,8 @@ HOUR = re.compile(
     r"(?: ending| of day)?"
 )
 HOURS = _has(r"hours?|hr")
-MINUTE = re.compile("minute|min")
-PERIOD = _has(
-    r"(?:time)?(?:period|slot)|periode?o?|intervall?|bin|quarter|qtr|viertel(?:stunde)?|^min(?:ute)?$"
-)
+MINUTE = ("minute", "min")
+PERIOD = _has(r"(?:time)?(?:period|slot)|periode?o?|intervall?|bin|quarter|qtr|^min(?:ute)?$")
 DATE_PARTS = (
     r"year|yr|yyyy|jahr|année|año",
     r"month|mon?|monat|mois|mes",
@@ -66,9 +64,10 @@ ROW_NUMBER = re.compile(r"|unnamed \d+|index|(?:(?:row|record|line) ?)?(?:no|nr|
 ID = re.compile(r"id|name|identifiant(?: \w+)?")
 _WAY = r"(?:north|south|east|west|nord|süd|ost|[nsew]b[ltr]?|in|out)(?: ?bound)?|left|through|thru|right"
 _ROAD = r"road|rd|street|st|lane|avenue|ave|close|drive|bridge|ramp|hill|gate|park|square"
-_NO_PLACE = rf"\b(?!(?: \w+)? (?:{_ROAD})\b| saints| souls)"  # unlike Snow Hill and All Saints Road
+_NO_PLACE = rf"\b(?!(?: \w+)? (?:{_ROAD})\b| saints| souls| hallows)"  # unlike Snow Hill and All Saints Road
 TOTAL = _has(rf"total[et]?|totaal|sum|summe|gesamt|all{_NO_PLACE}|both|beide|combined|(?:two|2) ?way")
-ROAD_NUMBER = _has(rf"{_ROAD}|route|id|code|no|nr|number")
+KEY = _has("id|code|no|nr|number")
+ROAD = re.compile(r"(?:road|street|route|highway|corridor)(?: (?:id|code|no|nr|number|name))?")
 A_PLACE = re.compile(rf"(?:(?:[abm]\d+ )?(?:{_WAY})|.+ (?:{_ROAD}))(?: (?:{_WAY}))?(?: count| flow| volume)?")
 MAY_BE_QUIET = re.compile(rf"\d\d|\b(?:{_WAY}|[nsew]|{_ROAD})\b")
 _WEATHER = (
@@ -86,14 +85,13 @@ NOT_A_PLACE = re.compile(
     r"|.*\b(?:speed|spd|kmh|kph|mph|km per h|headway|gap)\b.*"
 )
 WEEKDAY = re.compile(r"^\D*(?:day|tag)\D*$")
+_NO_ID = r"\b(?:month|week|minute|quarter|points|lanes|limit)\b"
 CALENDAR = re.compile(r"year|month|week|day|weekday|day of week|hour|minute|holiday|day type(?: id)?")
-NO_ID = re.compile(
-    rf"{CONDITION.pattern}|{TIME.pattern}|{WEEKDAY.pattern}|^(?:{CALENDAR.pattern})$|\b(?:points|lanes|limit)$"
-)
+NO_ID = re.compile("|".join([CONDITION.pattern, TIME.pattern, WEEKDAY.pattern, _NO_ID]))
 
 # An id joins one column of each kind, in this order.
 ID_KINDS = {
-    "site": r"site|station|scats|scats site|intersection|junction|device|signal|tmu|zählstelle|count(?:ing)? point",
+    "site": r"site|station|scats(?: site)?|intersection|junction|device|signal|tmu|zählstelle|count point",
     "place": r"location|approach",
     "detector": r"detector|det|detektor|sensor|loop|counter|channel|link|segment|report(?= id)",
     "direction": r"direction|dir|richtung|movement",

@@ -3,10 +3,10 @@
 from collections import defaultdict
 
 from edgecast.files import names
-from edgecast.files.columns import Column, listing, repeat
-from edgecast.files.doubts import TOTAL, doubts
+from edgecast.files.columns import Column, distinct, listing, repeat
+from edgecast.files.doubts import TOTAL, doubts, is_running_sum, numbers_in
 from edgecast.files.layout import label_values
-from edgecast.files.numbers import is_number
+from edgecast.files.numbers import is_number, roughly
 from edgecast.files.stamps import has_date
 from edgecast.files.table import Table
 
@@ -23,10 +23,10 @@ def propose_series(table: Table) -> None:
     else:
         _values(table)
         words = table.free(lambda c: c.filled and repeat(c))
-        words *= repeat(*layout.time) and not repeat(*layout.time, *words)
+        words = words if repeat(*layout.time) and not repeat(*layout.time, *words) else []
     if len(words) == 1 and not (layout.detector or words[0].numeric or names.CONDITION.search(words[0].name)):
         layout.detector = words
-    elif not stated and all(names.id_kind(c.name)[0] in ("direction", "lane") for c in layout.detector):
+    elif not stated:
         _ask_about_labels(table)
 
 
@@ -34,34 +34,32 @@ def _detector(table: Table) -> list[Column]:
     if own := table.free(lambda c: c.name == "detector"):
         return own[:1]
     layout, found = table.layout, defaultdict[str, list[Column]](list)
-    has_values = layout.values or table.free(
-        lambda c: names.quantity_of(c.title) and not names.id_kind(c.name)[0]
-    )
-    for column in table.free(lambda c: c.filled and names.id_kind(c.name)[0]):
-        place = names.PLACE.fullmatch(column.name)
-        if column.numeric and place and not has_values and not names.quantity_of(column.title):
-            continue  # the numbers under North Station are its counts
-        # An id repeats, which the counts under Sensor and the row numbers under Counter do not.
-        unlike_an_id = len(column.distinct) > 2 and ((place and layout.values) or not repeat(column))
-        if not (column.numeric and unlike_an_id and not repeat(*layout.time)):
+    ids = table.free(lambda c: c.filled and names.id_kind(c.name)[0])
+    has_values = layout.values or table.free(lambda c: c not in ids and names.quantity_of(c.title))
+    rows_a_time = len(table.columns[0].cells) / max(len(distinct(*layout.time)), 1)
+    for column in ids:
+        place, size = names.PLACE.fullmatch(column.name), len(column.distinct)
+        if names.quantity_of(
+            column.title
+        ):  # Count Station has an id for each row of a time; Speed Sensor not
+            is_id = size <= rows_a_time + 1
+        elif place and not has_values:  # the numbers under North Station are its counts
+            is_id = False
+        else:  # an id repeats, which the counts under Sensor and the row numbers under Counter do not
+            is_id = size <= 2 or repeat(*layout.time) or (repeat(column) and not (place and layout.values))
+        if is_id or not column.numeric:
             found[names.id_kind(column.name)[0]].append(column)
-    kinds = [
-        kind for kind in names.ID_KINDS if kind in found and (kind != "place" or "detector" not in found)
-    ]
-    columns = [min(found[kind], key=lambda c: names.id_kind(c.name)[1]) for kind in kinds]
+    if "detector" in found:
+        found.pop("place", None)
+    columns = [min(found[k], key=lambda c: names.id_kind(c.name)[1]) for k in names.ID_KINDS if k in found]
     return columns or table.free(lambda c: names.ID.fullmatch(c.name) and repeat(c))[:1]
-
-
-def may_be_id(column: Column) -> bool:
-    return not (names.NO_ID.search(column.name) or names.quantity_of(column.title) or column.most(has_date))
 
 
 def _ask_about_labels(table: Table) -> None:
     """Two roads whose rows never meet do not clash, and would pass for one."""
-    ids, suspects = table.layout.detector, table.free(lambda c: c.filled and repeat(c) and may_be_id(c))
-    suspects = [
-        c for c in suspects if all(len(s.strip()) > 1 or s.isupper() or c.numeric for s in c.distinct)
-    ]
+    ids, suspects = table.layout.detector, table.free(_may_be_label)
+    if any(names.id_kind(column.name)[0] not in ("direction", "lane") for column in ids):
+        suspects = [column for column in suspects if names.ROAD.fullmatch(column.name)]
     # The sample may hold only the first road. By column and id: the first few values that follow each other.
     turns = defaultdict[tuple[Column, tuple[str, ...]], list[str]](list)
     for _, row in table.lines() if suspects else ():
@@ -69,8 +67,7 @@ def _ask_about_labels(table: Table) -> None:
             seen, cell = turns[column, tuple(row[c.at] for c in ids)], row[column.at].strip()
             if len(seen) < 50 and cell not in ("", column.title, *seen[-1:]):
                 seen.append(cell)
-    found = {column for (column, _), seen in turns.items() if len(seen) > 1 and _are_labels(column, seen)}
-    if varied := [column for column in suspects if column in found]:
+    if varied := [*{column: None for (column, _), seen in turns.items() if _are_labels(column, seen)}]:
         raise table.question(
             f"{listing(varied)} may tell detectors apart; give --detector-column or --skip-column",
             *({"detector_columns": table.spelled(column, *ids)} for column in varied[:3]),
@@ -78,13 +75,21 @@ def _ask_about_labels(table: Table) -> None:
         )
 
 
+def _may_be_label(column: Column) -> bool:
+    is_other = names.NO_ID.search(column.name) or names.quantity_of(column.title) or column.most(has_date)
+    are_words = all(len(cell.strip()) > 1 or cell.isupper() for cell in column.filled)
+    return bool(column.filled) and repeat(column) and not is_other and (column.numeric or are_words)
+
+
 def _are_labels(column: Column, turns: list[str]) -> bool:
     """Unlike a measurement, a road's number does not come back, or else it takes turns with a few others."""
-    if not column.numeric or not all(cell.isdecimal() and int(cell[:9]) for cell in turns):
-        return not column.numeric
-    distinct = len(set(turns))
-    is_long = min(map(len, turns)) > 2 or bool(names.ROAD_NUMBER.search(column.name))
-    return distinct == len(turns) or (is_long and 3 * distinct <= len(turns) + 3)
+    if not column.numeric:
+        return len(turns) > 1
+    numbers = {number for number in map(roughly, turns) if number >= 0}
+    if len(numbers) < 2 or any(number % 1 for number in numbers):
+        return False
+    like_ids = min(numbers) >= 100 or bool(names.ROAD.fullmatch(column.name) or names.KEY.search(column.name))
+    return len(numbers) == len(turns) or (like_ids and len(numbers) <= len(turns) / 3 + 1)
 
 
 def _values(table: Table) -> None:
@@ -97,15 +102,17 @@ def _values(table: Table) -> None:
     if not layout.values:
         wanted = [options.quantity] if options.quantity else options.quantities
         main = next((quantity for quantity in wanted if quantity in best), None)
-        if main and min(ranked[main].values()) < 2:  # it is named as the measurement of all traffic
-            layout.values = _if_sound(table, best[main], main, named=True, several=False)
-        elif main:  # beside "heavy vehicles", "cars" is traffic too
+        if not main:
+            layout.values = _unnamed_values(table, best)
+        elif min(ranked[main].values()) < 2:  # it is named as the measurement of all traffic
+            doubted = {c: "a running sum" for c in best[main] if is_running_sum(numbers_in([c]))}
+            layout.values = _if_sound(table, best[main], main, doubted if main == "count" else {}, False)
+        else:  # beside "heavy vehicles", "cars" is traffic too
             others = _unnamed(table)
             doubted = doubts(best[main] + others, main, named=False)
             rivals = [column for column in others if column not in doubted]
-            layout.values = _if_sound(table, best[main] + rivals, main, True, not (layout.detector or rivals))
-        else:
-            layout.values = _unnamed_values(table, best)
+            columns, several = best[main] + rivals, not (layout.detector or rivals)
+            layout.values = _if_sound(table, columns, main, doubts(columns, main, named=True), several)
     label_values(table)
     held = {column.quantity for column in layout.values}
     if not layout.values[0].label:
@@ -120,32 +127,28 @@ def _has_numbers(table: Table, column: Column) -> bool:
 
 def _unnamed(table: Table) -> list[Column]:
     """Columns of numbers whose names give no quantity, but for the calendar and the rows' numbers."""
-    left = table.free(
-        lambda c: not c.quantity and not names.CALENDAR.fullmatch(c.name) and _has_numbers(table, c)
-    )
-    return [c for c in left if not (names.ROW_NUMBER.fullmatch(c.name) and c.counts_rows())]
+    left = table.free(lambda c: not (c.quantity or names.CALENDAR.fullmatch(c.name)))
+    left = [c for c in left if not (names.ROW_NUMBER.fullmatch(c.name) and c.counts_rows())]
+    return [column for column in left if _has_numbers(table, column)]
 
 
 def _unnamed_values(table: Table, best: dict[str, list[Column]]) -> list[Column]:
-    left, quantity, has_detector = _unnamed(table), table.options.quantity, bool(table.layout.detector)
-    if not quantity:
+    left, quantity, has_detector = _unnamed(table), table.options.quantity or "count", table.layout.detector
+    if not table.options.quantity:
         if not left and "speed" in best:
-            raise table.question(
-                "speeds are forecast on request: give --quantity speed", {"quantity": "speed"}
-            )
+            raise table.question("speeds are read on request: give --quantity speed", {"quantity": "speed"})
         table.said.append("no name says what the values are, so counts were assumed; see --quantity")
     plain = [column for column in left if names.ANY_VALUE.fullmatch(column.name)]
     if len(plain) == 1 and (has_detector or len(left) == 1):
-        plain[0].quantity = quantity or "count"
-        return plain
-    return _if_sound(
-        table, left, quantity or "count", False, not (has_detector or best) and table.header_line > 0
-    )
+        return _if_sound(table, plain, quantity, {}, several=False)
+    several = table.header_line > 0 and not (has_detector or best)
+    return _if_sound(table, left, quantity, doubts(left, quantity, named=False), several)
 
 
-def _if_sound(table: Table, columns: list[Column], quantity: str, named: bool, several: bool) -> list[Column]:
+def _if_sound(
+    table: Table, columns: list[Column], quantity: str, doubted: dict[Column, str], several: bool
+) -> list[Column]:
     """These columns, if nothing speaks against them. `several` lets each be a detector."""
-    doubted = doubts(columns, quantity, named)
     if columns and not doubted and (len(columns) == 1 or several):
         for column in columns:
             column.quantity = quantity

@@ -7,12 +7,12 @@ from itertools import groupby, pairwise, product
 
 from edgecast.engine.durations import DAY
 from edgecast.files import names
-from edgecast.files.columns import Column, listing
+from edgecast.files.columns import Column, distinct, listing
 from edgecast.files.numbers import is_number
 from edgecast.files.stamps import DateTimeParser, StampStyle, has_clock, has_date, is_clock, is_numeric_stamp
 from edgecast.files.table import Table
 
-SLOTS_A_DAY, SLOTS_AN_HOUR = (24, 48, 72, 96, 144, 240, 288, 480, 1440), (2, 3, 4, 6, 12, 60)
+SLOTS_A_DAY, SLOTS_AN_HOUR = (24, 48, 72, 96, 144, 240, 288, 480, 1440), (2, 3, 4, 6, 12)
 RARE_FORMATS = ("%y%m%d", "%d%m%y", "%m%d%y", "%d%m%Y", "%m%d%Y", "%Y_%m_%d")
 _YEAR_FIRST = re.compile(r"(?<!\d)(20\d\d|19\d\d)[-_./]?([01]\d)[-_./]?([0-3]\d)(?!\d)")
 
@@ -23,14 +23,21 @@ def propose_time(table: Table) -> None:
         layout.time = _date(table) + layout.time
     if table.options.periods:
         return
-    dates = 0 if layout.style.date else 3 if len(layout.time) > 2 and layout.time[0].numeric else 1
-    dates = len(layout.time) if layout.style.format else dates
+    dates = _date_columns(layout.time, layout.style)
     if len(layout.time) == dates and _only_days(layout.time, layout.style):
         layout.time += _time_of_day(table)
     if any(names.END.search(c.name) and not names.START.search(c.name) for c in layout.time):
         table.stamp = table.stamp or "end"
     if (clock := layout.time[dates:]) and not clock[0].most(has_clock):
         _number_periods(table, clock)
+
+
+def _date_columns(time: list[Column], style: StampStyle) -> int:
+    """How many of them the date or the format takes. The others are the time of day."""
+    cells = [column.filled[len(column.filled) // 2].strip() if column.filled else "" for column in time]
+    if style.format:
+        return sum(len(" ".join(cells[:n]).split()) < len(style.format.split()) for n in range(len(cells)))
+    return 0 if style.date else 3 if len(cells) > 2 and len(cells[0]) == 4 else 1
 
 
 def _one(table: Table, what: str, columns: list[Column]) -> list[Column]:
@@ -47,11 +54,11 @@ def _one(table: Table, what: str, columns: list[Column]) -> list[Column]:
 def _date(table: Table) -> list[Column]:
     layout, style, named = table.layout, table.layout.style, table.free(lambda c: names.TIME.search(c.name))
     dated = table.free(lambda c: c.most(has_date) or (c in named and c.most(is_numeric_stamp)))
-    parts = [table.free(lambda c, part=part: re.fullmatch(part, c.name))[:1] for part in names.DATE_PARTS]  # type: ignore[misc]
-    if all(parts) and not dated:
-        if not style.format and parts[0][0].most(lambda year: len(year.strip()) == 2):
+    parts = [c for part in names.DATE_PARTS for c in table.free() if re.fullmatch(part, c.name)]
+    if len(parts) == 3 and not dated:
+        if not style.format and parts[0].most(lambda year: len(year.strip()) == 2):
             layout.style = style._replace(format="%y %m %d")
-        return [column for (column,) in parts]
+        return parts
     if style.format:
         dated = table.free(lambda c: c.most(DateTimeParser(None, style._replace(periods=())).wall)) or dated
     if dated and not table.free(lambda c: c.most(is_clock)):
@@ -60,10 +67,8 @@ def _date(table: Table) -> list[Column]:
     if dated:
         return _one(table, "the time", dated)
     formats = {pair: days for pair in product(named, RARE_FORMATS) if (days := _days(*pair))}
-    if (
-        len(proven := [pair for pair, days in formats.items() if {b - a for a, b in pairwise(days)} == {DAY}])
-        == 1
-    ):
+    proven = [pair for pair, days in formats.items() if {b - a for a, b in pairwise(days)} == {DAY}]
+    if len(proven) == 1:
         layout.style = style._replace(format=proven[0][1])
         return [proven[0][0]]
     if not formats and len(in_header := _dates_in(table.header)) == 1:
@@ -93,61 +98,60 @@ def _dates_in(titles: Sequence[str]) -> list[str]:
 def _only_days(time: list[Column], style: StampStyle) -> bool:
     """Whether these columns leave the time of day to others."""
     parsers = [DateTimeParser(day_first, style) for day_first in (True, False)]
-    rows = set(zip(*(column.cells for column in time), strict=True))
-    return not any(parser.wall(cells) % DAY for cells in rows for parser in parsers)
+    return not any(parser.wall(cells) % DAY for cells in distinct(*time) for parser in parsers)
 
 
 def _time_of_day(table: Table) -> list[Column]:
     unused = table.free(lambda c: not c.most(has_date) and not names.quantity_of(c.title))
     if clocks := [c for c in unused if c.most(has_clock)]:
         return _one(table, "the time of day", clocks)
-    hours = [c for c in unused if names.HOUR.fullmatch(c.name) and c.most(is_number)]
-    numbered = [
-        c for c in unused if names.PERIOD.search(c.name) and c.most(is_number) and len(c.distinct) > 1
-    ]
-    if hours:  # and its quarter or minute, but not the quarter of the year
-        hours = _one(table, "the time of day", hours)
-        pairs = {
-            c: set(zip(*(part.cells for part in [*table.layout.time, *hours, c]), strict=True))
-            for c in numbered
-        }
-        return hours + [c for c in numbered if len({row[:-1] for row in pairs[c]}) < len(pairs[c])][:1]
+    numbered = [c for c in unused if names.PERIOD.search(c.name) and c.most(is_number)]
+    if hours := [c for c in unused if names.HOUR.fullmatch(c.name) and c.most(is_number)]:
+        time = table.layout.time + _one(table, "the time of day", hours)
+        # The quarter of an hour changes within it, and that of a year does not.
+        hours_seen = len(distinct(*time))
+        finer = [c for c in numbered if c.name in names.MINUTE or len(distinct(*time, c)) > hours_seen]
+        return time[-1:] + finer[:1]
     if _slots(table):
         return []
-    counting = (c for c in unused if len(c.distinct) >= 24 and c.counts_rows())
-    numbered = numbered or [
-        c for c in counting if not (names.ROW_NUMBER.fullmatch(c.name) and table.header_line)
-    ]
-    return _one(table, "the time of day", numbered)
+    unused = [c for c in unused if not (names.ROW_NUMBER.fullmatch(c.name) and table.header_line)]
+    numbered = numbered or [c for c in unused if len(c.distinct) >= 24 and c.counts_rows()]
+    return _one(table, "the time of day", [c for c in numbered if len(c.distinct) > 1])
 
 
 def _number_periods(table: Table, columns: list[Column]) -> None:
     """Bare numbers are a clock's, as 7 or 715, or they count the periods of a day and then of an hour."""
     layout, name = table.layout, columns[0].name
     cells = [{cell.strip() for _, cell in table.cells(column)} for column in columns]
-    seen = [sorted({int(cell) for cell in each if cell.isdecimal() and len(cell) <= 6}) for each in cells]
-    if 2 * len(seen[0]) < len(cells[0]) or not all(seen):
+    seen, *finer = (sorted({int(c) for c in each if c.isdecimal() and len(c) <= 6}) for each in cells)
+    if 2 * len(seen) < len(cells[0]) or not all([seen, *finer]):
         return
-    first, last = seen[0][0], seen[0][-1]
+    if finer and finer[0][-1] > 60:  # it runs through the whole day, so the hour adds nothing
+        layout.time.remove(columns[0])
+        _number_periods(table, columns[1:])
+        return
+    first, last = seen[0], seen[-1]
     is_hour = last <= 24 and bool(names.HOURS.search(name) or not names.PERIOD.search(name))
-    is_hhmm = last >= 100 or len(max(cells[0], key=len)) > 2 or not any(n % 5 for n in seen[0])
-    is_hhmm &= not is_hour and 10 * sum(n % 100 >= 60 for n in seen[0]) < len(seen[0])
-    in_minutes = all(names.MINUTE.fullmatch(c.name) or not any(n % 5 for n in seen[1]) for c in columns[1:2])
-    if is_hhmm or (is_hour and in_minutes and (first != 1 or (table.stamp and len(columns) == 1))):
+    is_hhmm = last >= 100 or len(max(cells[0], key=len)) > 2 or not any(n % 5 for n in seen)
+    is_hhmm &= not is_hour and 10 * sum(n % 100 >= 60 for n in seen) < len(seen)
+    in_minutes = not finer or (finer[0][-1] < 60 and (columns[1].name in names.MINUTE or finer[0][-1] > 12))
+    # Hours that begin with 1 may name their ends.
+    if is_hhmm or (is_hour and in_minutes and (first != 1 or (table.stamp and not finer))):
         layout.style = layout.style._replace(digits=6 if last > 2400 else 4 if last > 24 else 2)
         return
     # A column that runs from the first period to the last proves them, if it does so on more than one day.
     whole_days = is_hour or last >= 95 or len(layout.time[0].distinct) > 1
-    choices = [_numberings(seen[0], (24,) if is_hour else SLOTS_A_DAY, whole_days)]
-    choices += [[r for r in _numberings(each, SLOTS_AN_HOUR, True) if r[0] == each[0]] for each in seen[1:]]
-    if len(answers := list(product(*choices))) == 1 and (is_hour or choices[0][0][-1] == last):
-        layout.style, table.stamp = layout.style._replace(periods=answers[0]), "start"
-        return
-    raise table.question(
-        f"{listing(columns[:1])} holds numbers from {first} to {last}, which do not show when a day begins; if "
-        "they count its hours or periods, give --period-column, and the first and last in --periods",
-        *({"period_columns": table.spelled(*columns), "periods": periods} for periods in answers),
-    )
+    choices = [_numberings(seen, (24,) if is_hour else SLOTS_A_DAY, whole_days)]
+    for each in finer:
+        slots = (60,) if in_minutes else SLOTS_AN_HOUR
+        choices.append([numbers for numbers in _numberings(each, slots, True) if numbers[0] == each[0]])
+    if len(answers := list(product(*choices))) != 1 or not (is_hour or choices[0][0][-1] == last):
+        raise table.question(
+            f"{columns[0]} holds numbers from {first} to {last}, which do not show when a day begins; if "
+            "they count its hours or periods, give --period-column, and the first and last in --periods",
+            *({"period_columns": table.spelled(*columns), "periods": periods} for periods in answers),
+        )
+    layout.style, table.stamp = layout.style._replace(periods=answers[0]), "start"
 
 
 def _numberings(seen: list[int], slots: Sequence[int], may_prove: bool) -> list[range]:
@@ -166,11 +170,8 @@ def _slots(table: Table) -> bool:
                 table.stamp = table.stamp or ("end" if times[clocks[-1]] == DAY else None)
     for _, run in groupby(free, lambda c: names.family(c.name)):
         numbers = {c: int(found[0]) for c in run if (found := re.search(r"\d{1,4}", c.name))}
-        if (
-            not times
-            and len(numbers) in SLOTS_A_DAY
-            and {b - a for a, b in pairwise(numbers.values())} == {1}
-        ):
+        steps = {b - a for a, b in pairwise(numbers.values())}
+        if not times and len(numbers) in SLOTS_A_DAY and steps == {1}:
             times, table.stamp = {c: n * DAY // len(numbers) for n, c in enumerate(numbers)}, "start"
     for column, seconds in times.items():
         column.seconds, column.quantity = seconds, column.quantity or table.options.quantity or "count"

@@ -43,10 +43,6 @@ def read_files(
     shown_as: Sequence[str] = (),
 ) -> Recording:
     """Read tables and databases as one site. `-` is standard input; `shown_as` names copies in messages."""
-    if options.value_column:
-        options = replace(
-            options, value_column=None, value_columns=(options.value_column, *options.value_columns)
-        )
     with ExitStack() as copies:
         sources = [on_disk(path, shown_as[n] if shown_as else None, copies) for n, path in enumerate(paths)]
         try:
@@ -101,15 +97,16 @@ def _read(
         files[0].said.append("the stamps are in UTC, and so is the calendar; for local time give --timezone")
     utc_offset = local or (lambda instant: 0)
     interval, phase, stored = align(stored, files, list(detectors), options, utc_offset)
-    used, held = set[int](), np.zeros(len(QUANTITIES), bool)
+    used, held = set[float](), np.zeros(len(QUANTITIES), bool)
     for chunk in stored.chunks():
         used.update(np.unique(chunk[:, DETECTOR]).tolist())
         held |= ~np.isnan(chunk[:, VALUES]).all(axis=0)
     ids, head = {number: name for name, number in detectors.items() if number in used}, next(stored.chunks())
-    quantities = _to_forecast(files[0], tables, np.array(QUANTITIES)[held].tolist(), options)
-    if "count" in quantities and any(table.layout.detector for table in tables):
+    quantities = _to_forecast(files, np.array(QUANTITIES)[held].tolist(), options)
+    if "count" in quantities and any(not table.layout.values[0].label for table in tables):
         check_totals(ids, head, tables[0], options)
-    check_plan(in_order := sorted(ids.values()), files[0], options)
+    in_order = sorted(ids.values())
+    check_plan(in_order, files[0], options)
     ranks = np.zeros(len(detectors))
     ranks[[detectors[name] for name in in_order]] = range(len(ids))
     merged = merge(stored, files, ranks, options)
@@ -158,12 +155,10 @@ def _open(file: InputFile, options: FileOptions) -> InputFile:
     return table
 
 
-def _to_forecast(
-    file: InputFile, tables: list[Table], held: list[str], options: FileOptions
-) -> tuple[str, ...]:
-    stated = [quantity for table in tables for quantity in table.layout.forecast]
+def _to_forecast(files: Sequence[InputFile], held: list[str], options: FileOptions) -> tuple[str, ...]:
+    stated = [quantity for file in files if isinstance(file, Table) for quantity in file.layout.forecast]
     wanted = [options.quantity] if options.quantity else stated or options.quantities
     if chosen := tuple(quantity for quantity in FORECASTABLE if quantity in wanted and quantity in held):
         return chosen
-    cause = file.commonest_fault() or "see --quantity"
-    raise file.error(f"there is no {' or '.join(wanted)} to forecast, only {' and '.join(held)}; {cause}")
+    cause = files[0].commonest_fault() or "see --quantity"
+    raise files[0].error(f"there is no {' or '.join(wanted)} to forecast, only {' and '.join(held)}; {cause}")

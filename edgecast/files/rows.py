@@ -15,12 +15,13 @@ from edgecast.files.disk_rows import Row
 from edgecast.files.input_file import Unusable
 from edgecast.files.local_time import LocalTime
 from edgecast.files.numbers import NumberParser, as_typed
-from edgecast.files.stamps import EITHER_ORDER, DateTimeParser
+from edgecast.files.stamps import EITHER_ORDER, Cells, DateTimeParser
 from edgecast.files.table import Table, filled, stem
 from edgecast.text import listed
 
 _Cell = tuple[int, int, Callable[[str], float], float]  # column, place in QUANTITIES, parser, scale
 _Readings = Sequence[tuple[tuple[str, int | None], list[_Cell]]]  # of one row: label and seconds, cells
+_BLANK = [nan] * len(QUANTITIES)
 # Stamps remembered: a few where each comes for all detectors together, and a year's at 5 minutes (about
 # 30 MB) where the detectors come one after the other.
 STAMPS_TOGETHER, STAMPS_IN_TURNS = 4096, 110_000
@@ -32,26 +33,20 @@ class RowReader:
         self._titles = [names.squeezed(title) for title in table.header]
         self._order: list[int] | None = None  # of the columns below a later header
         self._aliased: list[str] = []
-        self._stamps = DateTimeParser(
-            table.day_first, layout.style, layout.time[-1].distinct if layout.time else ()
-        )
+        sample = layout.time[-1].distinct if layout.time else ()
+        self._stamps = DateTimeParser(table.day_first, layout.style, sample)
         in_utc = any(names.UTC.search(column.name) for column in layout.time)
         self._local = LocalTime(UTC if in_utc else zone, table, self._stamps)
         self._parser = cache(self._number_parser)
 
     def rows(self) -> Iterator[Row]:
-        table, layout, width, blank = (
-            self._table,
-            self._table.layout,
-            len(self._titles),
-            [nan] * len(QUANTITIES),
-        )
+        table, layout, width = self._table, self._table.layout, len(self._titles)
         in_turns = layout.detector and not repeat(*layout.time)
         instants = lru_cache(STAMPS_IN_TURNS if in_turns else STAMPS_TOGETHER)(self._local.instants)
         time_cells, id_cells, identify = _getter(layout.time), _getter(layout.detector), cache(self._identify)
         named = [layout.naming, *(c for c in table.columns if c.name == "quality")] if layout.naming else []
         readings_of, previous, balance = lru_cache(64)(self._readings), dict[int, int](), 0
-        readings = readings_of()
+        readings, choose = readings_of(), self._local.choose
         for line, raw in table.lines():
             try:
                 row = raw if len(raw) == width and not self._order else self._fit(raw)
@@ -60,20 +55,17 @@ class RowReader:
                     instants(when, None)  # so that a pasted header fails as one
                     readings = readings_of(*(row[column.at] for column in named[:2]))
                 for (label, seconds), cells in readings:
-                    times, detector, values = instants(when, seconds), identify(who, label), blank.copy()
+                    times, detector, values = instants(when, seconds), identify(who, label), _BLANK.copy()
                     for at, place, read, scale in cells:
                         try:
                             values[place] = read(row[at]) * scale
                         except Unusable as fault:
-                            table.skip(
-                                line, Unusable(f"the {QUANTITIES[place]} is {fault.reason}", fault.cell)
-                            )
+                            reason = f"the {QUANTITIES[place]} is {fault.reason}"
+                            table.skip(line, Unusable(reason, fault.cell))
                     if times:
                         time, late = times
                         if time != late:
-                            time = self._local.choose(
-                                (detector, place), time, late, values, previous.get(detector)
-                            )
+                            time = choose((detector, place), time, late, values, previous.get(detector))
                         previous[detector] = time
                         yield time, detector, table.number, line, *values
                     elif seconds is None or values[place] > 0:  # in a day's row, that hour is blank or zero
@@ -120,11 +112,9 @@ class RowReader:
         parser = NumberParser(cells, quantity == "count", table.separator, table, table.options.decimal_mark)
         return lru_cache(4096)(parser.read)
 
-    def _identify(self, cells: str | tuple[str, ...], label: str) -> int:
-        options, parts = (
-            self._table.options,
-            list(map(as_typed, [cells] if isinstance(cells, str) else cells)),
-        )
+    def _identify(self, cells: Cells, label: str) -> int:
+        options = self._table.options
+        parts = list(map(as_typed, [cells] if isinstance(cells, str) else cells))
         if not parts and not label:
             parts = [options.detector or stem(self._table.name)]
         elif options.name_by_file:
@@ -153,21 +143,18 @@ class RowReader:
             raise table.error(f"line {first}: a quote is not closed, and swallows the lines below it")
         own, titles, value = self._titles, [names.squeezed(cell) for cell in row], layout.values[0]
         shared, new = set(titles) & set(own) - {""}, set(titles) - set(own) - {""}
-        if (filled(row) if value.label else len(shared)) < 2 or not any(
-            own[c.at] in shared for c in layout.time
-        ):
+        like_titles = filled(row) if value.label else len(shared)
+        if like_titles < 2 or not any(own[column.at] in shared for column in layout.time):
             table.skip(line, fault)
             return True
         # Exports were pasted together. The columns may have moved, but no values may come or go unseen.
         lacking = any(own[column.at] not in titles for column in [*layout.time, *layout.detector, value])
         if lacking or (new and (value.label or value.seconds is not None or layout.naming)):
-            raise table.question(
-                f"line {line}: a new header has other columns; give the exports as separate files"
-            )
+            raise table.question(f"line {line}: a new header has other columns; split the file there")
         same = titles[: len(own)] == own and not new
         self._order = None if same else [titles.index(title) if title in titles else -1 for title in own]
         return False
 
 
-def _getter(columns: Sequence[Column]) -> Callable[[list[str]], str | tuple[str, ...]]:
+def _getter(columns: Sequence[Column]) -> Callable[[list[str]], Cells]:
     return itemgetter(*(column.at for column in columns)) if columns else lambda row: ()

@@ -67,7 +67,7 @@ def find_periods(stored: DiskRows, files: Sequence[InputFile], interval: int | N
 
 def _own_periods(gaps: _Gaps, file: InputFile) -> Periods:
     if file.periods or len(gaps.steady) > 1:
-        return file.periods or gaps.steady
+        return [(0, file.period)] if len(file.periods) == 1 else file.periods or gaps.steady
     period = period_of_gaps(gaps.seen) if gaps.seen.total() >= MIN_GAPS else file.period
     is_kept = period <= MAX_INTERVAL and 5 * gaps.seen[period] >= 4 * gaps.seen.total()
     return [(0, period if is_kept else file.period)]

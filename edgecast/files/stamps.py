@@ -60,6 +60,9 @@ class StampStyle(NamedTuple):
     digits: int = 2  # of a time of day that is a bare number: is 15 an hour, or 00:15?
 
 
+PLAIN = StampStyle()
+
+
 @lru_cache(maxsize=1024)  # the search for a header asks about each cell many times
 def has_date(cell: str) -> bool:
     return len(cell) < 80 and bool(_DATE.search(cell)) and not _NO_DAY.match(cell)
@@ -79,12 +82,9 @@ def is_numeric_stamp(cell: str) -> bool:
 
 
 class DateTimeParser:
-    def __init__(
-        self, day_first: bool | None, style: StampStyle | None = None, sample: Collection[str] = ()
-    ) -> None:
+    def __init__(self, day_first: bool | None, style: StampStyle = PLAIN, sample: Collection[str] = ()):
         """The sample of times shows whether 07:45-08:00 is a span, or a time with an offset."""
-        self._day_first, self._style = day_first, style or StampStyle()
-        self._is_plain = self._style == StampStyle()
+        self._day_first, self._style = day_first, style
         self._spans = len(set(sample)) > 1 and 10 * sum(map(_is_span, sample)) >= 9 * len(sample)
         self._midnight = lru_cache(maxsize=1024)(self._read_date)
         self._day = lru_cache(maxsize=1024)(self._read)
@@ -94,8 +94,9 @@ class DateTimeParser:
     def read(self, cells: Cells) -> Stamp:
         """From one cell, or from a date (or year, month and day) followed by the time of day."""
         parts = [cells.strip()] if isinstance(cells, str) else [cell.strip() for cell in cells]
+        is_plain = len(parts) == 1 and self._style == PLAIN
         try:
-            stamp = self._read(parts[0]) if self._is_plain and len(parts) == 1 else self._read_parts(parts)
+            stamp = self._read(parts[0]) if is_plain else self._read_parts(parts)
             if EARLIEST <= stamp.wall < LATEST:
                 return stamp
             reason = "a date outside 1971 to 2099"
@@ -146,10 +147,8 @@ class DateTimeParser:
         format_, day_of_all, periods, _ = self._style
         slot, slots = 0, 1
         for numbers in reversed(periods):
-            slot, slots = (
-                slot + slots * numbers.index(int(re.sub(r"[.,]0+$", "", parts.pop()))),
-                slots * len(numbers),
-            )
+            slot += slots * numbers.index(int(re.sub(r"[.,]0+$", "", parts.pop())))
+            slots *= len(numbers)
         if format_:
             words, length = " ".join(parts).split(), len(format_.split())
             day, parts = self._formatted(" ".join(words[:length]), format_), words[length:]
@@ -229,9 +228,7 @@ def _around_clock(before: str, after: str) -> tuple[str, int | None]:
 
 @lru_cache(maxsize=2048)
 def _read_clock(text: str) -> int:
-    text = re.sub(
-        r"^(\d+)[.H](\d\d)(?:\.(\d\d))?", lambda match: ":".join(filter(None, match.groups())), text
-    )
+    text = re.sub(r"(?<=\d)H|^[\d.]+", lambda found: re.sub("[.H]", ":", found[0]), text)
     if re.fullmatch(r"24:00(?::00(?:\.0+)?)?", text):
         return DAY
     return round((parser.parse(text, default=EPOCH) - EPOCH).total_seconds())

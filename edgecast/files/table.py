@@ -24,25 +24,16 @@ GZIP = b"\x1f\x8b"
 
 
 class Table(InputFile):
+    separator: str
+
     def __init__(self, file: InputFile, options: FileOptions) -> None:
         super().__init__(file.path, file.name, file.encoding)
         self.options, self.layout, self.day_first = options, Layout(), options.day_first
         self.header_line = max((options.header_line or 0) - 1, 0)  # 0 if there is none
-        head, found = "".join(islice(filter(str.strip, self._lines()), HEAD_ROWS)), []
-        for self.separator in ",;\t| ":
-            if self.separator in head if self.separator != " " else not found:
-                rows = list(islice(((n, row) for n, row in self.lines() if filled(row)), HEAD_ROWS))
-                found += [(*header, self.separator, rows) for header in self._headers([r for _, r in rows])]
-        if not found:
-            raise self.error(
-                "found no table: its rows need a time and a value, with a separator between"
-                if head
-                else "the file is empty"
-            )
-        _, at, self.separator, rows = max(found, key=lambda candidate: candidate[0])
+        at, self.separator, rows = self._likeliest()
         sample = [row for _, row in rows[at + 1 :]]
         if not sample:
-            raise self.error(f"there are no rows under the header{', only one line' * (at == 0)}")
+            raise self.error(f"there {'are' if at else 'is only one line, so'} no rows under the header")
         self.header_line, header = rows[at] if at >= 0 else (0, [""] * mode(map(len, sample)))
         self.header = [" ".join(cell.split()) for cell in header]
         self.above = rows[at - 1][1] if at > 0 else []  # the row before the header
@@ -112,8 +103,22 @@ class Table(InputFile):
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise self.error(f"the gzip data is damaged or cut short after line {number}") from error
 
+    def _likeliest(self) -> tuple[int, str, list[tuple[int, list[str]]]]:
+        """The header's place among the first rows, or -1 for none, the separator, and those rows."""
+        head = "".join(islice(filter(str.strip, self._lines()), HEAD_ROWS))
+        found: dict[tuple[int, ...], tuple[int, str, list[tuple[int, list[str]]]]] = {}
+        for self.separator in filter(head.__contains__, ",;\t| "):
+            if self.separator != " " or not found:
+                rows = list(islice(((n, row) for n, row in self.lines() if filled(row)), HEAD_ROWS))
+                for score, at in self._headers([row for _, row in rows]):
+                    found.setdefault(score, (at, self.separator, rows))
+        if not found:
+            needs = "its rows need a time and a value, with a separator between"
+            raise self.error(f"found no table: {needs}" if head else "the file is empty")
+        return found[max(found)]
+
     def _headers(self, rows: list[list[str]]) -> Iterator[tuple[tuple[int, ...], int]]:
-        """A score for each row that could be the header, and its place. That is -1 for no header."""
+        """A score for each row that could be the header, and its place."""
         stated, width = self.options.header_line, mode([*map(len, rows), 0])
         if width > 1:  # for want of better, the first row of the usual width
             at, row = next((n, row) for n, row in enumerate(rows) if len(row) >= width)

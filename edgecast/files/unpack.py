@@ -39,28 +39,25 @@ def _copied(source: IO[bytes], copies: ExitStack) -> Path:
     return Path(copy.name)
 
 
-def unpack(
-    file: InputFile, options: FileOptions, copies: ExitStack, inner: bool = False
-) -> Iterator[InputFile]:
+def unpack(file: InputFile, options: FileOptions, copies: ExitStack, depth: int = 0) -> Iterator[InputFile]:
     with file.path.open("rb") as raw:
         magic = raw.read(4)
     try:
-        members = (
-            [] if magic != ZIP else (archive := copies.enter_context(zipfile.ZipFile(file.path))).namelist()
-        )
+        archive = copies.enter_context(zipfile.ZipFile(file.path)) if magic == ZIP else None
+        members = archive.namelist() if archive else []
         if magic == PARQUET:
             yield _written(_parquet_rows(file), file.name, copies)
         elif magic == XLS or {"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & set(members):
             yield from _sheets(file, options, copies)
-        elif magic != ZIP:
+        elif not archive:
             yield InputFile(file.path, file.name, options.encoding)
-        elif inner:
+        elif depth:
             raise file.error("this is an archive inside an archive; unpack the outer one")
         else:
             members = [m for m in members if not m.endswith("/") and not Path(m).name.startswith(".")]
             for member in _chosen(members, file, options):
                 part = InputFile(_copied(archive.open(member), copies), f"{file.name}/{member}")
-                yield from unpack(part, options, copies, inner=True)
+                yield from unpack(part, options, copies, depth + 1)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise file.error(f"the zip data is damaged, cut short or encrypted ({error})") from error
 

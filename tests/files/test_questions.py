@@ -33,6 +33,15 @@ def beside(name, form):
     return table(ROWS, f"time,north,south,{name}", "{0},{1},{2}," + form)
 
 
+def by_road(header, road):
+    return table([(*r, road(r[3])) for r in ROWS], header, "{0},{5},{1}")
+
+
+def with_total(name, unclassified):
+    rows = [(t, north, south, name, north + south + unclassified) for t, north, south, *_ in ROWS]
+    return table(rows, form="{0},N,{1}\n{0},S,{2}\n{0},{3},{4}")
+
+
 # The file, words of the refusal, and the detectors and vehicles by its first command.
 REFUSED = {
     "code": (beside("zz", "811"), "'zz' may be an id", 2, NORTH + SOUTH),
@@ -54,6 +63,12 @@ REFUSED = {
     ),
     "two roads": (
         table(OVERLAP, "time,rue,x,count", "{0},{1},1,{2}"),
+        "'rue' may tell",
+        2,
+        sum(r[2] for r in OVERLAP),
+    ),
+    "two roads at one site": (
+        table(OVERLAP, "time,rue,site,count", "{0},{1},1,{2}"),
         "two values",
         2,
         sum(r[2] for r in OVERLAP),
@@ -86,6 +101,20 @@ REFUSED = {
         2,
         NORTH,
     ),
+    "numbered roads in turn": (by_road("time,rue,count", lambda n: 1 + n // 30), "'rue' may tell", 2, NORTH),
+    "roads by turns": (by_road("time,rue,count", lambda n: 701 + n // 9 % 2), "'rue' may tell", 2, NORTH),
+    "roads of one sensor": (by_road("time,road,sensor,count", lambda n: f"{n // 30},5"), "'road'", 2, NORTH),
+    "flag named as a place": (
+        table([(*r, r[1] > 200) for r in ROWS], "time,north,south,east", "{0},{1},{2},{5:d}"),
+        "'east' may be a code or a flag",
+        2,
+        NORTH + SOUTH,
+    ),
+    "speed named as a place": (beside("Mill Road", "{4}"), "'Mill Road' may be a speed", 2, NORTH + SOUTH),
+    "speed in a series": (table(ROWS, "time,D1,D2", "{0},{1},{4}"), "'D2' may be a speed", 1, NORTH),
+    "total by name": (with_total("Both", 1), "Both may be a total", 2, NORTH + SOUTH),
+    "total by values": (with_total("X", 0), "X may be a total", 2, NORTH + SOUTH),
+    "class of vehicle": (table(ROWS, "time,vehicle class", "{0},3"), "'vehicle class' may be", 1, 144),
     "date parts, no header": (table(ROWS, "", "{0:%Y,%m,%d,%H},{1}"), "date was not", 1, NORTH),
     "minutes of the day": (
         table([(*r, r[0].hour * 60) for r in ROWS], "date,minute,count", "{0:%F},{5},{1}"),
@@ -157,7 +186,12 @@ def test_a_refusal_prints_commands_that_work(tmp_path, pasted, name):
         ("north,south,east", "{1},{2},0", 3),
         ("A,B,C", "{1},0,{1}", 3),
         ("D1,D2,D3", "10,20,30", 3),
-        ("inbound,outbound", "{3},{4}", 2),
+        ("inbound,outbound", "{3},{2}", 2),
+        ("All Saints Road,Snow Hill", "{1},{2}", 2),
+        ("J,K,L", "{1},{2},{2}", 3),
+        ("Count Station,Total", "12,{1}", 1),
+        ("Speed Sensor,count", "{4},{1}", 1),
+        ("rue,count", "{5},{1}", 1),
         ("NBL,NBT,Bus Lane", "{5},{1},{5}", 3),
         ("Lane 1 Flow,Bus Lane Flow", "{1},0", 2),
         ("count,comment", "{1},sign {5} down", 1),
@@ -180,7 +214,7 @@ def test_names_of_hourly_rates(tmp_path, name):
 
 
 def test_answers_take_all_columns_or_some_and_no_counts_for_ids(tmp_path, pasted):
-    (path := tmp_path / "a.csv").write_text(table(ROWS, "time,Mill Lane,Kew,Snow Hill", "{0},{1},{2},{2}"))
+    (path := tmp_path / "a.csv").write_text(table(ROWS, "time,Mill Lane,Kew,Snow depth", "{0},{1},{2},{2}"))
     _, found = pasted(path)
     assert [len(recording.detectors) for recording in found] == [2, 3, 1, 1]
 
@@ -213,8 +247,49 @@ def test_every_column_is_listed_as_taken_or_left(tmp_path):
     assert "counts were assumed; see --quantity" in told(recording)
 
 
-def test_a_total_among_the_rows_is_pointed_out(tmp_path):
-    assert "Total may be a total" in told(read(tmp_path, table(long_form(detectors=["N", "S", "Total"]))))
+def test_a_total_among_the_rows_is_left_out_or_pointed_out(tmp_path, pasted):
+    (path := tmp_path / "a.csv").write_text(table(long_form(detectors=["N", "S", "Total"])))
+    _, (without, kept) = pasted(path)
+    assert (without.detectors, kept.detectors) == (("N", "S"), ("N", "S", "Total"))
+    assert "left out detector 'Total'" in told(without)
+    assert "Total may be a total" in told(kept)
+
+
+def test_hours_from_1_that_never_reach_24_are_ends_or_starts(tmp_path, pasted):
+    (path := tmp_path / "a.csv").write_text(table(ROWS[1:13], "date,hour,count", "{0:%F,%H},{1}"))
+    _, found = pasted(path)
+    assert [recording.first % 86400 for recording in found] == [0, 3600]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--value-column cuont",
+        "--value-column count=cuont",
+        "--detector-column detecter",
+        "--time-column zzz",
+        "--skip-column zzz",
+        "--unit vehs",
+    ],
+)
+def test_a_mistyped_name_is_mended(tmp_path, pasted, options):
+    (path := tmp_path / "a.csv").write_text(table(LONG))
+    _, (recording, *_) = pasted(path, *options.split())
+    assert counts(recording) == expected(LONG)
+
+
+def test_a_refusal_in_a_fleet_prints_a_command_for_that_site(tmp_path):
+    (path := tmp_path / "a.csv").write_text(table(LONG[:8], "time,detector,cars,vans", "{0},{1},{2},3"))
+    refusal = invoke("replay", "--fleet", "--jobs", "1", path, status=1).stderr
+    command = next(line for line in refusal.splitlines() if line.startswith("  edgecast "))
+    assert "--value-column cars --fleet" in command
+    invoke(*shlex.split(command)[1:])
+
+
+def test_a_few_corrections_at_the_end_are_no_detector(tmp_path):
+    mended = [(t, d, 99) for t, d, _ in LONG[-6::2]]
+    recording = read(tmp_path, table(LONG + mended, "time,detector,count,town", "{0},{1},{2},Kew"))
+    assert counts(recording) == expected([*LONG[:-6], *LONG[-5::2], *mended])
 
 
 def test_rows_150_seconds_apart_make_five_minutes(tmp_path):

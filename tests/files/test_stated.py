@@ -4,6 +4,7 @@ import io
 import shlex
 import zipfile
 from datetime import UTC, datetime
+from pathlib import Path
 
 import click
 import pytest
@@ -21,6 +22,7 @@ H, Q = (
     [(*r, r[0].hour + 1, (m := r[0].hour * 60 + r[0].minute) // 15, m) for r in rows]
     for rows in (HOURS, QUARTERS)
 )
+PARTS = [(*row[:4], row[4] % 4 + 1) for row in Q]  # the hour and its quarter, both from 1
 WIDE = [(a[0], a[2], b[2]) for a, b in zip(HOURS[::2], HOURS[1::2], strict=True)]
 DAILY = [
     (d, day, ",".join(str(n) for t, e, n in HOURS if (e, t.day) == (d, day)))
@@ -82,6 +84,15 @@ def stated(folder, text, options):
             table(Q, "Date,n,detector,count", "{0:%F},{5},{1},{2}"),
             "--period-column n --periods 0-1439",
         ),
+        (QUARTERS, table(PARTS, "Date,Hour,Quarter,detector,count", "{0:%F,%H},{4},{1},{2}"), ""),
+        (QUARTERS, table(PARTS, "Date,Hour,Quarter,detector,count", "{0:%F},{3},{0:%M},{1},{2}"), ""),
+        (QUARTERS, table(Q, "Date,Hour,Slot,detector,count", "{0:%F,%H},{4},{1},{2}"), ""),
+        (
+            QUARTERS,
+            table(PARTS, "Date,h,q,detector,count", "{0:%F},{3},{4},{1},{2}"),
+            "--period-column h --periods 1-24 --period-column q --periods 1-4",
+        ),
+        (HOURS, table(HOURS, "time,Count Station,Volume"), ""),
         (QUARTERS, table(Q, form="{0:%H:%M},{1},{2}"), "--date 2026-03-17"),
         (
             QUARTERS,
@@ -96,7 +107,7 @@ def stated(folder, text, options):
         (QUARTERS, table((t, d, 4 * n) for t, d, n in QUARTERS), "--unit veh/h"),
         (QUARTERS, table(QUARTERS, "time,detector,Flow (veh/h)"), "--unit veh"),
     ],
-    ids=range(19),
+    ids=range(24),
 )
 def test_layouts(tmp_path, rows, text, options):
     assert counts(stated(tmp_path, text, options)) == expected(rows)
@@ -162,6 +173,13 @@ def test_a_workbook(tmp_path):
     with pytest.raises(UsageError, match="Sheet, March; name those") as refusal:
         read(tmp_path, data.getvalue())
     assert counts(read(tmp_path, data.getvalue(), **refusal.value.answers[0])) == rows
+
+
+@pytest.mark.parametrize("kind", ["xls", "ods"])
+def test_other_workbooks(tmp_path, kind):
+    """Each has a title, then typed cells: a date, a time, a site's number and a count."""
+    recording = read(tmp_path, Path(__file__).with_name(f"counts.{kind}").read_bytes())
+    assert counts(recording) == expected(long_form(4, detectors=["7001"]))
 
 
 def test_parquet(tmp_path):
