@@ -49,29 +49,30 @@ def is_running_sum(values: Floats) -> bool:
 
 
 def _by_values(values: Floats, rest: Floats, as_count: bool, vouched: bool) -> str | None:
-    """A place's name, or one in a series, vouches for a quiet, dead or stuck column, and for no other."""
-    distinct, steps = len(np.unique(values)), np.diff(values)
+    """A place's name, or one in a series, vouches for a quiet or dead column, and for no other."""
+    distinct, steps, beside_traffic = len(np.unique(values)), np.diff(values), len(np.unique(rest)) > 5
     fractions = 2 * np.count_nonzero(values % 1) > len(values) and not (vouched and (rest % 1).any())
     if as_count and (fractions or len(set(values[values < -1])) > 1):  # a lone -9 is a mark for missing
         return "a measurement other than a count"
-    if vouched and distinct < 2 and not (distinct and rest.std() and values[0] > rest.max()):
+    if vouched and distinct < 2 and not (beside_traffic and values.any()):
         return None
     if len(values) >= 4 and (distinct == 1 or ((steps == 1).all() and not vouched)):
         return "an id or a row number"
     if is_running_sum(values) or (len(values) >= ENOUGH and not vouched and (steps >= 0).mean() > 0.97):
-        return "a running sum"
+        return "an id or a running sum"
     if len(values) < ENOUGH:
         return None
     # A quiet lane has zeros, and now and then more than one vehicle.
-    quiet = len(np.unique(rest)) <= 5 or (distinct > 2 and not values.min() and values.max() < 10)
+    quiet = not beside_traffic or (distinct > 2 and not values.min() and values.max() < 10)
     if distinct <= 5 and (rest.any() or values.min() > 0) and not (vouched and quiet):
         return "a code or a flag"
-    if not as_count or not rest.std() or (vouched and rest.mean() < 5):
+    if not as_count or distinct < 2 or not beside_traffic or (vouched and rest.mean() < 5):
         return None
-    apart = np.corrcoef(values, rest)[0, 1] < 0.3
-    if (2.5 if apart else 4) * values.std() / values.mean() < rest.std() / rest.mean():
+    likeness = np.corrcoef(values, rest)[0, 1]
+    margin = 4 if likeness > 0.3 else 2.5 if likeness > -0.6 else 1.5  # speed falls as traffic rises
+    if margin * values.std() / values.mean() < rest.std() / rest.mean():
         return "a speed, as it varies far less than the rest"
-    return "something else, as it does not rise and fall with the rest" if apart and not vouched else None
+    return None if vouched or likeness > 0.3 else "something else, as it does not rise and fall with the rest"
 
 
 def totals(values: Floats) -> set[int]:

@@ -47,8 +47,6 @@ def state_layout(table: Table) -> None:
 def _stated(table: Table, option: str) -> dict[Column, str | None]:
     """Those that an option means, each with any quantity that it is given."""
     words, flag = getattr(table.options, option), "--" + option.replace("_", "-").removesuffix("s")
-    if option == "value_columns" and table.options.value_column:
-        words = table.options.value_column, *words
     free = set(table.free() if option == "value_columns" else table.columns)
     stated: dict[Column, str | None] = {}
     for word in words:

@@ -8,6 +8,7 @@ import numpy as np
 
 from edgecast.arrays import Floats
 from edgecast.engine.durations import DAY
+from edgecast.files import names
 from edgecast.files.columns import repeat
 from edgecast.files.disk_rows import DETECTOR, FILE, LINE, PERIOD, STAMP, TIME, VALUES, DiskRows
 from edgecast.files.input_file import Answer, InputFile, Unusable
@@ -109,6 +110,7 @@ def _told_apart(file: InputFile, line: float, second: InputFile, other_line: flo
     two = next(row for number, row in second.lines() if number == other_line)
     # An id has few values; a measurement or a row number would tell any rows apart.
     apart = file.free(lambda c: one[c.at :][:1] != two[c.at :][:1] and (repeat(c) or not c.numeric))
+    apart = [column for column in apart if not names.CONDITION.search(column.name)]
     apart = sorted(apart, key=lambda c: len(c.distinct))[:3] if file.header == second.header else []
     answers: list[Answer] = [{"detector_columns": file.spelled(*file.layout.detector, c)} for c in apart]
     return answers if file is second else [*answers, {"name_by_file": True}]

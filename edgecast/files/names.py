@@ -54,7 +54,7 @@ HOUR = re.compile(
 )
 HOURS = _has(r"hours?|hr")
 MINUTE = ("minute", "min")
-PERIOD = _has(r"(?:time)?(?:period|slot)|periode?o?|intervall?|bin|quarter|qtr|^min(?:ute)?$")
+PERIOD = _has(r"(?:time)?(?:period|slot)|periode?o?|intervall?|bin|quarter|qtr|viertel|^min(?:ute)?$")
 DATE_PARTS = (
     r"year|yr|yyyy|jahr|année|año",
     r"month|mon?|monat|mois|mes",

@@ -1,6 +1,7 @@
 """The detector and the values, if the user has not said. Without good evidence it is a question."""
 
 from collections import defaultdict
+from itertools import groupby
 
 from edgecast.files import names
 from edgecast.files.columns import Column, distinct, listing, repeat
@@ -39,10 +40,8 @@ def _detector(table: Table) -> list[Column]:
     rows_a_time = len(table.columns[0].cells) / max(len(distinct(*layout.time)), 1)
     for column in ids:
         place, size = names.PLACE.fullmatch(column.name), len(column.distinct)
-        if names.quantity_of(
-            column.title
-        ):  # Count Station has an id for each row of a time; Speed Sensor not
-            is_id = size <= rows_a_time + 1
+        if names.quantity_of(column.title):  # Count Station has few numbers or keeps them; Speed Sensor not
+            is_id = size <= rows_a_time + 1 or 8 * len(list(groupby(column.cells))) <= len(column.cells)
         elif place and not has_values:  # the numbers under North Station are its counts
             is_id = False
         else:  # an id repeats, which the counts under Sensor and the row numbers under Counter do not

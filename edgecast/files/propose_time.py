@@ -14,6 +14,7 @@ from edgecast.files.table import Table
 
 SLOTS_A_DAY, SLOTS_AN_HOUR = (24, 48, 72, 96, 144, 240, 288, 480, 1440), (2, 3, 4, 6, 12)
 RARE_FORMATS = ("%y%m%d", "%d%m%y", "%m%d%y", "%d%m%Y", "%m%d%Y", "%Y_%m_%d")
+_PERIOD = re.compile(r"\s*Q?(\d{1,6})(?:[.,]0+)?\s*")
 _YEAR_FIRST = re.compile(r"(?<!\d)(20\d\d|19\d\d)[-_./]?([01]\d)[-_./]?([0-3]\d)(?!\d)")
 
 
@@ -105,7 +106,7 @@ def _time_of_day(table: Table) -> list[Column]:
     unused = table.free(lambda c: not c.most(has_date) and not names.quantity_of(c.title))
     if clocks := [c for c in unused if c.most(has_clock)]:
         return _one(table, "the time of day", clocks)
-    numbered = [c for c in unused if names.PERIOD.search(c.name) and c.most(is_number)]
+    numbered = [c for c in unused if names.PERIOD.search(c.name) and c.most(_PERIOD.fullmatch)]
     if hours := [c for c in unused if names.HOUR.fullmatch(c.name) and c.most(is_number)]:
         time = table.layout.time + _one(table, "the time of day", hours)
         # The quarter of an hour changes within it, and that of a year does not.
@@ -123,7 +124,7 @@ def _number_periods(table: Table, columns: list[Column]) -> None:
     """Bare numbers are a clock's, as 7 or 715, or they count the periods of a day and then of an hour."""
     layout, name = table.layout, columns[0].name
     cells = [{cell.strip() for _, cell in table.cells(column)} for column in columns]
-    seen, *finer = (sorted({int(c) for c in each if c.isdecimal() and len(c) <= 6}) for each in cells)
+    seen, *finer = (sorted({int(n[1]) for n in map(_PERIOD.fullmatch, each) if n}) for each in cells)
     if 2 * len(seen) < len(cells[0]) or not all([seen, *finer]):
         return
     if finer and finer[0][-1] > 60:  # it runs through the whole day, so the hour adds nothing
@@ -143,12 +144,12 @@ def _number_periods(table: Table, columns: list[Column]) -> None:
     whole_days = is_hour or last >= 95 or len(layout.time[0].distinct) > 1
     choices = [_numberings(seen, (24,) if is_hour else SLOTS_A_DAY, whole_days)]
     for each in finer:
-        slots = (60,) if in_minutes else SLOTS_AN_HOUR
-        choices.append([numbers for numbers in _numberings(each, slots, True) if numbers[0] == each[0]])
+        fitting = _numberings(each, (60,) if in_minutes else SLOTS_AN_HOUR, may_prove=True)
+        choices.append([numbers for numbers in fitting if numbers[0] == each[0]])
     if len(answers := list(product(*choices))) != 1 or not (is_hour or choices[0][0][-1] == last):
         raise table.question(
-            f"{columns[0]} holds numbers from {first} to {last}, which do not show when a day begins; if "
-            "they count its hours or periods, give --period-column, and the first and last in --periods",
+            f"the time of day is unclear in {listing(columns)}, with numbers from {first} to {last}; if they "
+            "count hours or periods, give each with --period-column, and its first and last in --periods",
             *({"period_columns": table.spelled(*columns), "periods": periods} for periods in answers),
         )
     layout.style, table.stamp = layout.style._replace(periods=answers[0]), "start"

@@ -43,6 +43,8 @@ def read_files(
     shown_as: Sequence[str] = (),
 ) -> Recording:
     """Read tables and databases as one site. `-` is standard input; `shown_as` names copies in messages."""
+    if first := options.value_column:
+        options = replace(options, value_column=None, value_columns=(first, *options.value_columns))
     with ExitStack() as copies:
         sources = [on_disk(path, shown_as[n] if shown_as else None, copies) for n, path in enumerate(paths)]
         try:

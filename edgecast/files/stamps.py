@@ -147,7 +147,7 @@ class DateTimeParser:
         format_, day_of_all, periods, _ = self._style
         slot, slots = 0, 1
         for numbers in reversed(periods):
-            slot += slots * numbers.index(int(re.sub(r"[.,]0+$", "", parts.pop())))
+            slot += slots * numbers.index(int(re.sub(r"^Q|[.,]0+$", "", parts.pop())))
             slots *= len(numbers)
         if format_:
             words, length = " ".join(parts).split(), len(format_.split())

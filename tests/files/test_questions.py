@@ -111,6 +111,13 @@ REFUSED = {
         NORTH + SOUTH,
     ),
     "speed named as a place": (beside("Mill Road", "{4}"), "'Mill Road' may be a speed", 2, NORTH + SOUTH),
+    "constant named as a place": (beside("east", "1"), "'east' may be", 2, NORTH + SOUTH),
+    "falling speed": (
+        table([(*r, 70 - r[1] // 9) for r in ROWS], "time,north,east", "{0},{1},{5}"),
+        "'east' may be a speed",
+        1,
+        NORTH,
+    ),
     "speed in a series": (table(ROWS, "time,D1,D2", "{0},{1},{4}"), "'D2' may be a speed", 1, NORTH),
     "total by name": (with_total("Both", 1), "Both may be a total", 2, NORTH + SOUTH),
     "total by values": (with_total("X", 0), "X may be a total", 2, NORTH + SOUTH),
@@ -190,6 +197,7 @@ def test_a_refusal_prints_commands_that_work(tmp_path, pasted, name):
         ("All Saints Road,Snow Hill", "{1},{2}", 2),
         ("J,K,L", "{1},{2},{2}", 3),
         ("Count Station,Total", "12,{1}", 1),
+        ("Count Station,count", "{6},{1}", 5),
         ("Speed Sensor,count", "{4},{1}", 1),
         ("rue,count", "{5},{1}", 1),
         ("NBL,NBT,Bus Lane", "{5},{1},{5}", 3),
@@ -198,7 +206,7 @@ def test_a_refusal_prints_commands_that_work(tmp_path, pasted, name):
     ],
 )
 def test_a_plain_file_is_not_a_question(tmp_path, header, form, detectors):
-    content = table([(*r, r[3] % 3) for r in ROWS], f"time,{header}", "{0}," + form)
+    content = table([(*r, r[3] % 3, r[3] // 10) for r in ROWS], f"time,{header}", "{0}," + form)
     assert len(read(tmp_path, content).detectors) == detectors
 
 
@@ -288,7 +296,9 @@ def test_a_refusal_in_a_fleet_prints_a_command_for_that_site(tmp_path):
 
 def test_a_few_corrections_at_the_end_are_no_detector(tmp_path):
     mended = [(t, d, 99) for t, d, _ in LONG[-6::2]]
-    recording = read(tmp_path, table(LONG + mended, "time,detector,count,town", "{0},{1},{2},Kew"))
+    recording = read(
+        tmp_path, table(LONG + mended, "time,detector,count,town,status", "{0},{1},{2},Kew,s{2}")
+    )
     assert counts(recording) == expected([*LONG[:-6], *LONG[-5::2], *mended])
 
 

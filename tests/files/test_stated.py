@@ -84,7 +84,7 @@ def stated(folder, text, options):
             table(Q, "Date,n,detector,count", "{0:%F},{5},{1},{2}"),
             "--period-column n --periods 0-1439",
         ),
-        (QUARTERS, table(PARTS, "Date,Hour,Quarter,detector,count", "{0:%F,%H},{4},{1},{2}"), ""),
+        (QUARTERS, table(PARTS, "Date,Hour,Quarter,detector,count", "{0:%F,%H},Q{4},{1},{2}"), ""),
         (QUARTERS, table(PARTS, "Date,Hour,Quarter,detector,count", "{0:%F},{3},{0:%M},{1},{2}"), ""),
         (QUARTERS, table(Q, "Date,Hour,Slot,detector,count", "{0:%F,%H},{4},{1},{2}"), ""),
         (
