@@ -19,12 +19,15 @@ class Column:
 
     def __init__(self, at: int, title: str, cells: Sequence[str]) -> None:
         self.at, self.title, self.name = at, title, names.plain(title)
-        self.cells, self.distinct = cells, set(cells)
-        self.filled = list(filter(str.strip, cells))
+        self.cells, self.filled = cells, list(filter(str.strip, cells))
         self.numeric = not self.most(lambda cell: not is_number(cell) and not is_missing(cell))
 
     def __str__(self) -> str:
         return quoted(self.title) if self.title else f"column {self.at + 1}"
+
+    @property
+    def distinct(self) -> set[str]:
+        return set(self.cells)
 
     def most(self, test: Callable[[str], object]) -> bool:
         """Whether half of the cells pass, going by some from all over the sample."""

@@ -3,7 +3,7 @@
 import sqlite3
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import chain, islice, pairwise
 
@@ -19,7 +19,7 @@ VALUES = slice(4, 4 + len(QUANTITIES))
 COUNT, OCCUPANCY = (VALUES.start + QUANTITIES.index(name) for name in ("count", "occupancy"))
 # Added when it is put on the grid: the seconds it covers, and its time as first read.
 PERIOD, STAMP = VALUES.stop, VALUES.stop + 1
-Row = tuple[float, ...]
+Row = Sequence[float]
 CHUNK = 4096
 
 

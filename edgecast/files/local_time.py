@@ -25,12 +25,13 @@ class _RepeatedHour:
 
 class LocalTime:
     def __init__(self, zone: tzinfo | None, file: InputFile, stamps: DateTimeParser) -> None:
-        self.zone, self._file, self._read = zone, file, lru_cache(1)(stamps.read)
+        self.zone, self._file, self._read = zone, file, stamps.read
+        self._day = lru_cache(1)(stamps.read)  # of a row that holds a whole day
         self._repeated_hours: dict[Hashable, _RepeatedHour] = {}
 
     def instants(self, cells: Cells, seconds: int | None) -> tuple[int, int] | None:
         """The earliest and latest instant that a stamp, or this time on its day, can mean, if any."""
-        wall, offset, absolute = self._read(cells)
+        wall, offset, absolute = (self._read if seconds is None else self._day)(cells)
         if seconds is not None:
             wall = wall // DAY * DAY + seconds
         if offset is not None:

@@ -11,7 +11,7 @@ from edgecast.files import names
 from edgecast.files.columns import Column, repeat
 from edgecast.files.database import NOT_REPLAYED
 from edgecast.files.detectors import Detectors
-from edgecast.files.disk_rows import Row
+from edgecast.files.disk_rows import DETECTOR, FILE, LINE, TIME, VALUES, Row
 from edgecast.files.input_file import Unusable
 from edgecast.files.local_time import LocalTime
 from edgecast.files.numbers import NumberParser, as_typed
@@ -19,9 +19,8 @@ from edgecast.files.stamps import EITHER_ORDER, Cells, DateTimeParser
 from edgecast.files.table import Table, filled, stem
 from edgecast.text import listed
 
-_Cell = tuple[int, int, Callable[[str], float], float]  # column, place in QUANTITIES, parser, scale
+_Cell = tuple[int, int, Callable[[str], float], float]  # column, place in a Row, parser, scale
 _Readings = Sequence[tuple[tuple[str, int | None], list[_Cell]]]  # of one row: label and seconds, cells
-_BLANK = [nan] * len(QUANTITIES)
 # Stamps remembered: a few where each comes for all detectors together, and a year's at 5 minutes (about
 # 30 MB) where the detectors come one after the other.
 STAMPS_TOGETHER, STAMPS_IN_TURNS = 4096, 110_000
@@ -47,6 +46,7 @@ class RowReader:
         named = [layout.naming, *(c for c in table.columns if c.name == "quality")] if layout.naming else []
         readings_of, previous, balance = lru_cache(64)(self._readings), dict[int, int](), 0
         readings, choose = readings_of(), self._local.choose
+        blank = [table.number if place == FILE else nan for place in range(VALUES.stop)]
         for line, raw in table.lines():
             try:
                 row = raw if len(raw) == width and not self._order else self._fit(raw)
@@ -55,20 +55,23 @@ class RowReader:
                     instants(when, None)  # so that a pasted header fails as one
                     readings = readings_of(*(row[column.at] for column in named[:2]))
                 for (label, seconds), cells in readings:
-                    times, detector, values = instants(when, seconds), identify(who, label), _BLANK.copy()
+                    times, detector, found = instants(when, seconds), identify(who, label), blank.copy()
                     for at, place, read, scale in cells:
                         try:
-                            values[place] = read(row[at]) * scale
+                            found[place] = read(row[at]) * scale
                         except Unusable as fault:
-                            reason = f"the {QUANTITIES[place]} is {fault.reason}"
+                            reason = f"the {QUANTITIES[place - VALUES.start]} is {fault.reason}"
                             table.skip(line, Unusable(reason, fault.cell))
                     if times:
                         time, late = times
                         if time != late:
-                            time = choose((detector, place), time, late, values, previous.get(detector))
-                        previous[detector] = time
-                        yield time, detector, table.number, line, *values
-                    elif seconds is None or values[place] > 0:  # in a day's row, that hour is blank or zero
+                            time = choose(
+                                (detector, place), time, late, found[VALUES], previous.get(detector)
+                            )
+                        previous[detector] = found[TIME] = time
+                        found[DETECTOR], found[LINE] = detector, line
+                        yield found
+                    elif seconds is None or found[place] > 0:  # in a day's row, that hour is blank or zero
                         table.skip(line, Unusable(f"a time that the clocks skip in {self._local.zone}"))
                 balance += 1
             except Unusable as fault:
@@ -102,7 +105,7 @@ class RowReader:
             unit = names.unit_of(named or column.title, quantity, self._table.options.units)
             # Rates wait for the period, and occupancy for all its values.
             scale = unit if unit and quantity in ("speed", "travel_time") else 1.0
-            cell = column.at, QUANTITIES.index(quantity), self._parser(column.quantity), scale
+            cell = column.at, VALUES.start + QUANTITIES.index(quantity), self._parser(column.quantity), scale
             found.setdefault((column.label, column.seconds), []).append(cell)
         return list(found.items())
 

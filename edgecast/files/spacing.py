@@ -27,6 +27,13 @@ class _Gaps:
     seen: Counter[int] = field(default_factory=Counter)
     steady: Periods = field(default_factory=list)
 
+    def end_run(self) -> None:
+        if self.run:
+            self.seen[self.gap] += self.run
+        is_new = not self.steady or self.steady[-1][1] != self.gap
+        if self.run >= STEADY_RUN and self.gap <= MAX_INTERVAL and is_new:
+            self.steady.append((self.since, self.gap))
+
 
 def series_times(rows: Floats, stride: int = STRIDE) -> Iterator[tuple[int, int]]:
     """One number for each row's file and detector, and its time. With a stride of 0 the files are one."""
@@ -41,15 +48,11 @@ def _count_gaps(stored: DiskRows, stride: int) -> dict[int, _Gaps]:
             gaps = found.get(key) or found.setdefault(key, _Gaps(time))
             if time != gaps.latest:
                 if (gap := period_in_file(time - gaps.latest)) != gaps.gap:
+                    gaps.end_run()
                     gaps.since, gaps.gap, gaps.run = gaps.latest, gap, 0
                 gaps.latest, gaps.run = time, gaps.run + 1
-                gaps.seen[gap] += 1
-                if (
-                    gaps.run == STEADY_RUN
-                    and gap <= MAX_INTERVAL
-                    and gap not in dict(gaps.steady[-1:]).values()
-                ):
-                    gaps.steady.append((gaps.since, gap))
+    for gaps in found.values():
+        gaps.end_run()
     return found
 
 

@@ -84,7 +84,7 @@ def is_numeric_stamp(cell: str) -> bool:
 class DateTimeParser:
     def __init__(self, day_first: bool | None, style: StampStyle = PLAIN, sample: Collection[str] = ()):
         """The sample of times shows whether 07:45-08:00 is a span, or a time with an offset."""
-        self._day_first, self._style = day_first, style
+        self._day_first, self._style, self._plain = day_first, style, style == PLAIN
         self._spans = len(set(sample)) > 1 and 10 * sum(map(_is_span, sample)) >= 9 * len(sample)
         self._midnight = lru_cache(maxsize=1024)(self._read_date)
         self._day = lru_cache(maxsize=1024)(self._read)
@@ -94,9 +94,8 @@ class DateTimeParser:
     def read(self, cells: Cells) -> Stamp:
         """From one cell, or from a date (or year, month and day) followed by the time of day."""
         parts = [cells.strip()] if isinstance(cells, str) else [cell.strip() for cell in cells]
-        is_plain = len(parts) == 1 and self._style == PLAIN
         try:
-            stamp = self._read(parts[0]) if is_plain else self._read_parts(parts)
+            stamp = self._read(parts[0]) if self._plain and len(parts) == 1 else self._read_parts(parts)
             if EARLIEST <= stamp.wall < LATEST:
                 return stamp
             reason = "a date outside 1971 to 2099"

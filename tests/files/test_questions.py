@@ -8,6 +8,7 @@ import pytest
 
 from edgecast.cli import replay
 from edgecast.errors import UsageError
+from edgecast.lab.fleet import jobs, local
 from tests.support.command import invoke
 from tests.support.tables import counts, expected, long_form, read, table, times, told
 
@@ -286,9 +287,10 @@ def test_a_mistyped_name_is_mended(tmp_path, pasted, options):
     assert counts(recording) == expected(LONG)
 
 
-def test_a_refusal_in_a_fleet_prints_a_command_for_that_site(tmp_path):
+def test_a_refusal_in_a_fleet_prints_a_command_for_that_site(tmp_path, monkeypatch):
+    monkeypatch.setattr(local, "run_locally", lambda given, processes: map(jobs.run_job, given))
     (path := tmp_path / "a.csv").write_text(table(LONG[:8], "time,detector,cars,vans", "{0},{1},{2},3"))
-    refusal = invoke("replay", "--fleet", "--jobs", "1", path, status=1).stderr
+    refusal = invoke("replay", "--fleet", path, status=1).stderr
     command = next(line for line in refusal.splitlines() if line.startswith("  edgecast "))
     assert "--value-column cars --fleet" in command
     invoke(*shlex.split(command)[1:])
