@@ -13,20 +13,21 @@ def access_of(endpoint: Endpoint) -> tuple[str | None, str | None, ssl.SSLContex
     """User, password and TLS context. Raises UsageError, naming the key and the file, if one is of no use."""
     address = endpoint.address
     path = endpoint.file("password_file")
-    password = _read_password(path) if path else endpoint.password or address.password
+    password = read_password(path, "password_file") if path else endpoint.password or address.password
     return endpoint.username or address.username, password, _tls(endpoint) if address.tls else None
 
 
-def _read_password(path: Path) -> str:
+def read_password(path: Path, key: str) -> str:
+    """The file's first line. Errors name `key`, the setting that gave the path."""
     try:
         with path.open(encoding="utf-8-sig") as file:
             password = file.readline(_LONGEST_PASSWORD // 4).rstrip("\n")
     except OSError as error:
-        raise UsageError(f"password_file: {path}: {error.strerror}") from None
+        raise UsageError(f"{key}: {path}: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise UsageError(f"password_file: {path} is not UTF-8 text") from None
-    if not password:
-        raise UsageError(f"password_file: the first line of {path} is empty")
+        raise UsageError(f"{key}: {path} is not UTF-8 text") from None
+    if not password.strip():
+        raise UsageError(f"{key}: the first line of {path} is empty")
     return password
 
 

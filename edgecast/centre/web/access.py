@@ -9,6 +9,7 @@ from ipaddress import ip_address
 from pathlib import Path
 
 from edgecast.errors import EdgecastError, UsageError
+from edgecast.mqtt.access import read_password
 
 _ADDRESS = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::([0-9]{1,5}))?", re.ASCII | re.IGNORECASE)
 
@@ -51,19 +52,8 @@ def access_from(listen: str, password_file: Path | None, behind_proxy: bool) -> 
     found = _ADDRESS.fullmatch(listen)
     if not found or not found[3] or int(found[3]) > 65535:
         raise UsageError(f"--listen: {listen!r} is not HOST:PORT, as in 127.0.0.1:8080 or [::1]:8080")
-    password = _first_line(password_file) if password_file else None
+    password = read_password(password_file, "--page-password-file") if password_file else None
     return Access(found[1] or found[2], int(found[3]), password, behind_proxy)
-
-
-def _first_line(path: Path) -> str:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            line = file.readline(4096).rstrip("\n")
-    except (OSError, UnicodeDecodeError) as error:
-        raise UsageError(f"--page-password-file: {path}: {getattr(error, 'strerror', 'not UTF-8')}") from None
-    if not line.strip():
-        raise UsageError(f"--page-password-file: the first line of {path} is empty")
-    return line
 
 
 def _is_loopback(host: str) -> bool:
