@@ -13,6 +13,7 @@ from edgecast.api.frame_reader import columns_of, read_frame
 from edgecast.api.frames import Arrays, arrays_of, as_times, wrapped
 from edgecast.api.options import FilePath, as_value_errors, config_of
 from edgecast.api.records import AlertChance, AlertChange, chances_in, changes_in
+from edgecast.api.unused import backtest_notes
 from edgecast.cli.file_options import options_of
 from edgecast.engine.records import Bin, Round, Score
 from edgecast.engine.settings import Settings
@@ -48,7 +49,7 @@ class BacktestResult(Generic[FrameT]):
     alerts: FrameT  # the rows of --alerts
     chances: FrameT  # the rows of --chances
     scorecard: dict[str, Any]  # what --json prints
-    notes: list[str]  # what the command says on stderr
+    notes: list[str]  # what the command says on stderr, and which readings were not used
 
     def __repr__(self) -> str:
         shown = ("detectors", "readings", "interval", "horizons", "skipped_rows")
@@ -110,6 +111,7 @@ def backtest(
         changes += changes_in(output)
         chances += chances_in(output, settings)
     card = run.scorecard()
+    forecast = {s.detector for one in rounds for s in one.series}
     return BacktestResult(
         forecasts=source.build(_forecasts(rounds, bins, [*recording.detectors, *card.groups], settings)),
         scores=source.build(arrays_of(card.scores, Score)),
@@ -117,7 +119,7 @@ def backtest(
         alerts=source.build(arrays_of(changes, AlertChange)),
         chances=source.build(arrays_of(chances, AlertChance)),
         scorecard=msgspec.json.decode(as_json(card)),
-        notes=[*card.notes, *card.unmet],
+        notes=[*card.notes, *card.unmet, *backtest_notes(bins, forecast, settings)],
     )
 
 

@@ -20,7 +20,7 @@ _FIRST_LINE = 2  # of the rows, below the header
 # The command's advice that names options which `backtest` lacks.
 _ADVICE = {
     "give each with --detector-column": "make it part of `detector`, or sum the rows",
-    r"(;| or,) if the time of day is in a column of its own, (give )?--time-column twice": (
+    r"(;| or,) if the time of day is in a column of its own, (give )?--time-column twice( or \S+)?": (
         ". If the time of day is in a column of its own, add it to `time`"
     ),
     "--quantity": "--quantities",

@@ -40,7 +40,7 @@ class AlertChance(NamedTuple):
 
 
 class Issued(NamedTuple):
-    """What one call to a `Forecaster` gave. The lists are empty unless an interval closed."""
+    """What one call to a `Forecaster` gave. All but the notes are empty unless an interval closed."""
 
     forecasts: list[Forecast]
     alerts: list[AlertChange]

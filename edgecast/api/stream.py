@@ -10,6 +10,7 @@ from edgecast.api.options import FilePath, as_value_errors, config_of, from_tabl
 from edgecast.api.recent import RecentBins
 from edgecast.api.records import Issued, chances_in, changes_in, forecasts_in
 from edgecast.api.saved import SavedStream, read_state, write_state
+from edgecast.api.unused import stream_notes
 from edgecast.api.values import CONVERTERS, checked, to_detector, to_time
 from edgecast.config import Config
 from edgecast.engine.cursor import OFFLINE
@@ -22,6 +23,7 @@ from edgecast.engine.records import NO_VALUES, QUANTITIES
 from edgecast.engine.site import Engine
 from edgecast.formats.calendar import zone_named
 from edgecast.formats.model_file import decode_model, encode_model, load_model
+from edgecast.formats.site_plan import unmet
 from edgecast.text import duration, utc_stamp
 
 
@@ -83,19 +85,24 @@ class Forecaster:
         name, interval = self._config.aliases.get(name, name), self._settings.interval
         if name in self._groups:
             raise ValueError(f"detector: {name!r} is a group or route of the plan")
-        if period is not None and period not in periods_dividing(interval):
+        if period is True or period not in (None, *periods_dividing(interval)):
             raise ValueError(f"period: {period!r} is not a number of seconds that divides {interval}")
         period = int(period or interval)
         start = checked(lambda one: self._start(to_time(one), name, period), time, f"time of {name!r}")
         if values != NO_VALUES:
             with as_value_errors():
                 self._engine.add(reading_of(name, start, values, period))
-        return self._issued()
+        issued = self._issued()
+        if values == NO_VALUES and name not in self._engine.detectors:
+            issued.notes.append(f"{name!r} is not forecast: none of its readings has had a value")
+        return issued
 
     def finish(self) -> Issued:
         """Close the open intervals without waiting for more readings. Later ones may still follow."""
         self._engine.finish()
-        return self._issued()
+        issued, plan = self._issued(), self._settings
+        issued.notes.extend(unmet(plan.groups, plan.alerts, self._engine.series))
+        return issued
 
     def save(self, path: FilePath) -> None:
         """Write the options and the state to one file, which is replaced only once the new one is whole."""
@@ -122,7 +129,8 @@ class Forecaster:
     def _issued(self) -> Issued:
         output, settings = self._engine.drain(), self._settings
         self._log.put(output.bins, self._engine.time)
-        notes = [notice.text for notice in output.notices]
+        settled = [*output.closed, *(one for one in output.bins if not self._engine.is_open(one))]
+        notes = [*(notice.text for notice in output.notices), *stream_notes(settled, self._log, settings)]
         return Issued(
             [*forecasts_in(output, settings)], changes_in(output), chances_in(output, settings), notes
         )

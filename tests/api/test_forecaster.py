@@ -32,7 +32,9 @@ def test_it_equals_the_command_across_saves(replayed, tmp_path):
             forecaster = Forecaster.load(tmp_path / "state")
     issued.append(forecaster.finish())
     found = [[record for part in lists for record in part] for lists in zip(*issued, strict=True)]
-    assert found == [replayed.out, replayed.alerts, replayed.chances, []]
+    assert found[:3] == [replayed.out, replayed.alerts, replayed.chances]
+    [after_gap] = found[3]
+    assert "dated ahead" in after_gap
 
 
 def test_finer_readings_and_a_model_that_is_gone(tmp_path):
