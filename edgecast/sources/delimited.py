@@ -13,6 +13,26 @@ _WITH_COMMA = re.compile(r"[-+]?[0-9]*,[0-9]+")
 _THOUSANDS = re.compile(r"[1-9][0-9]{0,2}(\.[0-9]{3})+(,[0-9]+)?")
 
 
+class Spelled(float):
+    """A field such as 1.10: a number to reckon with, and its own spelling as a name, an id or a time."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __eq__(self, other: object) -> bool:
+        return self.text == other if isinstance(other, str) else float(self) == other
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = float.__hash__
+
+
+Spelled.__name__ = "float"  # JMESPath's functions know a type by its name
+
+
 def with_point(value: object, decimal: str | None) -> object:
     """A number such as 012,5 or 1.200, of a source with a decimal comma, as JSON would spell it."""
     if (
@@ -60,4 +80,8 @@ class RowParser:
     def _value(self, cell: str) -> str | int | float:
         if not (found := self._number.fullmatch(cell)):
             return cell
-        return float(cell.replace(",", ".")) if found[1] else int(cell)
+        if not found[1]:
+            return int(cell)
+        number = Spelled(cell.replace(",", "."))
+        number.text = cell
+        return number

@@ -11,7 +11,7 @@ import jmespath
 from jmespath import exceptions, functions, lexer, visitor
 
 from edgecast.errors import Rejected, UsageError
-from edgecast.sources.delimited import with_point
+from edgecast.sources.delimited import Spelled, with_point
 
 MAX_EXPRESSION_LENGTH = 2000
 NAME_IT = "if that means no value, list it under `missing`"
@@ -85,6 +85,12 @@ class Scope(functions.Functions):
     @functions.signature({"types": ["string"]})
     def _func_topic(self, name: str) -> str:
         return self.captures[name]
+
+    @functions.signature({"types": []})
+    def _func_to_string(self, value: object) -> Any:
+        if isinstance(value, Spelled):
+            return str(value)
+        return super()._func_to_string(value)  # type: ignore[misc]  # the stubs lack it
 
     @functions.signature({"types": ["array", "null"]})
     def _func_sum(self, items: list[Any] | None) -> float | None:
@@ -202,7 +208,9 @@ class Template:
 
 def _word(part: Expression, record: Any, scope: Scope) -> str:
     value = part.value(record, scope)
-    if isinstance(value, float) and value.is_integer():
+    if isinstance(value, Spelled):
+        value = str(value)
+    elif isinstance(value, float) and value.is_integer():
         value = int(value)
     if isinstance(value, bool) or not isinstance(value, str | int) or value == "":
         found = "missing" if value in (None, "") else f"{brief(value)}, not a name or a whole number"
