@@ -27,6 +27,7 @@ _FAULTS = {
     "fall": "the total fell from {:.0f} to {:.0f}, a reboot or rollback; that time has no whole count",
     "jump": "the total jumped from {:.0f} to {:.0f}, as when one is restored; that time is missing",
     "burst": "the total rose from {:.0f} to {:.0f}, far above the traffic around it; that time is partial",
+    "zero": "the total went from {:.0f} to {:.0f}, by a wrap or a reboot; that time is partial",
 }
 
 

@@ -35,7 +35,7 @@ class CounterSpec(msgspec.Struct, array_like=True, frozen=True):
         return after - before + (self.modulus or 0 if after < before else 0)
 
 
-Fault = Literal["reset", "fall", "jump", "burst"]
+Fault = Literal["reset", "fall", "jump", "burst", "zero"]
 
 
 class Increment(NamedTuple):
@@ -114,11 +114,12 @@ class CounterState(msgspec.Struct, array_like=True):
         """A step above the usual is traffic if it fits the step after it."""
         seconds = self.odd_time - self.time
         limit = self._limit(leap, seconds, spec, after)
-        # A wrap that ends on zero exactly is less likely than a reboot, so it must fit closely.
-        if leap <= (limit if odd else _by_chance(self._expected(seconds, after))):
-            return self._move(odd, self.odd_time, leap)
+        if leap <= limit:
+            # A wrap that ends on zero exactly may be a reboot, so it is a count only if little is at stake.
+            at_stake = max(leap, 0 if spec.on_change else self._expected(seconds, after))
+            return self._move(odd, self.odd_time, leap, None if odd or at_stake <= 2 * NEGLIGIBLE else "zero")
         if odd < self.total:  # it may be no wrap
-            return self._move(odd, self.odd_time, leap if leap <= limit else None, "fall")
+            return self._move(odd, self.odd_time, None, "fall")
         if not self.total or self._may_restore(leap) or leap > MAX_EXCESS * limit:
             return self._move(odd, self.odd_time, None, "jump")
         return self._move(odd, self.odd_time, leap, "burst")

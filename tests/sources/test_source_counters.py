@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.support.daemon import T0
@@ -158,6 +158,7 @@ def test_another_count_expression_starts_a_new_baseline():
 
 
 @given(st.integers(0, 10**6))
+@example(427)
 def test_the_intervals_add_up_to_what_the_counter_counted(seed):
     chance = random.Random(seed)
     unit, time, total = Unit(COUNTER), T0, chance.randrange(65_000, 65_536)
@@ -171,10 +172,10 @@ def test_the_intervals_add_up_to_what_the_counter_counted(seed):
         time += (seconds := chance.uniform(1, 200))
         total += chance.randrange(min(int(seconds) + 1, 20))
         unit.send(counter(time, total % 65536), at=time)
-    unit.send(counter(time + 1, (total + 1) % 65536), at=time + 1)
-    unit.send(counter(time + 2, (total + 2) % 65536), at=time + 2)  # one of the two may be a zero
+    for more in range(1, 4 if total + 2 == 65536 else 3):  # a zero waits for the total after it
+        unit.send(counter(time + more, (total + more) % 65536), at=time + more)
     unit.run_until(time + 1000)
-    assert sum({reading.start: reading.count for reading in unit.readings}.values()) == total + 2 - first
+    assert sum({reading.start: reading.count for reading in unit.readings}.values()) == total + more - first
 
 
 def crossings(unit, *samples, **fields):

@@ -50,7 +50,16 @@ def test_a_source_can_allow_bursts():
     assert polled([9, 9, 160, 160], text=COUNTER + "burst = 200").counts() == {0: 0, 5: 151, 10: 0}
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize(
+    ("totals", "counts"),
+    [([65387, 65457, 65527, 0, 70], [70, 70, "9+", 70]), ([65529, 65532, 65534, 0, 3], [3, 2, 2, 3])],
+)
+def test_a_wrap_that_ends_on_zero_may_be_a_reboot(totals, counts):
+    assert list(polled(totals).counts().values()) == counts
+
+
+# Of the last four, two reboot just before a wrap, and two have an empty road after the fault.
+@pytest.mark.parametrize("seed", [*range(40), 53, 623, 343, 969])
 def test_a_whole_count_is_true_and_a_fault_costs_only_its_own_time(seed):
     chance = np.random.default_rng(seed)
     every = int(chance.choice([10, 60, 300]))
@@ -60,13 +69,16 @@ def test_a_whole_count_is_true_and_a_fault_costs_only_its_own_time(seed):
     at = int(chance.choice([8, 22, 54]))
     jump = [0, -int(chance.integers(200, 9000)), 9000, -totals[at], 1000][seed % 5]
     totals[at:] += jump
-    unit = polled(totals % 65_536, every)
+    unit = polled([*totals % 65_536, (totals[-1] + 1) % 65_536], every)  # only a vehicle explains a fault
     true = steps.reshape(-1, 300 // every).sum(axis=1)
     spoiled = (at - 1) * every // 300 if jump else None
     whole = {minute // 5: count for minute, count in unit.counts().items() if not isinstance(count, str)}
+    whole.pop(len(true), None)
+    zeros = [loss for loss in unit.losses if "by a wrap or a reboot" in str(loss) and 65_536 in totals]
+    assert len(zeros) <= 1
     assert whole == {number: true[number] for number in whole if number != spoiled}
-    assert len(true) - len(whole) <= 2 * bool(jump)
-    assert len(unit.losses) == bool(jump)
+    assert len(true) - len(whole) <= 2 * bool(jump) + len(zeros)
+    assert len(unit.losses) == bool(jump) + len(zeros)
 
 
 @pytest.mark.parametrize("timer", [130, 200, 280, 293, 315])
@@ -136,6 +148,31 @@ def test_delimited_text():
     assert "`delimiter`" in str(Unit(LANES).send(("x", payload)).rejected)
     with pytest.raises(UsageError, match="columns"):
         Unit(LANES + 'delimiter = ";"')
+
+
+DOTTED = 'delimiter = ";"\ncolumns = ["t", "lane", "n", "v"]\n'
+
+
+@pytest.mark.parametrize(
+    ("where", "lanes"),
+    [
+        ("abs(v) > `10`", ["1.1", "1.10", "1.0", "1"]),
+        ("lane == '1.10'", ["1.10"]),
+        ("to_string(lane) != '1.10' && lane != '1.0'", ["1.1", "1"]),
+    ],
+)
+def test_a_dotted_id_keeps_its_spelling(where, lanes):
+    payload = "\n".join(f"{T0};{lane};4;12.50" for lane in ["1.1", "1.10", "1.0", "1"])
+    outcome = Unit(f'{LANES}{DOTTED}where = "{where}"').send(("x", payload))
+    assert outcome.readings == [Reading(lane, T0, 4, speed=12.5) for lane in lanes]
+
+
+def test_dotted_vehicle_ids_and_times_keep_their_spelling():
+    keys = 'kind = "event"\nid = "lane"\ntime_format = "%Y%m%d%H.%M"\ntimezone = "UTC"'
+    unit = Unit(PLAIN + DOTTED + keys)
+    unit.send(("x", "2026031007.10;1.1;;\n2026031007.10;1.10;;"), at=T0 + 600)
+    unit.run_until(T0 + 920)
+    assert unit.counts() == {10: 2}
 
 
 def test_sundays_listed_as_holidays_are_ordinary(monkeypatch):
