@@ -19,7 +19,7 @@ class Inflow:
         self._started = now.steady
         self._hold_until, self._hold_limit = now.steady + BROKER_WAIT, now.steady + LONGEST_QUEUE_WAIT
         self._drain: Drain | None = None
-        self._native_refused = False
+        self._live = self._native_refused = False
         state = unit.store.state()
         self._had_session = "filters" in state
         self._session_was_lost = bool(state.get("session_lost"))
@@ -42,6 +42,8 @@ class Inflow:
         return self._drain.due - now.steady if self._drain else inf
 
     def receive(self, message: Message, now: Moment) -> None:
+        if not self._live and self._link.is_new_session:  # it has no queue, whatever SUBACK is still due
+            self._go_live(now)
         self._unit.receive(message, now)
         if self._drain:
             self._drain.note_message(now.steady)
@@ -71,7 +73,7 @@ class Inflow:
         self._unit.store.put_state({"filters": "\0".join(link.session.filters).encode()})
 
     def on_down(self, down: Down, now: Moment) -> None:
-        self._drain = None
+        self._drain, self._live = None, False
         self._unit.sources.link_down(now, down.unnoticed)
 
     def check_for_data(self, now: Moment) -> None:
@@ -92,9 +94,9 @@ class Inflow:
     def _go_live(self, now: Moment) -> None:
         """The sources take all that came before this as queued."""
         self._drain = None
-        # Down first, or they would go on to wait for the queue's end by a rule of their own.
-        self._unit.sources.link_down(now)
-        self._unit.sources.link_up(now)
+        if not self._live:
+            self._live = True
+            self._unit.sources.link_up(now)
 
     def _check_session(self, up: Up) -> None:
         """One loss is an event. A broker that loses it every time keeps none, and nobody can mend that."""

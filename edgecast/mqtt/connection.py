@@ -79,7 +79,7 @@ class MqttConnection:
         self.send_window = SEND_WINDOW
         self.largest_packet = 1 << 28
         self._session = session
-        self._session_present = False
+        self.session_present = False
         self._events: list[Message | Up | PubAck] = []
         self._client = self._new_client(endpoint)
         threading.Thread(target=self._connect, args=(endpoint, wake), daemon=True).start()
@@ -172,7 +172,7 @@ class MqttConnection:
             self.fault = f"the broker refused the connection: {self.refusal}"
             return
         self.accepted = True
-        self._session_present = flags.session_present
+        self.session_present = flags.session_present
         self.send_window = min(getattr(properties, "ReceiveMaximum", SEND_WINDOW), SEND_WINDOW)
         self.largest_packet = getattr(properties, "MaximumPacketSize", self.largest_packet)
         self.keepalive = min(getattr(properties, "ServerKeepAlive", 0) or self.keepalive, self.keepalive)
@@ -194,7 +194,7 @@ class MqttConnection:
         if self.subscriptions.answered:
             if self.subscriptions.downgraded and self._session.persistent:
                 self.lacks.add("queue")
-            self._events.append(Up(self._session_present, self.subscriptions.refused))
+            self._events.append(Up(self.session_present, self.subscriptions.refused))
 
     def _on_disconnect(self, _client: Any, _: Any, flags: Any, reason: ReasonCode, _props: Any) -> None:
         if flags.is_disconnect_packet_from_server:

@@ -10,6 +10,7 @@ from edgecast.mqtt.window import Window
 
 SPELL = 0.3  # seconds, beyond the line's own delay
 BUSY = 10  # messages in a spell
+TICK = 0.01  # seconds between looks
 # Live messages may be that dense too. After LONG seconds, only a queue keeps up QUEUE_RATE a second.
 LONG, QUEUE_RATE, LONGEST = 120, 100, 1800
 
@@ -18,40 +19,37 @@ class Drain:
     """From the SUBACK on. All times are on the steady clock."""
 
     def __init__(self, window: Window, now: float, delay: float) -> None:
-        self._window, self._spell = window, SPELL + delay
-        self._began = self._spell_began = now
-        self._messages = self._in_spell = 0
-        # A tiny window is refilled by live messages too, so its waits for them are summed into a spell.
-        self._delay, self._refilled = delay, window.emptied_at
-        self._idle, self._in_idle = 0.0, 0
+        self._window, self._delay = window, delay
+        self._began = self._looked_at = self._last_message_at = now
+        self._messages = self._seen = 0  # so far, and at the last look
+        self._quiet, self._in_spell = 0.0, 0
 
     @property
     def due(self) -> float:
-        """When this spell ends."""
-        return max(self._spell_began, self._window.emptied_at) + self._spell
+        """When to look again."""
+        return self._looked_at + TICK
 
     @property
     def ack_time(self) -> float:
         """Only an acknowledgement can show that a window which may be full has nothing behind it."""
         window = self._window
-        usual = window.ack_time if window.is_known or window.flooded else inf
-        return min(usual, self.due if window.may_be_full else inf)
+        return 0 if window.flooded else self._last_message_at + TICK if window.may_be_full else inf
 
     def note_message(self, now: float) -> None:
-        if self._refilled != (emptied_at := self._window.emptied_at):
-            self._refilled = emptied_at
-            self._idle += max(now - emptied_at - self._delay, 0)
-        self._in_idle += 1
-        if self._in_idle >= BUSY:
-            self._idle, self._in_idle = 0, 0
+        self._last_message_at = now
         self._messages += 1
         self._in_spell += 1
+        if self._in_spell >= BUSY:
+            self._quiet, self._in_spell = 0, 0
 
     def is_over(self, now: float) -> bool:
         """Ask only when all that has arrived is read."""
-        if self._idle > 2 * SPELL or now - self._began > min(LONG + self._messages / QUEUE_RATE, LONGEST):
-            return True
-        if now < self.due or self._window.may_be_full:
-            return False
-        busy, self._spell_began, self._in_spell = self._in_spell >= BUSY, now, 0
-        return not busy
+        window = self._window
+        quiet = max(now - max(self._looked_at, max(self._began, window.emptied_at) + self._delay), 0)
+        if self._messages > self._seen:
+            self._quiet += min(quiet, TICK)  # they may have come early, while the daemon was busy
+        elif not window.may_be_full:
+            self._quiet += quiet
+        self._looked_at, self._seen = now, self._messages
+        too_long = now - self._began > min(LONG + self._messages / QUEUE_RATE, LONGEST)
+        return self._quiet >= SPELL or too_long

@@ -100,6 +100,10 @@ class Link:
         return self._connection is not None and self._connection.accepted
 
     @property
+    def is_new_session(self) -> bool:
+        return self._connection is not None and self.connected and not self._connection.session_present
+
+    @property
     def protocol(self) -> str | None:
         return ("5" if self._version5 else "3.1.1") if self.connected else None
 

@@ -1,14 +1,9 @@
-"""Whether the link to the broker is up, whether messages are live or queued, and which devices are alive."""
+"""Whether messages come live from the broker, and which devices are alive."""
 
 from math import inf
 from typing import NamedTuple
 
 NEVER = inf
-# A broker sends its queue before it confirms a subscription, but only as much as the receive window holds.
-# So after this many, messages count as queued until they pause.
-SMALLEST_WINDOW = 20
-PAUSE = 1.0
-LONGEST_DRAIN = 120
 
 
 class Uptime(NamedTuple):
@@ -26,8 +21,6 @@ class Availability:
         self._max_devices = max_devices
         self._devices: dict[str, Uptime] = {}
         self._linked_since = NEVER
-        self._queued = 0
-        self.draining_until = 0.0
 
     @property
     def linked(self) -> bool:
@@ -37,23 +30,12 @@ class Availability:
         if self.linked:
             self._devices.clear()
         self._linked_since = steady
-        self.draining_until = steady + PAUSE if self._queued >= SMALLEST_WINDOW else steady
 
     def link_down(self) -> None:
         """What devices said before is void: they may die unheard."""
         if self.linked:
             self._devices.clear()
-        self._linked_since, self._queued = NEVER, 0
-
-    def note_message(self, steady: float) -> bool:
-        """Returns whether it had waited in the broker's queue."""
-        if not self.linked:
-            self._queued += 1
-            return True
-        if steady >= self.draining_until:
-            return False
-        self.draining_until = min(steady + PAUSE, self._linked_since + LONGEST_DRAIN)
-        return True
+        self._linked_since = NEVER
 
     def note_device(self, topic: str, alive: bool, steady: float, lasts: float | None, just_on: bool) -> None:
         """A device says that it is alive, for `lasts` seconds or until further notice, or that it is not.

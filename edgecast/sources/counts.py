@@ -22,7 +22,7 @@ class VehicleSums(msgspec.Struct, array_like=True, omit_defaults=True):
     travel_time: tuple[float, float] = (0, 0)  # the sum over vehicles, and how many had one
     speed: tuple[float, float] = (0, 0)
     lateness: float = 0  # the sum over vehicles of their seconds after the interval's middle
-    spoiled: bool = False  # by a fault of the counter, however brief
+    spoiled: bool = False  # by a fault of the counter or a lost vehicle, however brief
 
 
 class IntervalCounts(msgspec.Struct, array_like=True):
@@ -91,6 +91,15 @@ class IntervalCounts(msgspec.Struct, array_like=True):
             if (start := self.start_of(time)) != time and self.has_room_at(time):
                 self.open.setdefault(start, VehicleSums()).spoiled = True
 
+    def spoil_unfinished(self, now: float) -> bool:
+        """A vehicle is missing from this interval or an open one. Says whether that is news."""
+        if self.has_room_at(now) and (start := self.start_of(now)) not in self.finished:
+            self.open.setdefault(start, VehicleSums())
+        whole = [sums for sums in self.open.values() if not sums.spoiled]
+        for sums in whole:
+            sums.spoiled = True
+        return bool(whole)
+
     def finish(self, detector: str, until: float, beyond: float, on_arrival: bool) -> list[Reading]:
         """The intervals that end by `until`, and those from `beyond` on, which a wrong clock left behind."""
         current = self.start_of(until)
@@ -99,6 +108,8 @@ class IntervalCounts(msgspec.Struct, array_like=True):
         for start in sorted(over.union(self._empty_before(current))):
             is_new = self.finished.pop(start, None) is None  # only a revision may replace what is logged
             sums = self.finished[start] = self.open.pop(start, VehicleSums())
+            if is_new and sums.spoiled and not sums.count:
+                continue  # nothing is known of it
             readings.append(self._reading(detector, start, sums)._replace(on_arrival=on_arrival and is_new))
         while len(self.finished) > FINISHED_KEPT:
             oldest = next(iter(self.finished))

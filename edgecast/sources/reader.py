@@ -60,7 +60,7 @@ class SourceReader:
         self._due = inf  # steady clock, when an interval may next be over
 
     def link_up(self, now: Moment) -> None:
-        """The subscriptions are confirmed. What was received before this had waited in the broker's queue."""
+        """Messages are live from now on. Those before this may have waited in the broker's queue."""
         if self.mappings:
             self._end_link(now, 0)
             self._availability.link_up(now.steady)
@@ -74,7 +74,7 @@ class SourceReader:
 
     def receive(self, topic: str, payload: bytes, retained: bool, now: Moment) -> list[SourceOutcome]:
         """One outcome for each source that takes the topic."""
-        message = _Delivery(topic, payload, retained, self._availability.note_message(now.steady))
+        message = _Delivery(topic, payload, retained, not self._availability.linked)
         outcomes = []
         for mapping in self.mappings:
             if mapping.alive_topic and (captures := mapping.alive_topic.match(topic)) is not None:
@@ -115,13 +115,18 @@ class SourceReader:
         """Seconds until `advance` may have something; None if only a message can change that."""
         if self._due == inf or not self._availability.linked:
             return None  # while the link is down, the broker may be holding vehicles
-        return max(max(self._due, self._availability.draining_until) - now.steady, 0)
+        return max(self._due - now.steady, 0)
 
     def release(self, detector: str) -> None:
         """No more readings for it, such as a live device's zeros, unless it sends again."""
         if aggregator := self._state.aggregators.get(detector):
             aggregator.released = True
             self._state.changed.add(AGGREGATOR + detector)
+
+    def switched_off(self) -> list[str]:
+        """The detectors that say so on one of their `off_topics`."""
+        is_off = self._availability.is_off
+        return [name for name, one in self._state.aggregators.items() if any(map(is_off, one.off_topics))]
 
     @property
     def dirty(self) -> bool:
@@ -151,14 +156,23 @@ class SourceReader:
             raise losses[0]
         if not records:
             return SourceOutcome(mapping.name, [], f"filtered: {why}", mapping=mapping)
-        arrival = self._stamp_on_arrival(source, message, now) if source.time is None else now.wall
+        alive_topic = mapping.alive_topic.filled(captures) if mapping.alive_topic else None
+        if source.time is None and message.queued:
+            is_placed = self._waited_briefly(source, now)
+            if source.kind == "event":
+                time = now.wall + self._state.arrival.skew
+                for record in records:
+                    self._note_queued(_sample(source, record, message, alive_topic, time), is_placed, now)
+            if not is_placed:
+                text = "it has no stamp and waited in the broker's queue, so its time is unknown"
+                raise Rejected("no_time", text)
+        arrival = self._stamp_on_arrival(source, now) if source.time is None else now.wall
         if source.kind == "interval":
             readings = self._read_totals(mapping, records, arrival, losses)
             note = "" if readings or losses else "filtered: another window stands for this period"
             return SourceOutcome(mapping.name, readings, note, None, records, mapping, losses)
 
         self._make_room({record.detector for record in records})
-        alive_topic = mapping.alive_topic.filled(captures) if mapping.alive_topic else None
         results = [
             self._add(_sample(source, record, message, alive_topic, arrival), now, losses)
             for record in records
@@ -169,11 +183,20 @@ class SourceReader:
         rejected = next((rejected for _, rejected in results if rejected), None)
         return SourceOutcome(mapping.name, [], note, rejected, records, mapping, losses)
 
-    def _stamp_on_arrival(self, source: Source, message: _Delivery, now: Moment) -> float:
-        if message.queued and not self._waited_briefly(source, now):
-            raise Rejected(
-                "no_time", "it has no stamp and waited in the broker's queue, so its time is unknown"
-            )
+    def _note_queued(self, vehicle: Sample, is_placed: bool, now: Moment) -> None:
+        """If it is left out, or may go to the wrong interval, those of the outage have no whole count."""
+        state = self._state
+        if not vehicle.count or (vehicle.id is not None and vehicle.id in state.seen):
+            return
+        self._make_room({vehicle.detector})
+        counts = self._aggregator_of(vehicle, now).counts
+        since = vehicle.time - (now.wall - (state.unlinked_at or now.wall))
+        if is_placed and counts.start_of(since) == counts.start_of(vehicle.time):
+            return
+        if counts.spoil_unfinished(vehicle.time):
+            state.changed.add(AGGREGATOR + vehicle.detector)
+
+    def _stamp_on_arrival(self, source: Source, now: Moment) -> float:
         self._state.changed.add(ARRIVAL)
         return self._state.arrival.stamp(now, source.period or 0)
 
@@ -239,12 +262,18 @@ class SourceReader:
                 return "a vehicle already seen", None
             state.seen.add(sample.id)
         uptime = self._availability.uptime(sample.alive_topic, sample.off_topics)
-        if (aggregator := state.aggregators.get(detector)) is None:
-            aggregator = state.aggregators[detector] = Aggregator.started(sample, uptime, now, settings)
+        aggregator = self._aggregator_of(sample, now)
         result = aggregator.add(sample, uptime, now, settings, losses)
         state.changed.add(AGGREGATOR + detector)
         self._due = min(self._due, now.steady + aggregator.wait(self._lateness))
         return result
+
+    def _aggregator_of(self, sample: Sample, now: Moment) -> Aggregator:
+        aggregators = self._state.aggregators
+        if sample.detector not in aggregators:
+            uptime = self._availability.uptime(sample.alive_topic, sample.off_topics)
+            aggregators[sample.detector] = Aggregator.started(sample, uptime, now, self._settings)
+        return aggregators[sample.detector]
 
     def _read_alive(
         self, mapping: MessageMapping, message: _Delivery, captures: dict[str, str], now: Moment

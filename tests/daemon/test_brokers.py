@@ -63,6 +63,20 @@ def test_a_small_window_a_late_queue_a_refused_filter_and_no_sessions(tmp_path, 
         daemon.__exit__()
 
 
+def test_a_new_session_has_no_queue_even_before_its_last_suback(tmp_path, server):
+    daemon = Daemon(tmp_path, url_of(server), extra=SOURCE, clock="system").start(online=False)
+    try:
+        peer = Peer(server)
+        peer.send(0x20, b"\0\0\0")
+        answer(peer, 1)
+        peer.deliver(1, b"v3/a", b"{}")
+        answer(peer, 1)
+        status = daemon.wait_status(lambda status: status["state"] == "online")
+        assert (status["rejected"], status.get("data_age")) == ({}, 0)
+    finally:
+        daemon.__exit__()
+
+
 def test_an_optional_filter_is_left_out_if_the_broker_hangs_up_over_it(server):
     poller = Poller()
     link = Link(Endpoint(url_of(server), protocol="5"), Session("t", ["b", "a"], optional=["b"]), poller)

@@ -65,4 +65,10 @@ def test_a_queue_is_over_only_when_all_of_it_has_come_and_soon_after(size, queue
     live = [0.1 + number / 4 for number in range(200)]
     *_, (over_at, taken) = play(size, [0.01] * queued + live, resumed=True)
     assert taken >= queued
-    assert over_at < 3 + queued / size * 0.02
+    assert over_at < 0.4 + queued / size * 0.015
+
+
+def test_a_queue_does_not_end_because_the_daemon_was_busy():
+    drain = Drain(Window(), 0, 0)
+    drain.note_message(2)
+    assert not drain.is_over(2)

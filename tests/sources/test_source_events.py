@@ -12,6 +12,7 @@ from tests.support.feeds import FRIGATE, ONLINE, Unit, frigate
 
 DAY = 86400
 OFFLINE = "frigate/available", "offline"
+PULSES = '[[source]]\nkind = "event"\ntopic = "pulse"\ndetector = "gate"\n'
 
 
 def camera(text=FRIGATE, **options):
@@ -143,13 +144,13 @@ def test_the_brokers_queue_fills_an_outage_as_far_as_it_goes(kept, expected):
     assert len({reading.start for reading in unit.readings}) == len(unit.readings)
 
 
-def test_a_queue_longer_than_the_receive_window_is_not_taken_for_live():
+def test_no_interval_ends_while_a_slow_queue_comes():
     unit = camera()
     drive(unit, 5)
-    waiting = [frigate(T0 + second) for second in range(15, 1200, 10)]
-    unit.restart(down=1195, queued=waiting[:20])
-    for message in waiting[20:]:
-        unit.send(message, at=unit.time + 0.01)
+    unit.link_down()
+    for second in range(15, 1200, 10):
+        unit.send(frigate(T0 + second), at=T0 + 1200 + second / 1000)
+    unit.link_up()
     unit.run_until(T0 + 1220)
     assert [(reading.count, reading.partial) for reading in unit.readings] == [(30, False)] * 4
 
@@ -318,13 +319,43 @@ def test_a_repeat_does_not_confirm_its_own_stamp_in_a_lane_that_it_is_not_in():
 
 
 def test_bare_pulses_count_as_they_come_but_never_from_a_queue():
-    unit = Unit('[[source]]\nkind = "event"\ntopic = "pulse"\ndetector = "gate"')
+    unit = Unit(PULSES)
     unit.send(("pulse", "1"), retained=True)
     for second in 5, 5, 6:
         unit.send(("pulse", "1"), at=T0 + second)
     unit.restart(queued=[("pulse", "1")])
     unit.run_until(T0 + 320)
-    assert unit.counts() == {0: 3}
+    assert unit.counts() == {0: "3+"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "stop", "down", "clean", "counts"),
+    [
+        ("", 298, 4, True, {0: "1+", 5: "1+"}),
+        ('id = "@"', 100, 4, True, {0: 2, 5: 1}),
+        ('id = "@"', 100, 4, False, {0: "1+", 5: 1}),
+        ('id = "@"', 260, 45, True, {0: "1+", 5: "2+"}),
+        ("where = \"@ != 'queued'\"", 100, 4, True, {0: 1, 5: 1}),
+    ],
+)
+def test_a_queued_vehicle_without_a_stamp_leaves_no_wrong_count_whole(keys, stop, down, clean, counts):
+    unit = Unit(PULSES + keys)
+    unit.send(("pulse", '"first"'), at=T0 + stop)
+    unit.restart(down, clean, queued=[("pulse", '"queued"')])
+    unit.restart(0, clean=False)
+    unit.send(("pulse", '"last"'), at=T0 + 400)
+    unit.run_until(T0 + 620)
+    assert unit.counts() == counts
+
+
+@pytest.mark.parametrize(("live", "counts"), [(0, {}), (1, {0: "1+"})])
+def test_a_detector_whose_first_vehicle_was_queued(live, counts):
+    unit = Unit(PULSES)
+    unit.restart(queued=[("pulse", "1")])
+    for _ in range(live):
+        unit.send(("pulse", "1"))
+    unit.run_until(T0 + 320)
+    assert unit.counts() == counts
 
 
 @given(st.integers(0, 10**6))
