@@ -15,8 +15,11 @@ class Aliases:
         self._names, self._groups, self._problems = names, groups, problems
         self._latest: dict[str, Reading | None] = dict.fromkeys(names.values())  # as it arrived, by name
 
+    def name_of(self, id_: str) -> str:
+        return self._names.get(id_, id_)
+
     def ids_of(self, name: str) -> list[str]:
-        return [id_ for id_ in {name, *self._names} if self._names.get(id_, id_) == name]
+        return [id_ for id_ in {name, *self._names} if self.name_of(id_) == name]
 
     def applied(self, reading: Reading) -> Reading:
         name = self._names.get(reading.detector, reading.detector)

@@ -15,7 +15,7 @@ from edgecast.daemon.uplink.queue import MessageQueue, QueueKind
 from edgecast.engine.cursor import saved_moment
 from edgecast.engine.durations import DAY
 from edgecast.engine.model import Model
-from edgecast.engine.records import AlertReport, Moment, Reading
+from edgecast.engine.records import AlertReport, DetectorHealth, Moment, Reading
 from edgecast.engine.site import Engine
 from edgecast.errors import EdgecastError, Rejected
 from edgecast.formats.alert_message import AlertMessage, alert_message
@@ -63,15 +63,14 @@ class Unit:
         self._new_rounds = self._restated = False
         used_before = (config.state_path / SNAPSHOT_FILE).exists()
         self.store = Store(config.state_path, self.settings, problems, used_before, progress)
-        self.corrections = Corrections(config, self.store, problems)
-        self.outbox = Outbox(config, self.store, problems, self.corrections.add_origin)
         self.alert_queue = MessageQueue(ALERTS, self.store, problems, MAX_ALERT_BYTES)
         self.model = self._load_model(config.model_path, "the shipped one is used") or load_model()
         cursor = self._saved_cursor()
         self.started = now = now or saved_moment(cursor)
         snapshot = load_snapshot(config.state_path)
         self.engine = Engine.resume(self.settings, self.model, self.store, cursor, snapshot, now, progress)
-        self.corrections.time = self.engine.time or 0
+        self.corrections = Corrections(config, self.store, problems, self.engine)
+        self.outbox = Outbox(config, self.store, problems, self.corrections.add_origin)
         saved_at = self.store.state().get("snapshot_at", b"")
         self._snapshot_at = int(saved_at) if saved_at.isdigit() else None
         self.sources = SourceReader(config.source, self.settings, self.store.state("feed_state").items(), now)
@@ -89,6 +88,8 @@ class Unit:
             for loss in outcome.losses:
                 if loss.reason == "counter":  # too rare to show in the share of rejections
                     self.problems.report("counter", str(loss), DAY)
+                elif loss.reason == "switched_off":  # the detector's state shows it
+                    self.problems.log_limited(loss.reason, str(loss))
                 else:
                     self.problems.reject(message.topic, loss)
             for reading in outcome.readings:
@@ -114,7 +115,7 @@ class Unit:
         """Move what the engine has made to the store, and set when it is to be committed."""
         output = self.engine.drain()
         self.store.add(output)
-        self.corrections.take(output, self.engine)
+        self.corrections.take(output)
         for notice in output.notices:
             self.problems.report(*notice, DAY)
         for round_ in output.rounds:
@@ -226,6 +227,14 @@ class Unit:
                 self.model = model
                 self.engine.use_model(model)
                 self.schedule.within(0, now)
+
+    def health(self) -> dict[str, DetectorHealth]:
+        """The engine takes a detector that says that it is off for a silent one."""
+        health = self.engine.health()
+        for name in map(self._aliases.name_of, self.sources.switched_off()):
+            if name in health and health[name].state in ("silent", "partial"):
+                health[name] = health[name]._replace(state="switched_off")
+        return health
 
     def alerts(self) -> list[AlertMessage]:
         return [alert_message(one, self.config.site, self.config.interval) for one in self.engine.alerts()]

@@ -79,6 +79,8 @@ PROBLEMS: dict[str, tuple[Level, str]] = {
 _UNTIL_REPAIRED = "Until it is mended, list it under `out_of_service`."
 FAULTS = {
     "silent": "Check its power and cable. Or use `out_of_service`, `edgecast rename` or `edgecast forget`.",
+    "switched_off": "It says so on one of its `off_topics`. In Frigate, turn on the camera and its "
+    "detection, and check its stream. If it is meant to be off, list it under `out_of_service`.",
     "stuck_at_zero": "Check the loop. If the lane is closed, enter or extend its [[event]]. "
     + _UNTIL_REPAIRED,
     "stuck": f"Reset the detector. {_UNTIL_REPAIRED}",
@@ -140,8 +142,10 @@ def findings_of(status: Status, silent_for: float | None) -> list[Finding]:
 
 def _problems(status: Status) -> Iterator[Finding]:
     problems = status.problems or {}
+    states = {one.state for one in (status.detectors or {}).values()} - {"out_of_service"}
+    silence_explained = "broker" in problems or states == {"switched_off"}
     for kind, text in problems.items():
-        if kind != "no_data" or "broker" not in problems:
+        if kind != "no_data" or not silence_explained:
             level, advice = PROBLEMS.get(kind, ("warning", f"See `{LOG}`."))
             yield Finding(level, kind, text, advice)
     if status.state == "starting" and "broker" not in problems:

@@ -10,7 +10,7 @@ from edgecast.engine.records import Moment
 from edgecast.mqtt.link import Message
 from tests.support.command import edgecast
 from tests.support.daemon import SITE, T0, Daemon, reading, stamp
-from tests.support.feeds import sources
+from tests.support.feeds import FRIGATE, frigate, sources
 from tests.support.site import OfflineUnit, traffic
 
 HOUR, DAY = 3600, 86400
@@ -181,3 +181,15 @@ def test_the_status_names_a_laggard_and_says_when_the_forecasts_leave(tmp_path, 
         shown = edgecast("status", "--config", daemon.config, status=1).stdout
         assert "lagging: slow (20" in shown
         assert "after the end of their interval" in shown
+
+
+def test_a_camera_that_is_switched_off_is_named_as_such(tmp_path):
+    keys = {"clock": "system", "source": sources(FRIGATE), "aliases": {"north": "gate"}}
+    unit = OfflineUnit(tmp_path, **keys)
+    unit.sources.link_up(unit.now)
+    unit.play([frigate(T0)])
+    unit.wait(400)
+    for word, state in (b"OFF", "switched_off"), (b"ON", "silent"):
+        unit.play([("frigate/north/detect/state", word)])
+        unit.wait(1200)
+        assert (unit.health()["gate"].state, unit.problems.rejected) == (state, {})

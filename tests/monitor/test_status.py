@@ -136,6 +136,11 @@ def test_the_work_does_not_grow_with_the_database(tmp_path, monkeypatch):
         ({"problems": {"novel": "x"}}, "warning", ["novel"]),
         ({"problems": {"model": "x", "disk": "y"}}, "critical", ["disk", "model"]),
         ({"problems": {"broker": "x", "no_data": "y"}, "faults": ["silent"] * 4}, "critical", ["broker"]),
+        (
+            {"problems": {"no_data": "y"}, "faults": ["switched_off"] * 4},
+            "warning",
+            ["detector_switched_off"],
+        ),
         ({"now": NOW - 3600}, "critical", ["stale"]),
     ],
 )

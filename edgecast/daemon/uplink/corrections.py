@@ -25,32 +25,32 @@ MOST_BYTES = 60_000  # in a message, well within what brokers take
 
 
 class Corrections:
-    def __init__(self, config: Config, store: Store, problems: Problems) -> None:
+    def __init__(self, config: Config, store: Store, problems: Problems, engine: Engine) -> None:
         self._config, self._store, self._topic = config, store, Topics(config.site).corrections
         max_bytes = min(config.max_backlog_mb, config.max_database_mb / 8) * 1e6
         self.queue = MessageQueue(CORRECTIONS, store, problems, max_bytes)
         self._serial = secrets.randbits(48)  # apart from those of every earlier run and card
         self._waiting: dict[tuple[int, str], MarkedBin] = {}
-        self.time = 0  # the site's, as last seen
+        self._engine, self._time = engine, engine.time or 0  # the site's time, as last seen
         # Starts ahead of the site's time that the centre has rows for, which `observed` would not replace.
         self._ahead: list[int] = []
         with suppress(KeyError, msgspec.DecodeError):
             self._ahead = msgspec.msgpack.decode(store.state()["sent_ahead"], type=list[int])
 
-    def take(self, output: Output, engine: Engine) -> None:
+    def take(self, output: Output) -> None:
         """The bins of an open interval wait until it closes."""
         if not (self._config.corrections and (output.bins or output.closed)):
             return
-        before, time, told = self.time, engine.time or 0, _told(output)
+        before, time, told = self._time, self._engine.time or 0, _told(output)
         if time < before:
             self._note_ahead(time + 1, before)
-        self.time = time
+        self._time = time
         # One that is not fed may be of a detector that has been deleted since.
         logged = (b if b.fed == b.values else self._store.bin(b.detector, b.start) for b in output.closed)
         closed = {(bin_.start, bin_.detector): bin_ for bin_ in logged if bin_}
         first, last = self._ahead or (0, 0)
         starts = {start for start, _ in closed if start > before and not first <= start <= last}
-        changed = {(b.start, b.detector): b for b in output.bins if not engine.is_open(b)}
+        changed = {(b.start, b.detector): b for b in output.bins if not self._engine.is_open(b)}
         self.add(
             MarkedBin(bin_, imported=False, forgotten=False)
             for key, bin_ in (closed | changed).items()
@@ -64,7 +64,7 @@ class Corrections:
         for marked in bins if self._config.corrections else ():
             start = marked.bin.start
             self._waiting[start, marked.bin.detector] = marked
-            if start > self.time:
+            if start > self._time:
                 self._note_ahead(start, start)
 
     def add_origin(self, origin: int) -> None:

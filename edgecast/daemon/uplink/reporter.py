@@ -109,7 +109,7 @@ class StatusReporter:
 
     def _facts(self, now: Moment) -> tuple[object, ...]:
         unit, problems, backlog_size = self._unit, self._unit.problems, self._publisher.backlog_size
-        health = unit.engine.health()
+        health = unit.health()
         faults = {name: detector.state for name, detector in health.items() if detector.state != OK}
         for name in faults.keys() | self._faults.keys():
             if name in health and faults.get(name) != self._faults.get(name):

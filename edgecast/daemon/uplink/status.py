@@ -75,7 +75,7 @@ def _detectors(unit: Unit, scores: list[Score]) -> dict[str, status.Detector]:
     # Later entries win, so this leaves each detector's first quantity.
     main = {s.detector: s for s in sorted(scores, key=lambda score: -QUANTITIES.index(score.quantity))}
     detectors = {}
-    for name, health in sorted(unit.engine.health().items(), key=lambda item: (item[1].state == OK, item[0])):
+    for name, health in sorted(unit.health().items(), key=lambda item: (item[1].state == OK, item[0])):
         detector = detectors[name] = status.Detector(health.state, lag=health.lag)
         if health.last_start is not None:
             detector.last = as_time(health.last_start)
