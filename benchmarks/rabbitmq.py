@@ -150,7 +150,10 @@ def refusal(folder, broker):
         client.publish("narrow/a", {})
         time.sleep(1)
         daemon.stop()
+        check = [EDGECAST, "check", "--config", daemon.config, "--seconds", "5"]
+        heard = subprocess.run(check, capture_output=True, text=True, check=False).stdout
     fine = daemon.status["data_age"] is not None and not daemon.status["problems"]
+    fine &= heard.rfind("listening") > heard.rfind("no connection")
     return fine, f"with readings/# refused, the source is heard; problems: {daemon.status['problems']}"
 
 

@@ -1,5 +1,6 @@
 """The unit's side of the detectors' broker: what it subscribes to, and what it makes of the answers."""
 
+from collections.abc import Sequence
 from math import inf
 
 from edgecast.daemon.unit import Unit
@@ -61,8 +62,8 @@ class Inflow:
             self._drain = Drain(link.window, now.steady, link.delay)
         else:
             self._go_live(now)
-        if needed := ", ".join(one for one in up.refused if one not in link.session.optional):
-            self._problems.report("subscription", f"the broker refuses the subscription to {needed}")
+        if needed := [one for one in up.refused if one not in link.session.optional]:
+            self._report_refusal(needed)
         else:
             self._problems.clear("subscription")
         native = self._unit.topics.readings
@@ -75,6 +76,8 @@ class Inflow:
     def on_down(self, down: Down, now: Moment) -> None:
         self._drain, self._live = None, False
         self._unit.sources.link_down(now, down.unnoticed)
+        if down.refused:
+            self._report_refusal(down.refused)
 
     def check_for_data(self, now: Moment) -> None:
         """A broker may grant a subscription that its ACL forbids, so silence is the only sign."""
@@ -97,6 +100,9 @@ class Inflow:
         if not self._live:
             self._live = True
             self._unit.sources.link_up(now)
+
+    def _report_refusal(self, filters: Sequence[str]) -> None:
+        self._problems.report("subscription", f"the broker refuses the subscription to {', '.join(filters)}")
 
     def _check_session(self, up: Up) -> None:
         """One loss is an event. A broker that loses it every time keeps none, and nobody can mend that."""

@@ -9,7 +9,7 @@ from edgecast.formats.status import Status
 from edgecast.mqtt.access import access_of
 from edgecast.mqtt.link import Link, Poller, Session
 from edgecast.mqtt.strictness import strictness_warning
-from edgecast.sources import subscriptions_of
+from edgecast.sources import optional_of, subscriptions_of
 
 
 def check_access(config: Config) -> None:
@@ -21,10 +21,9 @@ def check_access(config: Config) -> None:
 
 
 def make_links(unit: Unit, plan_filters: list[str], poller: Poller) -> dict[str, Link]:
-    config, topics, own = unit.config, unit.topics, unit.sources.subscriptions
+    config, topics = unit.config, unit.topics
     filters = subscriptions_of(unit.sources.mappings, topics.readings)
-    # The sources can do without the native filter, unless it stands in for one of theirs.
-    optional = [topics.readings] if own and topics.readings not in own and {*own} <= {*filters} else []
+    optional = optional_of(unit.sources.mappings, topics.readings)
     filters += [] if config.centre else plan_filters
     before = unit.store.state().get("filters", b"").decode(errors="replace").split("\0")
     will = topics.status, msgspec.json.encode(Status(1, config.site, "lost"))

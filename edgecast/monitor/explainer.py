@@ -14,7 +14,7 @@ from edgecast.formats.topics import Topics
 from edgecast.monitor.config_check import ConfigChecker, ConfigWarning
 from edgecast.mqtt.dots import DotProbe
 from edgecast.mqtt.link import Down, Message, Up, listen
-from edgecast.sources import SourceOutcome, SourceReader, subscriptions_of
+from edgecast.sources import SourceOutcome, SourceReader, optional_of, subscriptions_of
 from edgecast.sources.block import advice_for
 from edgecast.text import duration, printable, utc_stamp
 
@@ -29,7 +29,7 @@ def explain_live(config: Config, seconds: float | None, show: Callable[[str], No
     explainer = Explainer(config, show, began)
     explainer.loses_dots = DotProbe(config.broker, Topics(config.site).probe)
     try:
-        for event in listen(config.broker, explainer.filters):
+        for event in listen(config.broker, explainer.filters, explainer.optional):
             now = clocks()
             explainer.handle(event, now)
             if seconds is not None and now.steady - began.steady >= seconds:
@@ -49,8 +49,9 @@ class Explainer:
         self._checker = ConfigChecker(self._settings)
         self.filters = subscriptions_of(self._reader.mappings, self._topics.readings)
         mappings = self._reader.mappings
-        optional = {one for mapping in mappings for off in mapping.off_topics for one in off.filters}
-        self._silent = [one for one in self._reader.subscriptions or self.filters if one not in optional]
+        self.optional = optional_of(mappings, self._topics.readings)
+        switches = {one for mapping in mappings for off in mapping.off_topics for one in off.filters}
+        self._silent = [one for one in self._reader.subscriptions or self.filters if one not in switches]
         self._advice = dict.fromkeys(filter(None, map(advice_for, config.source)))
         self._counts: Counter[str] = Counter()
         self._gave_value: dict[str, bool] = {}  # whether any message gave a value, by source

@@ -19,7 +19,7 @@ _NO_FORECAST = NOTHING, "", "", ""
 _Row = tuple[list[str], Tone]
 NOTHING_HEARD = (
     "The broker has sent no status yet. Some send a retained one only for a --site that is named in full. "
-    "Or this user may not read edgecast/#."
+    "Or it retains none, or this user may not read edgecast/#."
 )
 
 

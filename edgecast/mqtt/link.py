@@ -17,7 +17,7 @@ from edgecast.formats.status import Lack
 from edgecast.mqtt.access import access_of
 from edgecast.mqtt.connection import CONNECT_TIMEOUT, MqttConnection, Session, Up
 from edgecast.mqtt.window import Window
-from edgecast.mqtt.wire import Message, PacketSocket, PubAck
+from edgecast.mqtt.wire import CLOSED, Message, PacketSocket, PubAck
 
 __all__ = ["Down", "Link", "Message", "Poller", "PubAck", "Session", "Up", "listen"]
 
@@ -35,6 +35,7 @@ class Down(NamedTuple):
 
     reason: str
     unnoticed: float = 0  # seconds for which it may have been dead already
+    refused: Sequence[str] = ()  # needed filters over which the broker has hung up more than once
 
 
 Event = Message | Up | PubAck | Down
@@ -91,7 +92,8 @@ class Link:
         self._version5_ignored = False  # the last offer of MQTT 5 got no answer
         self._version311_works = False
         self._will_lacks: set[Lack] = set()
-        self._hang_ups: Counter[str] = Counter()  # by the optional filter that may have caused them
+        self._hang_ups: Counter[str] = Counter()  # by the filter that may have caused them
+        self._filter_suspected = False  # of the last one
         self._attempted_at = 0.0
         self._connect_seconds = 0.0  # that connecting has lately taken
 
@@ -124,7 +126,7 @@ class Link:
     @property
     def id_taken_over(self) -> bool:
         """Whether another client seems to have this one's id."""
-        return self._short_connections >= 3
+        return self._short_connections >= 3 and not self._filter_suspected
 
     @property
     def unacked(self) -> int:
@@ -185,7 +187,7 @@ class Link:
         if connection is None:
             if now >= self._next_attempt:
                 self._attempted_at = now
-                left_out = [one for one, count in self._hang_ups.items() if count >= 2]
+                left_out = self._hung_up_over(optional=True)
                 self._connection = MqttConnection(
                     self.endpoint, self.session, self._version5, self._poller.wake, self._will_lacks, left_out
                 )
@@ -222,6 +224,10 @@ class Link:
     def _sock(self) -> PacketSocket | None:
         return self._connection.sock if self._connection else None
 
+    def _hung_up_over(self, optional: bool) -> list[str]:
+        often = (one for one, count in self._hang_ups.items() if count >= 2)
+        return [one for one in often if (one in self.session.optional) == optional]
+
     def _timed_out(self, connection: MqttConnection, now: float) -> str | None:
         if connection.sock and not connection.accepted and self._waiting_since is None:
             self._waiting_since = now
@@ -254,14 +260,16 @@ class Link:
                 return []
             self._version5, self._version311_works = True, False
         self.close()
+        refused = []
         if connection.accepted or self._down_since is None:
             self._down_since = now
         if connection.accepted:
             self._short_connections += (short := now - self._connected_at < STABLE)
             # Some brokers refuse a filter by hanging up. After a connection that lasted, it is tried anew.
-            self._hang_ups = (
-                self._hang_ups + Counter(connection.subscriptions.suspects) if short else Counter()
-            )
+            suspects = connection.subscriptions.suspects
+            self._hang_ups = self._hang_ups + Counter(suspects) if short else Counter()
+            self._filter_suspected = bool(suspects)
+            refused = [one for one in self._hung_up_over(optional=False) if one in suspects]
             backoff = min(SHORTEST_BACKOFF * 2 ** min(self._short_connections, 10) / 2, STABLE / 2)
         else:
             self._short_connections = 0
@@ -272,14 +280,25 @@ class Link:
         # The jitter keeps a fleet from returning all at once.
         self._next_attempt = now + max(backoff, SHORTEST_BACKOFF) * random.uniform(0.5, 1)
         silence = now - connection.last_packet_at
-        return [Down(fault, silence if connection.accepted and silence > self.endpoint.keepalive else 0)]
+        unnoticed = silence if connection.accepted and silence > self.endpoint.keepalive else 0
+        if refused:
+            fault = f"the broker hangs up over the subscription to {', '.join(refused)}"
+        elif (
+            fault == CLOSED
+            and self.session.will
+            and not (connection.accepted or self.endpoint.protocol == "5")
+        ):
+            fault += " at once; an MQTT 3.1.1 broker does so if it lacks retain or QoS 1"
+        return [Down(fault, unnoticed, refused)]
 
 
-def listen(endpoint: Endpoint, filters: Sequence[str]) -> Iterator[Message | Up | Down | None]:
+def listen(
+    endpoint: Endpoint, filters: Sequence[str], optional: Sequence[str] = ()
+) -> Iterator[Message | Up | Down | None]:
     """What arrives on a throw-away session, for ever. None comes about twice a second, for timers."""
     access_of(endpoint)
     poller = Poller()
-    link = Link(endpoint, Session(f"edgecast-{secrets.token_hex(7)}", filters), poller)
+    link = Link(endpoint, Session(f"edgecast-{secrets.token_hex(7)}", filters, optional=optional), poller)
     last_tick = time.monotonic()
     try:
         while True:

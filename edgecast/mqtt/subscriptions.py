@@ -22,10 +22,9 @@ class Subscriptions:
 
     @property
     def suspects(self) -> list[str]:
-        """The optional filters over which the broker may have hung up."""
+        """The filters over which the broker may have hung up."""
         unanswered = next(iter(self._asked.values()), [])
-        refused = [one for one in self.refused if one not in self._left_out]
-        return [one for one in refused or unanswered if one in self._optional]
+        return [one for one in self.refused if one not in self._left_out] or unanswered
 
     def ask(self, client: Client, wildcards: bool) -> None:
         """Optional ones go last and singly: a broker may refuse a whole packet for one filter."""

@@ -31,6 +31,7 @@ _PUBLISH, _PUBACK, _PINGRESP = 3, 4, 13
 PINGREQ = b"\xc0\0"
 _REFUSALS = {0x87: "not authorized", 0x90: "topic name invalid", 0x95: "too large", 0x97: "quota exceeded"}
 _LARGEST_PACKET = MAX_PAYLOAD_BYTES + (1 << 17)  # leaves room for any topic
+CLOSED = "the broker closed the connection"
 _MALFORMED = "the broker sent a malformed packet"
 _CHUNK = 1 << 15
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
@@ -85,7 +86,7 @@ class PacketSocket:
             while taken < 2 * _CHUNK:
                 data = self._inner.recv(_CHUNK)
                 if not data:
-                    self.fault = "the broker closed the connection"
+                    self.fault = CLOSED
                     break
                 taken += len(data)
                 self._parse(self._unparsed + data, packets)

@@ -20,7 +20,15 @@ before it acknowledges a message, so a crash neither loses a vehicle nor counts 
 """
 
 from edgecast.sources.block import Source
-from edgecast.sources.mapping import check_overlaps, check_sources, subscriptions_of
+from edgecast.sources.mapping import check_overlaps, check_sources, optional_of, subscriptions_of
 from edgecast.sources.reader import SourceOutcome, SourceReader
 
-__all__ = ["Source", "SourceOutcome", "SourceReader", "check_overlaps", "check_sources", "subscriptions_of"]
+__all__ = [
+    "Source",
+    "SourceOutcome",
+    "SourceReader",
+    "check_overlaps",
+    "check_sources",
+    "optional_of",
+    "subscriptions_of",
+]

@@ -230,6 +230,12 @@ def subscriptions_of(mappings: Sequence[MessageMapping], *others: str) -> list[s
     return without_overlaps([*others, *(one for pattern in patterns for one in pattern.filters)])
 
 
+def optional_of(mappings: Sequence[MessageMapping], native: str) -> list[str]:
+    """The native filter, if there are sources and it stands in for none of theirs."""
+    own = {*subscriptions_of(mappings)}
+    return [native] if own and native not in own and own <= {*subscriptions_of(mappings, native)} else []
+
+
 def check_overlaps(mappings: Sequence[MessageMapping], native: str) -> None:
     """A message comes once for each subscription that it matches. Only an event without `id` minds that."""
     subscriptions = subscriptions_of(mappings, native)

@@ -91,6 +91,26 @@ def test_an_optional_filter_is_left_out_if_the_broker_hangs_up_over_it(server):
     assert until(link, poller, Up).refused == ["b"]
 
 
+def test_hang_ups_over_a_needed_filter_are_not_blamed_on_the_client_id(server):
+    poller = Poller()
+    link = Link(Endpoint(url_of(server), protocol="5"), Session("t", ["a"]), poller)
+    for _ in range(3):
+        link.poll(time.monotonic() + 60)
+        peer = Peer(server)
+        peer.send(0x20, b"\0\0\0")
+        peer.socket.shutdown(socket.SHUT_WR)
+        down = until(link, poller, Down)
+    assert (down.refused, link.id_taken_over) == (["a"], False)
+    assert down.reason == "the broker hangs up over the subscription to a"
+
+
+def test_an_old_broker_without_retain_is_explained(tmp_path):
+    with Broker(tmp_path, "retain_available false") as broker:
+        poller = Poller()
+        link = Link(Endpoint(broker.url, protocol="3.1.1"), Session("t", will=("t", b"lost")), poller)
+        assert "lacks retain" in until(link, poller, Down).reason
+
+
 def test_connack_can_rule_out_wildcards_and_shorten_the_keep_alive(server):
     poller = Poller()
     link = Link(Endpoint(url_of(server), protocol="5"), Session("t", ["a/#"]), poller)
