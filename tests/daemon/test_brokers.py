@@ -63,6 +63,20 @@ def test_a_small_window_a_late_queue_a_refused_filter_and_no_sessions(tmp_path, 
         daemon.__exit__()
 
 
+def test_a_new_session_has_no_queue_even_before_its_last_suback(tmp_path, server):
+    daemon = Daemon(tmp_path, url_of(server), extra=SOURCE, clock="system").start(online=False)
+    try:
+        peer = Peer(server)
+        peer.send(0x20, b"\0\0\0")
+        answer(peer, 1)
+        peer.deliver(1, b"v3/a", b"{}")
+        answer(peer, 1)
+        status = daemon.wait_status(lambda status: status["state"] == "online")
+        assert (status["rejected"], status.get("data_age")) == ({}, 0)
+    finally:
+        daemon.__exit__()
+
+
 def test_an_optional_filter_is_left_out_if_the_broker_hangs_up_over_it(server):
     poller = Poller()
     link = Link(Endpoint(url_of(server), protocol="5"), Session("t", ["b", "a"], optional=["b"]), poller)
@@ -75,6 +89,26 @@ def test_an_optional_filter_is_left_out_if_the_broker_hangs_up_over_it(server):
             peer.socket.shutdown(socket.SHUT_WR)
             until(link, poller, Down)
     assert until(link, poller, Up).refused == ["b"]
+
+
+def test_hang_ups_over_a_needed_filter_are_not_blamed_on_the_client_id(server):
+    poller = Poller()
+    link = Link(Endpoint(url_of(server), protocol="5"), Session("t", ["a"]), poller)
+    for _ in range(3):
+        link.poll(time.monotonic() + 60)
+        peer = Peer(server)
+        peer.send(0x20, b"\0\0\0")
+        peer.socket.shutdown(socket.SHUT_WR)
+        down = until(link, poller, Down)
+    assert (down.refused, link.id_taken_over) == (["a"], False)
+    assert down.reason == "the broker hangs up over the subscription to a"
+
+
+def test_an_old_broker_without_retain_is_explained(tmp_path):
+    with Broker(tmp_path, "retain_available false") as broker:
+        poller = Poller()
+        link = Link(Endpoint(broker.url, protocol="3.1.1"), Session("t", will=("t", b"lost")), poller)
+        assert "lacks retain" in until(link, poller, Down).reason
 
 
 def test_connack_can_rule_out_wildcards_and_shorten_the_keep_alive(server):
