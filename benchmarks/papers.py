@@ -1,4 +1,4 @@
-"""Rewrite the measured tables in docs/papers.md: python -m benchmarks.papers [--engine-only] FILE...
+"""Rewrite the measured tables in benchmarks/README.md: python -m benchmarks.papers [--engine-only] FILE...
 
 Of each file it studies the detector with the highest mean: its counts, or its travel times if the file has
 no counts. --engine-only leaves the published methods' rows as they are, and is much quicker.
@@ -27,7 +27,7 @@ from edgecast.lab.compare.scoring import ranking, ranks, score_series, with_base
 from edgecast.lab.compare.series_data import collect_series
 from tests.support.command import ROOT
 
-DOC = ROOT / "docs" / "papers.md"
+DOC = ROOT / "benchmarks" / "README.md"
 # By file name: the column's head, zone and holidays. Any other file goes by its own name.
 ROADS = {
     "junction_counts": ("Sample", None, None),

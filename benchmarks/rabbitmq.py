@@ -185,7 +185,7 @@ def main():
     options = parser.parse_args()
     path = os.pathsep.join([*([str(options.bin.resolve())] if options.bin else []), os.environ["PATH"]])
     if not shutil.which("rabbitmq-server", path=path):
-        parser.error("there is no rabbitmq-server; docs/brokers.md says how to get one")
+        parser.error("there is no rabbitmq-server; benchmarks/README.md says how to get one")
     failures = 0
     with tempfile.TemporaryDirectory() as scratch, rabbitmq(Path(scratch), path) as broker:
         for name in options.only:

@@ -107,7 +107,7 @@ def test_the_subscriber_prints_the_retained_forecasts(centre, tmp_path):
             process.kill()
     code = SUBSCRIBER.read_text()
     assert len([line for line in code.splitlines() if line]) <= 10
-    assert code in (ROOT / "docs" / "subscribe.md").read_text()
+    assert code in (ROOT / "docs" / "mqtt.md").read_text()
 
 
 def test_the_centres_window_feeds_a_subscriber_that_acknowledges_late(tmp_path):

@@ -5,6 +5,7 @@ python tools/write_reference.py
 
 import inspect
 import json
+import re
 from pathlib import Path
 
 import click
@@ -21,11 +22,18 @@ DOCS = Path(__file__).resolve().parents[1] / "docs"
 HEAD = """\
 # Commands
 
-<!-- Written by tools/write_reference.py. Change the commands' help, and run it again. -->
+<!-- Written by tools/write_reference.py from the commands' help. -->
 
-`edgecast --version` prints the version, and every command takes `--help`. Results go to stdout; progress and
-logs go to stderr. The exit status is 0 when done, 1 on a failure and 2 for bad usage or a bad config.
+Every command takes `--help`. Results go to stdout, and other messages go to stderr. The exit status is 0 for
+success, 1 for a failure, and 2 for a wrong option or config.
 """
+# Options that all of these commands have are listed once, under the title.
+SHARED = {
+    "Site options": ("replay", "train", "compare"),
+    "File options": ("replay", "train", "compare", "import"),
+    "Broker options": ("watch", "centre", "push"),
+    "Unit options": ("status", "import", "backup", "rename", "forget"),
+}
 
 
 def schemas() -> dict[str, str]:
@@ -52,33 +60,42 @@ def commands() -> str:
     top = click.Context(cli, info_name="edgecast")
     contexts = {name: click.Context(cli.get_command(top, name), top, name) for name in COMMANDS}
     options = {name: _options(context) for name, context in contexts.items()}
-    readers = [
-        name for name, context in contexts.items() if any(p.name == "files" for p in context.command.params)
-    ]
-    shared = [row for row in options[readers[0]] if all(row in options[name] for name in readers)]
+    shared = {
+        title: [row for row in options[names[0]] if all(row in options[name] for name in names)]
+        for title, names in SHARED.items()
+    }
+    shared["Site options"] = [row for row in shared["Site options"] if row not in shared["File options"]]
     lines = [HEAD]
     for name, context in contexts.items():
-        usage = " ".join(["edgecast", name, *context.command.collect_usage_pieces(context)])
-        prose, *examples = inspect.cleandoc(context.command.help or "").split("\b\n")
-        lines += [f"## {name}\n", f"`{usage}`\n", prose.strip() + "\n"]
-        lines += [f"```\n{example.strip()}\n```\n" for example in examples]
-        lines += _table([row for row in options[name] if name not in readers or row not in shared])
-        lines += ["It also takes the [file options](#file-options).\n"] if name in readers else []
-    lines += ["## File options\n", f"For {', '.join(f'`{name}`' for name in readers)}.\n", *_table(shared)]
+        arguments = context.command.collect_usage_pieces(context)[1:]
+        prose = inspect.cleandoc(context.command.help or "").split("\b\n")[0]  # without the examples
+        titles = [title for title, names in SHARED.items() if name in names]
+        lines += [f"## {name}\n"]
+        lines += [f"`edgecast {name} {' '.join(arguments)}`\n"] if arguments else []
+        lines += [prose.strip() + "\n"]
+        lines += [row for row in options[name] if not any(row in shared[title] for title in titles)]
+        lines += [f"- [{title}](#{title.lower().replace(' ', '-')})" for title in titles] + [""]
+    for title, rows in shared.items():
+        lines += [f"## {title}\n", *rows, ""]
     return "\n".join(lines)
 
 
-def _options(context: click.Context) -> list[tuple[str, str]]:
+def _options(context: click.Context) -> list[str]:
     records = (
         one.get_help_record(context) for one in context.command.params if isinstance(one, click.Option)
     )
-    return [record for record in records if record]
+    return [_row(*record) for record in records if record]
 
 
-def _table(options: list[tuple[str, str]]) -> list[str]:
-    rows = [(f"`{flags}`", " ".join(text.split())) for flags, text in options]
-    cells = [" | ".join(cell.replace("|", r"\|") for cell in row) for row in rows]
-    return ["| Option | Meaning |", "|---|---|", *(f"| {row} |" for row in cells), ""] if rows else []
+def _row(flags: str, text: str) -> str:
+    """Click's notes in brackets, such as [default: 8; 0<=x<=21], are put as a person would write them."""
+    text, notes = re.fullmatch(r"(.*?)(?: \[([^][]*)\])?", " ".join(text.split())).groups("")
+    for note in notes.split("; "):
+        if limits := re.fullmatch(r"(.*)<=x<=(.*?)(?:\.0)?", note):
+            text += f" Range: {limits[1]}\N{EN DASH}{limits[2]}."
+        elif note and not re.fullmatch(r"x>(0|=1)", note):
+            text += f" {note[0].upper()}{note[1:]}.".replace("X>=", "Minimum: ")
+    return f"- `{re.sub('(INTEGER|FLOAT) RANGE', 'N', flags)}`: {text}"
 
 
 if __name__ == "__main__":

@@ -14,13 +14,15 @@ _OPTIONS = {
         "--url", required=True, metavar="URL", help="The broker: mqtt://, mqtts://, ws:// or wss://."
     ),
     "username": click.option("--username", metavar="NAME", help="A user that may read edgecast/#."),
-    "password_file": click.option("--password-file", metavar="FILE", help="Its first line is the password."),
+    "password_file": click.option(
+        "--password-file", metavar="FILE", help="A file whose first line is the password."
+    ),
     "ask_password": click.option("--ask-password", is_flag=True, help="Ask for the password."),
     "ca_file": click.option(
         "--ca-file", metavar="FILE", help="The authority to trust, in place of the system's."
     ),
     "cert_file": click.option("--cert-file", metavar="FILE", help="A client certificate."),
-    "key_file": click.option("--key-file", metavar="FILE", help="Its key."),
+    "key_file": click.option("--key-file", metavar="FILE", help="The client certificate's key."),
 }
 
 

@@ -33,14 +33,16 @@ if TYPE_CHECKING:
     "--page-password-file",
     type=click.Path(path_type=Path),
     metavar="FILE",
-    help="Its first line is the password of the page and /metrics.",
+    help="A file with the password of the page and /metrics.",
 )
 @click.option(
     "--behind-proxy",
     is_flag=True,
     help="A proxy decides who may read: allow any address and host name without a password.",
 )
-@click.option("--site", "sites", multiple=True, metavar="PATTERN", help="Only such sites, as in 'cab-01*'.")
+@click.option(
+    "--site", "sites", multiple=True, metavar="PATTERN", help="Only sites that match, as in 'cab-01*'."
+)
 @click.option(
     "--retention-days",
     type=click.IntRange(1, 36_500),
@@ -53,7 +55,7 @@ if TYPE_CHECKING:
     type=click.FloatRange(1, 1e6),
     default=500,
     metavar="N",
-    help="At this size a copy's oldest forecasts go early. Default: 500.",
+    help="At this size a copy's oldest forecasts are deleted. Default: 500.",
 )
 def command(
     endpoint: Endpoint,

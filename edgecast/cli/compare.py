@@ -42,7 +42,7 @@ def _hours(ctx: click.Context, param: click.Parameter, text: str) -> tuple[tuple
 @click.option(
     "--scaling",
     type=click.Choice(SCALINGS, case_sensitive=False),
-    help="Of counts: to 0..1, to -1..1, or to zero mean and unit variance. Default: the preset's.",
+    help="Scale counts to 0..1, to -1..1, or to zero mean and unit variance. Default: the preset's.",
 )
 @click.option(
     "--lags",
@@ -74,9 +74,13 @@ def _hours(ctx: click.Context, param: click.Parameter, text: str) -> tuple[tuple
     help="The peak on workdays, in local time.",
 )
 @click.option(
-    "--model", type=EXISTING_FILE, help="For edgecast's row. Default: the config's, or the shipped one."
+    "--model",
+    type=EXISTING_FILE,
+    help="The model for edgecast's row. Default: the config's, or the shipped one.",
 )
-@click.option("--jobs", type=click.IntRange(1), metavar="N", help="Processes. Default: one a core, up to 8.")
+@click.option(
+    "--jobs", type=click.IntRange(1), metavar="N", help="Processes. Default: one per core, up to 8."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the tables.")
 @click.option("--report", type=NEW_FILE, help="Also write one HTML page with figures.")
 def command(

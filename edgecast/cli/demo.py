@@ -13,19 +13,19 @@ import click
     type=click.IntRange(0, 21),
     default=8,
     show_default=True,
-    help="Days to learn from first, at most.",
+    help="The most days to learn from before the demo starts.",
 )
 @click.option(
     "--pause",
     type=click.FloatRange(0, 60),
     metavar="SECONDS",
-    help="Between the intervals shown. Default: 0.15, or 5 with --fleet.",
+    help="The pause between intervals. Default: 0.15, or 5 with --fleet.",
 )
 @click.option(
     "--fleet", is_flag=True, help="Show three cabinets on the centre's page, until Ctrl-C (extra: centre)."
 )
 @click.option(
-    "--listen", default="127.0.0.1:8080", show_default=True, metavar="HOST:PORT", help="For that page."
+    "--listen", default="127.0.0.1:8080", show_default=True, metavar="HOST:PORT", help="The page's address."
 )
 def command(url: str | None, days: int, pause: float | None, fleet: bool, listen: str) -> None:
     """Play real counts through a broker and the daemon.

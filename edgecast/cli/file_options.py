@@ -158,10 +158,12 @@ _OPTIONS = {
         "units",
         multiple=True,
         metavar="UNIT",
-        help="Of the values, such as veh/h, mph, min or percent; one for each quantity.",
+        help="The values' unit, such as veh/h, mph, min or percent; one for each quantity.",
     ),
     "decimal_mark": click.option(
-        "--decimal-mark", type=click.Choice([".", ","]), help="Where no value shows what 1.234 is."
+        "--decimal-mark",
+        type=click.Choice([".", ","]),
+        help="The decimal mark, if the file does not make it clear.",
     ),
     "parts": click.option(
         "--part",
@@ -174,7 +176,7 @@ _OPTIONS = {
         "--name-by-file", is_flag=True, help="Begin each detector's id with the name of its file."
     ),
     "corrections": click.option(
-        "--corrections", is_flag=True, help="Where rows clash, the later ones stand, however many."
+        "--corrections", is_flag=True, help="If rows conflict, always use the later ones."
     ),
     "day_first": click.option(
         "--day-first/--month-first", default=None, help="Whether 04/01/2016 is in January or in April."
@@ -185,7 +187,10 @@ _OPTIONS = {
         help="Which edge of its interval a stamp marks. Default: start.",
     ),
     "encoding": click.option(
-        "--encoding", callback=_encoding, metavar="NAME", help="Of the files, such as cp1252. Default: UTF-8."
+        "--encoding",
+        callback=_encoding,
+        metavar="NAME",
+        help="The files' encoding, such as cp1252. Default: UTF-8.",
     ),
 }
 FILES = click.argument(

@@ -47,7 +47,7 @@ _CSV_FILE = click.Path(dir_okay=False, readable=False, allow_dash=True, path_typ
 @click.option("--report", type=NEW_FILE, metavar="REPORT.html", help="Also write one HTML page (extra: lab).")
 @click.option("--fleet", is_flag=True, help="Treat each file as a site of its own, and score them all.")
 @click.option(
-    "--jobs", type=click.IntRange(1), metavar="N", help="Processes for --fleet. Default: one a core."
+    "--jobs", type=click.IntRange(1), metavar="N", help="Processes for --fleet. Default: one per core."
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Run --fleet on this Dask cluster (extra: cluster).")
 def command(

@@ -22,15 +22,17 @@ if TYPE_CHECKING:
     type=click.IntRange(1, 2000),
     default=300,
     metavar="N",
-    help="At most this many; boosting stops when it no longer helps. Default: 300.",
+    help="The most trees. Training stops earlier if more do not help. Default: 300.",
 )
 @click.option(
     "--learning-rate",
     type=click.FloatRange(0.001, 1),
     metavar="RATE",
-    help="Each tree's share. Default: 0.1.",
+    help="How much each tree contributes. Default: 0.1.",
 )
-@click.option("--leaves", type=click.IntRange(2, 64), metavar="N", help="Of each tree, at most. Default: 31.")
+@click.option(
+    "--leaves", type=click.IntRange(2, 64), metavar="N", help="The most leaves in a tree. Default: 31."
+)
 @click.option("--search", is_flag=True, help="Try several learning rates and tree sizes, and keep the best.")
 def command(
     files: tuple[Path, ...],

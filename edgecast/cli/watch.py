@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 @click.command()
 @broker_options
-@click.option("--site", "sites", multiple=True, metavar="PATTERN", help="Only such sites, as in 'cab-01*'.")
+@click.option(
+    "--site", "sites", multiple=True, metavar="PATTERN", help="Only sites that match, as in 'cab-01*'."
+)
 @click.option("--once", is_flag=True, help="Print the fleet and end: 0 if all is well, else 1.")
 @click.option("--detail", is_flag=True, help="Like --once, with each unit's findings and forecasts.")
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each unit, and each change.")

@@ -145,7 +145,7 @@ class Service:
                 if link is self._broker:
                     self._inflow.on_up(event, now)
                 if link.lacks:
-                    text = f"{name} lacks {', '.join(sorted(link.lacks))}; see docs/brokers.md"
+                    text = f"{name} lacks {', '.join(sorted(link.lacks))}; see docs/reliability.md"
                     self._problems.log_limited(f"{name} lacks", text)
             else:
                 self._on_down(name, link, event, now)

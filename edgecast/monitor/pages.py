@@ -146,7 +146,7 @@ def facts_of(view: UnitView) -> Iterator[tuple[str, str]]:
         yield "forecasts", f"the last left {duration(abs(status.delay))} {side} the end of their interval"
     if view.state in ("online", "starting"):
         for name, link in (status.links or {}).items():
-            lacks = f"; it lacks {', '.join(link.lacks)} (docs/brokers.md)" if link.lacks else ""
+            lacks = f"; it lacks {', '.join(link.lacks)} (docs/reliability.md)" if link.lacks else ""
             yield name, f"{link.url}, {'connected' if link.connected else 'not connected'}{lacks}"
     if status.backlog and (status.backlog.messages or status.backlog.dropped):
         yield "backlog", f"{status.backlog.messages} forecasts waiting, {status.backlog.dropped} ever dropped"

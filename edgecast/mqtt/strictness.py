@@ -6,7 +6,7 @@ import ssl
 from edgecast.errors import UsageError
 from edgecast.formats.endpoint import Endpoint
 
-MEND = 'see "Certificates from elsewhere" in docs/install.md'
+MEND = 'see "Certificates from elsewhere" in docs/troubleshooting.md'
 STRICT_CODES = range(78, 95)  # OpenSSL's X509_V_ERR_* for these rules
 _TIMEOUT = 10
 # As DER spells them.

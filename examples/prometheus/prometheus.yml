@@ -1,4 +1,4 @@
-# Scrape `edgecast centre`. See docs/centre-page.md.
+# Scrape `edgecast centre`. See docs/fleet.md.
 rule_files:
   - rules.yml
 

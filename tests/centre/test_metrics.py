@@ -72,7 +72,7 @@ def test_the_example_rules_pass_their_tests_and_the_docs_have_every_metric():
     promtool("check", "rules", "rules.yml")
     promtool("test", "rules", "rules.test.yml")
     assert set(re.findall(r"edgecast_(\w+)", (EXAMPLES / "rules.yml").read_text())) <= HELP.keys()
-    manual = (ROOT / "docs" / "centre-page.md").read_text("utf-8")
+    manual = (ROOT / "docs" / "outputs.md").read_text("utf-8")
     assert set(re.findall(r"`edgecast_(\w+)`", manual)) == HELP.keys()
 
 

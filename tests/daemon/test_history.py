@@ -23,7 +23,7 @@ from tests.support.daemon import LIVE, Daemon, reading, stamp
 from tests.support.history import messages, write_export
 from tests.support.roads import DAY, MONDAY, counts
 
-MANUAL = (ROOT / "docs" / "history.md").read_text()
+MANUAL = "".join((ROOT / "docs" / page).read_text() for page in ("install.md", "troubleshooting.md"))
 NAMES = {"d0": "north-1", "d1": "north-2"}
 ROAD = [one._replace(detector=NAMES[one.detector]) for one in counts(9)]
 TODAY = MONDAY + 8 * DAY
@@ -120,7 +120,7 @@ def test_commissioning(unit, client, tmp_path, replayed, state):
     if "stopped" in state:
         unit.stop()
     client.messages.clear()
-    (line,) = blocks("Commission a unit from exports")
+    (line,) = blocks("Import history")
     said = follow(line, unit, tmp_path)
     assert f"Took {len(PAST) - len(own):,} intervals" in said
     assert ("Matched live detectors: north-1, north-2" if own else "need the names: north-1, north-2") in said

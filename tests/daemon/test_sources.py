@@ -45,7 +45,7 @@ def test_the_page_has_every_preset_and_key_and_no_example_that_is_not_run():
     blocks = [block for config, _ in EXAMPLES for block in tomllib.loads(config)["source"]]
     assert {block.get("preset") for block in blocks} >= set(presets())
     assert len(EXAMPLES) == PAGE.count("```toml")
-    table = PAGE.partition("## Keys")[2]
+    table = (ROOT / "docs" / "sources.md").read_text().partition("## Keys")[2].partition("\n## ")[0]
     assert [key for key in Source.__struct_fields__ if f"`{key}`" not in table] == []
 
 

@@ -1,4 +1,4 @@
-"""An authority that Python 3.13 refuses: the warnings, the upgrade, and the cure in docs/install.md."""
+"""An authority that Python 3.13 refuses: the warnings, the upgrade, and the manual's cure."""
 
 import re
 import subprocess
@@ -28,7 +28,9 @@ def test_a_loose_authority_is_named_and_can_be_mended(tmp_path):
         centre = Endpoint(f"mqtts://127.0.0.1:{broker.second_port}", ca_file=f"{tmp_path}/ca.crt")
         assert "ca_file has no key usage" in strictness_warning("centre", centre)
         assert "does not include key usage" in strictness_warning("centre", centre, connect=True)
-        cure = re.search(r"(?s)```sh\n(printf 'basicC.*?)```", (ROOT / "docs/install.md").read_text())[1]
+        cure = re.search(
+            r"(?s)```sh\n(printf 'basicC.*?)```", (ROOT / "docs/troubleshooting.md").read_text()
+        )[1]
         subprocess.run(["sh", "-ec", cure], cwd=tmp_path, check=True, capture_output=True)
         (tmp_path / "ca-new.crt").replace(tmp_path / "ca.crt")
         assert not strictness_warning("centre", centre)

@@ -25,7 +25,7 @@ def settings(folder, text):
 
 def test_the_manuals_example(tmp_path):
     plan = settings(
-        tmp_path, re.search(r"```toml\n(.*?)```", (ROOT / "docs/alerts.md").read_text(), re.DOTALL)[1]
+        tmp_path, re.search(r"```toml\n(.*?)```", (ROOT / "docs/install.md").read_text(), re.DOTALL)[1]
     )
     assert plan.groups == (
         Group("north", ("north-1", "north-2")),

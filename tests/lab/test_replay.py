@@ -5,6 +5,7 @@ import gzip
 import json
 import re
 import shlex
+import subprocess
 from datetime import datetime, timedelta
 from statistics import fmean
 
@@ -164,8 +165,14 @@ def test_the_tables_in_the_docs(options, text):
     assert 100 * north["mae"] / north["mape"] == pytest.approx(38)
 
 
-@pytest.mark.parametrize("line", [text for _, text in blocks("replay.md", "sh")], ids=["site", "fleet"])
-def test_the_commands_in_the_docs(tmp_path, line):
+@pytest.mark.parametrize(
+    "block",
+    [text for _, text in blocks("try.md", "sh") if "travel_times.csv" in text],
+    ids=["site", "fleet", "alert"],
+)
+def test_the_commands_in_the_docs(tmp_path, block):
+    *setup, line = block.splitlines()
+    subprocess.run(["sh", "-ec", "\n".join(setup)], cwd=tmp_path, check=True)
     (tmp_path / "sample_data").mkdir()
     for sample in SAMPLE_COUNTS.parent.glob("*.csv"):
         (tmp_path / "sample_data" / sample.name).write_text("\n".join(sample.read_text().splitlines()[:200]))

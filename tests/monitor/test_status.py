@@ -191,5 +191,5 @@ def test_every_problem_and_fault_has_advice_and_a_place_in_the_docs():
     reported = set(re.findall(r'problems\.report\(\s*"(\w+)"', source))
     assert {"disk", "no_data"} < reported <= PROBLEMS.keys()
     assert set(FLAGS[1:]) <= FAULTS.keys()
-    page = (ROOT / "docs" / "operate.md").read_text()
+    page = (ROOT / "docs" / "troubleshooting.md").read_text()
     assert [kind for kind in (*PROBLEMS, *(f"detector_{f}" for f in FAULTS)) if f"`{kind}`" not in page] == []
