@@ -13,7 +13,9 @@ class LearnedPlan:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.is_partly_learned = False  # it has new groups or thresholds, or the log was learned in haste
+        self.is_partly_learned = (
+            False  # it has new groups or thresholds, or the models have seen only the log's end
+        )
         self._missed_events: set[Event] = set()
 
     @property

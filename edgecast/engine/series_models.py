@@ -235,10 +235,8 @@ class SeriesModels:
         profile.newest[...] = saved.newest + since
         self.observer.effects.merge(saved.effects, [saved_row.get(one, -1) for one in self.series])
         for one, was in saved_row.items():
-            row = row_of[one]
-            profile.fill(
-                slice(row, row + 1), np.roll(saved.history[was], -saved.newest - 1)[None], saved.newest
-            )
+            row, ring = row_of[one], np.hstack([part[was] for part in saved.history])
+            profile.fill(slice(row, row + 1), np.roll(ring, -saved.newest - 1)[None], saved.newest)
             for running in self._running_states():
                 running.reported[row] = max(running.reported[row], saved.reported[was])
                 running.silent[row] += (saved.silent[was] + since) * (one in absent)

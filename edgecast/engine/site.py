@@ -191,7 +191,7 @@ class Engine:
 
     @property
     def is_behind_plan(self) -> bool:
-        """It has gained a group, an alert or a past event, or it started in haste. `relearn_aside` mends it."""
+        """It has gained a group, an alert or a past event, or the models have seen only the log's end."""
         return self._models.plan.is_behind
 
     @property

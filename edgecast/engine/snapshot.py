@@ -32,7 +32,7 @@ Snapshot = Mapping[str, NDArray[Any]]
 
 class SavedProfile(NamedTuple):
     series: list[Series]
-    history: Floats  # (series, slot): a ring, on the model scale
+    history: list[Floats]  # (series, slot): the parts of a ring, on the model scale
     newest: int  # slot
     reported: Ints  # intervals with a reading
     silent: Ints  # intervals since the last
@@ -95,7 +95,7 @@ def saved_profile(snapshot: Snapshot, settings: Settings) -> SavedProfile | None
     try:
         clock = snapshot["profile.clock"].tolist() if "profile.clock" in snapshot else _former_clock(snapshot)
         # It is one array, or one for each week, in order.
-        history = np.hstack([snapshot[name] for name in snapshot if name.startswith("profile.history")])
+        history = [snapshot[name] for name in snapshot if name.startswith("profile.history")]
         newest = int(snapshot["profile.newest"])
         counts = snapshot["reported"], snapshot["silent"]
         saved = SavedProfile(
@@ -109,7 +109,8 @@ def saved_profile(snapshot: Snapshot, settings: Settings) -> SavedProfile | None
         )
     except (KeyError, ValueError, SyntaxError, TypeError):
         return None
-    return saved if clock == _clock(settings) and history.shape[:-1] == (len(saved.series),) else None
+    is_whole = {part.shape[:-1] for part in history} == {(len(saved.series),)}
+    return saved if is_whole and clock == _clock(settings) else None
 
 
 def _clock(settings: Settings) -> list[int]:

@@ -9,7 +9,7 @@ import pytest
 
 from edgecast.engine.records import Moment, Reading
 from edgecast.engine.site import Engine
-from tests.support.roads import DAY, HOUR, MONDAY, Site, counts
+from tests.support.roads import DAY, HOUR, MONDAY, Site, counts, profile_history
 
 STEP = 1800
 YEAR = 365 * DAY
@@ -47,7 +47,7 @@ def last_values(site):
 
 def assert_healed(site, calm, cause, weeks=2):
     """All the weeks are back in the profile, and the forecasts are as good as the same."""
-    ours, theirs = (one.snapshot()["profile.history"] for one in (site, calm))
+    ours, theirs = (profile_history(one.snapshot()) for one in (site, calm))
     np.testing.assert_array_equal(ours, theirs)
     assert np.isfinite(ours).sum() > 3 * weeks * 7 * 48
     np.testing.assert_allclose(last_values(site), last_values(calm), rtol=0.03, atol=0.3)

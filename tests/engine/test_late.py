@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgecast.engine.records import Reading
-from tests.support.roads import DAY, HOUR, MONDAY, Site, counts
+from tests.support.roads import DAY, HOUR, MONDAY, Site, counts, profile_history
 
 STEP = 300
 PEAKS = 1200, 900, 600, 800
@@ -57,7 +57,7 @@ def test_a_laggard_holds_up_nobody_and_is_named_estimated_and_learned(clock, siz
         assert site.delays[origin] < 3
         assert [forecasts[name, "count", origin][0] for name in ("d0", "d1")] == ["warmup", "estimated"]
     assert {bin_.qualities[0] for bin_ in site.log.values()} == {"ok"}
-    assert np.isfinite(observed(site.finish())["profile.history"]).sum() >= len(readings) - 5
+    assert np.isfinite(profile_history(observed(site.finish()))).sum() >= len(readings) - 5
 
 
 @pytest.mark.parametrize("lag", [100, 1200])
@@ -145,7 +145,7 @@ def test_hourly_uploads_are_all_learned_and_their_state_is_steady(clock, uploade
     last = traffic(MONDAY + 30 * HOUR, 1)
     live = on_time(*readings, *last).copy().finish()
     np.testing.assert_array_equal(
-        *(observed(one)["profile.history"] for one in (site.send(*last).finish(), live))
+        *(profile_history(observed(one)) for one in (site.send(*last).finish(), live))
     )
 
 
@@ -188,7 +188,7 @@ def test_backlogs_that_come_in_turn_are_all_learned(clock, hours):
     site.live(traffic(after, 0.5), lambda r: 1 + int(r.detector[1]))
     live = on_time(*before, *held, *traffic(after, 0.5))
     assert {bin_.qualities[0] for bin_ in site.log.values()} == {"ok"}
-    np.testing.assert_array_equal(observed(site)["profile.history"], observed(live)["profile.history"])
+    np.testing.assert_array_equal(profile_history(observed(site)), profile_history(observed(live)))
     assert issued.items() <= site.forecasts().items()
     quality, values, *_ = site.forecasts()["d3", "count", after]
     assert (quality != "estimated", states(site)) == (True, ["ok"] * 4)
@@ -199,7 +199,7 @@ def test_a_backlog_behind_the_first_live_readings_is_learned_and_undoes_nothing(
     readings = traffic(NOON, 7)
     site = Site(STEP).send(*readings[:48], *readings[-52:-48]).send(*readings[48:-52], *readings[-48:])
     assert {bin_.qualities[0] for bin_ in site.log.values()} == {"ok"}
-    assert np.isfinite(observed(site.finish())["profile.history"]).sum() == len(readings)
+    assert np.isfinite(profile_history(observed(site.finish()))).sum() == len(readings)
     assert len(site.forecasts()) == len(readings)
 
 

@@ -5,10 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from edgecast.engine.events import Event
+from edgecast.engine.plan import Alert, Group, Threshold
 from edgecast.engine.records import Reading
 from edgecast.engine.site import Engine
 from edgecast.errors import Rejected
-from tests.support.roads import DAY, HOUR, MONDAY, Site, counts
+from tests.support.roads import DAY, HOUR, MONDAY, Site, counts, profile_history
 
 
 def messy(seed):
@@ -76,6 +78,67 @@ def test_putting_off_the_forecasts_changes_no_bit_whatever_the_size(detectors, h
     assert_same_work(Site(HOUR, horizons).send(*readings), Site(HOUR, horizons).send_at_once(*readings))
 
 
+@settings(max_examples=4)
+@given(st.integers(0, 1000), st.sampled_from([1, 3]))
+def test_putting_off_the_work_changes_no_bit_on_a_site_with_a_plan_and_faults(seed, size):
+    """It has gaps, a dead and a frozen loop, a jam, an event, a closure, and a change of the clocks."""
+    random, step, readings = np.random.default_rng(seed), 1800, []
+    for r in counts(5, step, (1200, 700, 20)[:size], seed=seed):
+        day = (r.start - MONDAY) / DAY
+        count = {"d0": 0 if 3.3 < day < 3.6 else r.count, "d1": 77 if 2.3 < day < 2.7 else r.count}
+        time = random.normal(60, 2) * (3 if 4.3 < day < 4.45 else 1)
+        if random.random() > 0.03:
+            readings.append(
+                r._replace(count=count.get(r.detector, r.count), travel_time=time, speed=4e3 / time)
+            )
+    plan = {
+        "groups": (Group("g", ("d0", "d1", "d2")[:size]),),
+        "alerts": (Alert("slow", Threshold("g", "travel_time", True, 90), 0.5),),
+        "events": tuple(
+            Event(name, MONDAY + hour * HOUR, MONDAY + (hour + 2) * HOUR, closed=name == "works")
+            for name, hour in (("fair", 40), ("fair", 68), ("works", 93))
+        ),
+        "utc_offset": lambda instant: HOUR * (instant < MONDAY + 50 * HOUR),
+    }
+    hasty, patient = Site(step, **plan).send(*readings), Site(step, **plan).send_at_once(*readings)
+    assert_same_work(hasty, patient)
+    assert patient.reports == hasty.reports
+    assert {"slow", "unusual/d0"} <= {report.name for report in hasty.reports if report.state == "active"}
+    assert any("stuck_at_zero" in bin_.qualities for bin_ in hasty.log.values())
+
+
+def test_a_start_without_a_snapshot_forecasts_at_once_and_learns_the_rest_aside():
+    readings = counts(12, 1800)
+    before, after = readings[:-96], readings[-96:]
+    steady = Site(1800).send_at_once(*before)
+    steady.entries = {}
+    quick = steady.copy().restart()
+    assert quick.engine.is_behind_plan
+    np.testing.assert_array_equal(profile_history(quick.snapshot()), profile_history(steady.snapshot()))
+    mended = quick.copy().restart(quick.snapshot())
+    assert mended.engine.is_behind_plan
+    for _ in mended.engine.relearn_aside():
+        pass
+    assert not mended.engine.is_behind_plan
+    expected = steady.send_at_once(*after).forecasts()
+    assert mended.send_at_once(*after).forecasts() == expected
+    assert quick.send_at_once(*after).forecasts() != expected
+    ours, theirs = ([one.value for one in site.rounds[-48:]] for site in (quick, steady))
+    assert abs(np.subtract(ours, theirs)).mean() < 0.01 * np.mean(theirs)
+
+
+def test_a_detector_that_has_been_silent_for_days_is_still_forecast_after_a_start_without_a_snapshot():
+    readings = [r for r in counts(12, 900) if r.detector == "d0" or r.start < MONDAY + 7 * DAY]
+    site = Site().send_at_once(*readings[:-1])
+    site.entries = {}
+    key = "d1", "count", readings[-1].start
+    expected, found = (
+        one.send(readings[-1]).finish().forecasts()[key] for one in (site.copy(), site.restart())
+    )
+    assert found[0] == "estimated"
+    assert found[1] == pytest.approx(expected[1], rel=0.15, abs=2)
+
+
 @settings(max_examples=10)
 @given(st.randoms(use_true_random=False))
 def test_the_order_within_an_interval_does_not_matter(random):
@@ -97,7 +160,7 @@ def test_a_snapshot_that_does_not_fit_is_rebuilt_from_the_log(damage):
     if damage == "missing":
         del snapshot["series"]
     else:
-        snapshot["layout" if damage == "layout" else "profile.history"] = np.zeros(3)
+        snapshot["layout" if damage == "layout" else "profile.history.week_0"] = np.zeros(3)
     assert site.restart(snapshot).engine.needs_snapshot
     assert site.send(*readings[100:]).forecasts() == Site(HOUR).send_at_once(*readings).forecasts()
 

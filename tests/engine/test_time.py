@@ -11,7 +11,7 @@ import pytest
 from edgecast.engine.records import Moment, Reading
 from edgecast.engine.settings import offsets_of
 from edgecast.errors import Rejected
-from tests.support.roads import DAY, HOUR, MONDAY, Site, counts, flow
+from tests.support.roads import DAY, HOUR, MONDAY, Site, counts, flow, profile_history
 
 STEP = 300
 NOON = MONDAY + 12 * HOUR
@@ -213,7 +213,7 @@ def test_a_clock_that_goes_back_for_a_while_replaces_no_count(wrong):
                 site.send(back if reading.detector in wrong else reading)
     site.live(traffic(NOON + 4 * STEP, 2))
     assert {key: site.log[key] for key in before} == before
-    assert np.nanmax(site.snapshot()["profile.history"]) < 500**0.5
+    assert np.nanmax(profile_history(site.snapshot())) < 500**0.5
     assert site.forecasts()["d2", "count", NOON + 5 * STEP][0] == "warmup"
 
 

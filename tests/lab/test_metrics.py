@@ -44,9 +44,9 @@ def test_baselines_learn_a_run_as_they_learn_its_intervals():
     values[5::7, 0] = NAN
     single, batched = (Baselines(2, Settings(3600, (1,))).allocated() for _ in range(2))
     expected = []
-    for slot, row in zip(slots.tolist(), values, strict=True):
+    for slot, row in zip(slots[:, None], values[:, None], strict=True):
         expected.append(single.forecasts(slot, row)[0])
         single.learn(slot, row, expected[-1])
     last = [batched.learn_run(slots[run], values[run])[0] for run in np.split(np.arange(len(slots)), 15)]
-    np.testing.assert_array_equal(np.vstack(last), expected)
+    np.testing.assert_array_equal(np.vstack(last), np.vstack(expected))
     np.testing.assert_array_equal(batched.weekly, single.weekly)

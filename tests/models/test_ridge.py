@@ -11,7 +11,7 @@ def test_matches_a_direct_weighted_solve():
         random.random((40, 11, 2)),
     )
     groups, priors = np.arange(11) % 2, random.normal(size=(2, 2, 3))
-    bank = RidgeBank(groups, priors, own_pull=5, group_pull=9, half_life=np.inf, solve_every=2)
+    bank = RidgeBank(groups, priors, own_pull=5, group_pull=9, half_life=np.inf, solve_every=20).allocated()
     for batch in np.arange(40).reshape(4, 10):
         bank.update(*(np.moveaxis(array[batch], 0, 2) for array in (x, y, weights)))
 

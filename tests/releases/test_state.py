@@ -15,6 +15,7 @@ from edgecast.formats.model_file import FORMER_NAMES, load_model
 from tests.releases.make_state import HOUR, quarters
 from tests.support.command import invoke
 from tests.support.daemon import T0, Daemon, stamp
+from tests.support.roads import profile_history
 from tests.support.site import OfflineUnit, traffic
 
 HERE = Path(__file__).parent
@@ -53,8 +54,8 @@ def test_an_upgrade_keeps_the_weeks_that_the_log_no_longer_holds(tmp_path, archi
     whole, pruned = (
         OfflineUnit(tmp_path / name, interval=HOUR).engine.snapshot() for name in ("whole", "pruned")
     )
-    assert np.isfinite(whole["profile.history"]).sum() >= 3 * 79  # the last hour may not be sealed
-    np.testing.assert_array_equal(pruned["profile.history"], whole["profile.history"])
+    assert np.isfinite(profile_history(whole)).sum() >= 3 * 79  # the last hour may not be sealed
+    np.testing.assert_array_equal(profile_history(pruned), profile_history(whole))
 
 
 @each_release

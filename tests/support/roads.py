@@ -36,6 +36,11 @@ def counts(days, interval=900, peaks=(1200, 700), first=MONDAY, seed=0, rate=flo
     ]
 
 
+def profile_history(snapshot):
+    """The profile's, as (series, slot)."""
+    return np.hstack([array for name, array in snapshot.items() if name.startswith("profile.history")])
+
+
 class Site:
     def __init__(self, interval=900, horizons=(1, 2), model=None, wall=MONDAY, **settings):
         self.settings = Settings(interval, horizons, **settings)
