@@ -13,9 +13,7 @@ class LearnedPlan:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.is_partly_learned = (
-            False  # it has new groups or thresholds, or the models have seen only the log's end
-        )
+        self.is_partly_learned = False  # new groups or thresholds, or only the log's end was replayed
         self._missed_events: set[Event] = set()
 
     @property

@@ -15,6 +15,7 @@ from edgecast.store.database import DamagedDatabase
 from edgecast.store.schema import FORECAST_SCALE
 
 _ALL_OK_IDS = (0,) * len(QUANTITIES)
+_NO_FLAGS = (None,) * len(QUANTITIES)
 _NAMES_CACHED = 30_000
 _Instant = Annotated[int, msgspec.Meta(ge=0, le=MAX_INSTANT)]
 _Value = Annotated[float, msgspec.Meta(ge=0, le=1e15)] | None
@@ -121,7 +122,7 @@ def bin_of(row: Sequence[Any]) -> Bin | None:
         return None
     parts = tuple([Reading(detector, start + part[0], *part[1:6], bool(part[6])) for part in stored])
     qualities = ALL_OK
-    if any(flags := row[7:11]):
+    if tuple(flags := row[7:11]) != _NO_FLAGS:
         qualities = tuple(name if isinstance(name, str) else OK for name in flags)
     return Bin(detector, start, interval, values, qualities, fed, parts, bool(row[12]))
 

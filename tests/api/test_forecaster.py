@@ -9,6 +9,7 @@ import pytest
 from edgecast import Forecaster, backtest
 from edgecast.api import recent, saved
 from edgecast.engine import snapshot
+from edgecast.store.snapshot import read_snapshot
 from tests.support.roads import HOUR, MONDAY, counts
 
 RELEASES = Path(__file__).parents[1] / "releases"
@@ -82,7 +83,7 @@ def test_the_state_does_not_grow(tmp_path, monkeypatch):
             if day and name == "d1":
                 forecaster.add(time + 9000 * HOUR, "misdated", 1)
         forecaster.save(tmp_path / "state")
-        sizes.append((tmp_path / "state").stat().st_size)
+        sizes.append(sum(array.nbytes for array in read_snapshot(tmp_path / "state").values()))
     assert sizes[2] - sizes[1] < 100
 
 

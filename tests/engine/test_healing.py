@@ -134,6 +134,8 @@ def test_what_is_lost_is_learned_again_from_the_log(running, learned, lost):
     snapshot = None if lost in ("snapshot", "both") else learned[1]
     site.engine = Engine.resume(site.settings, site.model, site, cursor, snapshot, site.now)
     assert site.engine.needs_snapshot
+    if site.engine.is_behind_plan:  # as the daemon does
+        list(site.engine.relearn_aside())
     assert_healed(site.send(*rest), running().send(*rest), "damaged" if cursor == b"\xc1" else "lost")
     assert len(site.forecasts()) == 3 * 15
 

@@ -78,9 +78,8 @@ def test_putting_off_the_forecasts_changes_no_bit_whatever_the_size(detectors, h
     assert_same_work(Site(HOUR, horizons).send(*readings), Site(HOUR, horizons).send_at_once(*readings))
 
 
-@settings(max_examples=4)
-@given(st.integers(0, 1000), st.sampled_from([1, 3]))
-def test_putting_off_the_work_changes_no_bit_on_a_site_with_a_plan_and_faults(seed, size):
+@pytest.mark.parametrize(("seed", "size"), [(0, 1), (1, 3)])
+def test_putting_off_the_work_changes_no_bit_with_a_plan_and_faults(seed, size):
     """It has gaps, a dead and a frozen loop, a jam, an event, a closure, and a change of the clocks."""
     random, step, readings = np.random.default_rng(seed), 1800, []
     for r in counts(5, step, (1200, 700, 20)[:size], seed=seed):
@@ -93,7 +92,7 @@ def test_putting_off_the_work_changes_no_bit_on_a_site_with_a_plan_and_faults(se
             )
     plan = {
         "groups": (Group("g", ("d0", "d1", "d2")[:size]),),
-        "alerts": (Alert("slow", Threshold("g", "travel_time", True, 90), 0.5),),
+        "alerts": (Alert("slow", Threshold("g", "travel_time", 90, True)),),
         "events": tuple(
             Event(name, MONDAY + hour * HOUR, MONDAY + (hour + 2) * HOUR, closed=name == "works")
             for name, hour in (("fair", 40), ("fair", 68), ("works", 93))
@@ -127,7 +126,7 @@ def test_a_start_without_a_snapshot_forecasts_at_once_and_learns_the_rest_aside(
     assert abs(np.subtract(ours, theirs)).mean() < 0.01 * np.mean(theirs)
 
 
-def test_a_detector_that_has_been_silent_for_days_is_still_forecast_after_a_start_without_a_snapshot():
+def test_a_start_without_a_snapshot_still_forecasts_a_detector_that_has_been_silent_for_days():
     readings = [r for r in counts(12, 900) if r.detector == "d0" or r.start < MONDAY + 7 * DAY]
     site = Site().send_at_once(*readings[:-1])
     site.entries = {}

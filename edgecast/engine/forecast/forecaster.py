@@ -137,6 +137,8 @@ class Predictor(Bank):
         made["anchor"], made["scale"], made["weight"] = scaling.anchor, scaling.scale, scaling.weight
         flow = run.closure_flow.transpose(1, 2, 0)
         made["weight"] *= np.isnan(flow)
+        if groups := self._bottom_up.rows:
+            made["weight"][groups] *= (own := self._bottom_up.has_own_band(run))[groups]
         made["typical"] = scaling.typical
 
         # The shift guard and the band follow the errors at the first horizon without waiting for a batch.
@@ -154,13 +156,12 @@ class Predictor(Bank):
         if np.count_nonzero(flow == flow):
             band = _thinned(band, to_units(scaling.anchor), flow, _by_series(run.closure_error))
         band = self._rounded(band)
-        if groups := self._bottom_up.rows:
-            self._bottom_up.reconcile(band, own := self._bottom_up.has_own_band(run))
+        if groups:
+            self._bottom_up.reconcile(band, own)
             band = self._rounded(band)
             made["forecast"][groups] = ((to_model_scale(band[..., 0]) - scaling.anchor) / scaling.scale)[
                 groups
             ]
-            made["weight"][groups] *= own[groups]
         made["band"] = band
         made["last"] = _by_series(run.last)
         made["weekly"] = run.weekly.transpose(1, 2, 0)
