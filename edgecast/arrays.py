@@ -1,5 +1,6 @@
 """Types and helpers for NumPy arrays."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,3 +41,8 @@ def last_present(present: Bools) -> Ints:
     """For (interval, series): the latest interval so far that is marked, or -1."""
     places: Ints = np.maximum.accumulate(np.where(present, np.arange(len(present))[:, None], -1))
     return places
+
+
+def as_tuples(arrays: Sequence[Floats]) -> Iterator[tuple[float, ...]]:
+    """Of (interval, series) arrays: their values for each interval, for one series after another."""
+    return zip(*np.array(arrays).mT.reshape(len(arrays), -1).tolist(), strict=True)

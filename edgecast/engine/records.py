@@ -59,7 +59,7 @@ class Series(NamedTuple):
     quantity: str
 
 
-class Bin(msgspec.Struct, array_like=True, omit_defaults=True):
+class Bin(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """One detector's interval, as logged. It replaces an earlier bin of that detector and start."""
 
     detector: str

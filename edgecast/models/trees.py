@@ -17,7 +17,7 @@ from edgecast.arrays import Floats, Ints
 MAX_LEAVES = 64
 MAX_NODES = 500_000
 INFINITY = 1e300  # JSON has none, so LightGBM writes this for a split that only parts NaN from numbers
-ROWS_AT_ONCE = 256  # so that the temporaries stay in the cache
+ROWS_AT_ONCE, SPLITS_AT_ONCE = 384, 128  # so that the temporaries stay in the cache
 
 
 class Tree(msgspec.Struct, array_like=True, frozen=True):
@@ -92,10 +92,13 @@ class Forest:
         values = np.zeros((rows.shape[1], -(-len(rows) // 64) * 64), rows.dtype)
         values[:, : len(rows)] = rows.T
         thresholds = self._single_thresholds if values.dtype == np.float32 else self._thresholds
-        tested = values.take(self._features, 0)
-        right = tested > thresholds
-        if np.isnan(values).any():
-            right |= np.isnan(tested) & self._nan_right
+        right, any_missing = np.empty((len(thresholds), values.shape[1]), bool), np.isnan(values).any()
+        for first in range(0, len(right), SPLITS_AT_ONCE):
+            some = slice(first, first + SPLITS_AT_ONCE)
+            tested = values.take(self._features[some], 0)
+            np.greater(tested, thresholds[some], out=right[some])
+            if any_missing:
+                right[some] |= np.isnan(tested) & self._nan_right[some]
         right[0] = True
         words = np.packbits(right, axis=1).view(np.uint64)
         reached = np.hstack([~words, words]).reshape(-1, words.shape[1]).take(self._sides, 0)

@@ -20,7 +20,6 @@ _NAMES_CACHED = 30_000
 _Instant = Annotated[int, msgspec.Meta(ge=0, le=MAX_INSTANT)]
 _Value = Annotated[float, msgspec.Meta(ge=0, le=1e15)] | None
 _Values = tuple[_Value, _Value, _Value, _Value]
-_Head = tuple[str, int, int, _Values]
 _Part = tuple[int, _Value, _Value, _Value, _Value, Annotated[int, msgspec.Meta(ge=1)] | None, int]
 _DETAIL = msgspec.msgpack.Decoder(tuple[_Values, list[_Part]])
 
@@ -40,6 +39,15 @@ BIN_COLUMNS = """
     detail, of_group
 """
 FROM_BINS = "FROM bin CROSS JOIN name ON name.id = detector"
+
+
+class _Head(NamedTuple):
+    """A class, since msgspec would work out a plain tuple's types anew for each row."""
+
+    detector: str
+    start: int
+    interval: int
+    values: _Values
 
 
 class MarkedBin(NamedTuple):

@@ -100,7 +100,8 @@ class RidgeMember(Member):
 
     @staticmethod
     def _rows(inputs: Floats, outputs: Outputs) -> Floats:
-        return np.concatenate([inputs[..., : len(SIGNED)], outputs["tree_correction"][..., None]], axis=-1)
+        parts = inputs[..., : len(SIGNED)], outputs["tree_correction"][..., None]
+        return np.concatenate(parts, axis=-1, dtype=inputs.dtype)
 
 
 class KernelMember(Member):
@@ -133,7 +134,7 @@ class KernelMember(Member):
             half_life=tuning.kernel_half_life,
         )
         # Its update is the dearest part of a step, and close intervals tell it much the same.
-        self._stride = 2 if settings.interval >= 1800 else 3 if settings.interval >= 600 else 5
+        self._stride = 2 if settings.interval >= 600 else 5
 
     def predict(self, inputs: Floats, outputs: Outputs) -> Floats:
         return outputs["linear"] + self.filters.predict(self._points(inputs)).reshape(inputs.shape[:-1])

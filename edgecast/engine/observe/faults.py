@@ -5,12 +5,14 @@ probability. The detector is flagged when the sum passes a threshold, so a busy 
 and a quiet one slowly or never. The first different reading clears it.
 """
 
+from collections.abc import Iterable
+from itertools import islice
 from math import inf, log, log1p, pi, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
-from edgecast.arrays import Bools, Floats, Ints
+from edgecast.arrays import Bools, Floats, Ints, as_tuples
 from edgecast.engine.durations import DAY
 from edgecast.engine.observe.residuals import MEDIUM, rates_of
 from edgecast.engine.records import OK, QUANTITIES
@@ -82,14 +84,15 @@ class FaultDetector(Bank):
         The first four are NaN where unknown.
         """
         verdicts: list[float] = []
-        rows = np.array(facts).T.tolist(), self.memory.tolist(), self._is_count, self._ceiling
-        memory = [self._follow(*row, skipped, verdicts) for row in zip(*rows, in_event.tolist(), strict=True)]
+        intervals, length = as_tuples(facts), len(facts[0])
+        rows = zip(self.memory.tolist(), self._is_count, self._ceiling, in_event.tolist(), strict=True)
+        memory = [self._follow(islice(intervals, length), *row, skipped, verdicts) for row in rows]
         flags, doubtful, run = np.array(verdicts).reshape(len(memory), -1, 3).T
         return QualityCheck(flags.astype(int), doubtful > 0, run, np.array(memory))
 
     def _follow(
         self,
-        intervals: list[list[float]],
+        intervals: Iterable[tuple[float, ...]],
         memory: list[float],
         is_count: bool,
         ceiling: float,
@@ -133,7 +136,7 @@ class FaultDetector(Bank):
                 flag, peak = IMPOSSIBLE, 1.05 * peak + 1
             peak *= self._peak_decay
             if not flag and value > 0:
-                peak, last_flow, readings = max(peak, value), value, readings + 1
+                peak, last_flow, readings = value if value > peak else peak, value, readings + 1
                 # Only a run's first repeat counts, or a stuck detector would teach us that repeats are usual.
                 if vehicles and not was_repeated:
                     repeat_rate += max(2 / (readings + 2), 0.002) * (repeated - repeat_rate)

@@ -3,11 +3,12 @@
 The residual is a reading less the profile. The innovation is the residual less its expected value.
 """
 
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from edgecast.arrays import Bools, Floats, last_present, moving_means, preceded
+from edgecast.arrays import Bools, Floats, as_tuples, last_present, moving_means, preceded
 from edgecast.engine.durations import DAY, HOUR
 from edgecast.engine.observe.neighbours import Neighbours
 from edgecast.engine.observe.profile import NO_EXTREMES, ProfileBlock, SlotStats
@@ -274,14 +275,14 @@ class Residuals(Bank):
         slack_noise, gross_noise, gross_share = tuning.slow_mean_slack, tuning.gross_noise, tuning.gross_share
         heights = means[:, :, _HEIGHT, MEDIUM:].transpose(2, 0, 1) + LOWEST
         limit = np.where(count > 10, 5, np.inf)
-        facts = np.array([residual, means[:, :, _RESIDUAL, MEDIUM], change, limit, rate, *heights])
+        facts = as_tuples([residual, means[:, :, _RESIDUAL, MEDIUM], change, limit, rate, *heights])
         starts = np.vstack([self.noise, self._least_noise, before[:, _RESIDUAL, LONG:].T])
         found: list[float] = []
         last = []
-        for intervals, (mean_change, least, long, daily) in zip(
-            facts.T.tolist(), starts.T.tolist(), strict=True
-        ):
-            for own, medium, size, most, share, height, long_height, daily_height in intervals:
+        for mean_change, least, long, daily in starts.T.tolist():
+            for own, medium, size, most, share, height, long_height, daily_height in islice(
+                facts, len(means)
+            ):
                 noise = least if mean_change < least else mean_change
                 long += long_rate * (own - long)
                 daily += daily_rate * (own - daily)
