@@ -133,9 +133,9 @@ class Closing:
         """Returns the active series, and those of them that have not been forecast in a silence."""
         models, state = self._models, self.cursor.intake
         for at, (one, flagged) in enumerate(zip(run, observation.flags.any(1).tolist(), strict=True)):
-            flag_closed(one, models.flags(observation.flags[at]) if flagged else {}, state, self._log)
+            flag_closed(one, models.rows.flags(observation.flags[at]) if flagged else {}, state, self._log)
             if self.groups.detectors:
-                self.groups.put_closed(one.origin, models.group_values(observation.values[at]), one.bins)
+                self.groups.put_closed(one.origin, models.rows.group_values(observation.values[at]), one.bins)
         active = models.active(observation.raw, self.cursor.imported_only)
         if not state.silent_spans:
             return active, active.copy()

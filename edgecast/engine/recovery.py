@@ -99,7 +99,7 @@ def flagged_bins(readings: Iterable[Reading], settings: Settings) -> Iterator[Bi
     for run in models.runs(_in_bins(readings, settings)):
         update = models.observe(run)
         for at, one in enumerate(run):
-            flags = models.flags(update.observation.flags[at]) if update else {}
+            flags = models.rows.flags(update.observation.flags[at]) if update else {}
             yield from (
                 flagged(bin_, flags[name]) if name in flags else bin_ for name, bin_ in one.bins.items()
             )

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 
-from edgecast.arrays import Bools, Floats, Ints, State, preceded
+from edgecast.arrays import Bools, Floats, State, preceded
 from edgecast.engine.events import Event
 from edgecast.engine.forecast.forecaster import OnDue
 from edgecast.engine.forecast.queue import ForecastQueue
@@ -16,11 +15,11 @@ from edgecast.engine.intake.feeds import SHORTEST_SILENCE, silence_allowed
 from edgecast.engine.learned_plan import LearnedPlan
 from edgecast.engine.model import Model
 from edgecast.engine.observe.checkpoints import Checkpoints
-from edgecast.engine.observe.faults import FLAGS
 from edgecast.engine.observe.observation import Observation
 from edgecast.engine.observe.observer import Observer, ObserverUpdate, RunningState
 from edgecast.engine.plan import redefined
-from edgecast.engine.records import NO_VALUES, QUANTITIES, Binned, Score, Series, Values, ValuesByStart
+from edgecast.engine.records import Binned, Score, Series, Values, ValuesByStart
+from edgecast.engine.series_rows import SeriesRows
 from edgecast.engine.settings import LONGEST_BLOCK, Settings
 from edgecast.engine.snapshot import (
     SavedPlan,
@@ -43,14 +42,15 @@ MAY_HOLD_NAN = "profile.history.", "profile.earlier", "covariates.means", "basel
 class SeriesModels:
     def __init__(self, settings: Settings, model: Model, on_due: OnDue | None) -> None:
         self.plan = LearnedPlan(settings)
-        self._forecast = [(QUANTITIES.index(name), name) for name in settings.quantities]
-        self._group_names = {group.name for group in settings.groups}
-        self._known: set[tuple[str, str]] = set()
         self._scores_of_departed: dict[Series, Floats] = {}
-        self.series: list[Series] = []
+        self.rows = SeriesRows([], settings)
         self.observer = Observer([], settings)
         self._checkpoints = Checkpoints([], settings)
         self.queue = ForecastQueue(settings, model, on_due)
+
+    @property
+    def series(self) -> list[Series]:
+        return self.rows.series
 
     @property
     def learned_until(self) -> int:
@@ -74,28 +74,11 @@ class SeriesModels:
             active &= np.array([one.detector not in excluded for one in self.series], bool)
         return self.observer.hierarchy.any(active.T).T
 
-    def flags(self, codes: Ints) -> dict[str, dict[str, str]]:
-        """Those other than ok, by detector and quantity."""
-        found: dict[str, dict[str, str]] = {}
-        for row in codes.nonzero()[0].tolist():
-            detector, quantity = self.series[row]
-            found.setdefault(detector, {})[quantity] = FLAGS[codes[row]]
-        return found
-
-    def group_values(self, values: Floats) -> dict[str, Values]:
-        """Of the groups that have any."""
-        found: dict[str, list[float | None]] = {}
-        for row in self.observer.hierarchy.rows:
-            if (value := float(values[row])) == value:
-                name, quantity = self.series[row]
-                found.setdefault(name, [*NO_VALUES])[QUANTITIES.index(quantity)] = value
-        return {name: tuple(own) for name, own in found.items()}
-
     def observe(self, run: Sequence[Binned]) -> ObserverUpdate | None:
         """None if there is no series. A new one gets its row here, but counts only once it is learned."""
         if not self._make_rows([run[0].values]):
             return None
-        measured = self._measured([one.values for one in run])
+        measured = self.rows.measured([one.values for one in run])
         update = self.observer.observe(run[0].origin, measured)
         if np.count_nonzero(broken := update.observation.broken()):
             self._restart(broken)
@@ -107,10 +90,10 @@ class SeriesModels:
         run: list[Binned] = []
         longest, step = 0, self._settings.interval
         for one in intervals:
-            plain = self._is_plain(one)
+            plain = self.rows.is_plain(one)
             if run and not (plain and len(run) < longest and one.origin == run[-1].origin + step):
                 yield run
-                run, plain = [], self._is_plain(one)
+                run, plain = [], self.rows.is_plain(one)
             if not run:
                 longest = (
                     min(self.observer.longest_run(one.origin), self._time_to_depart(), most) if plain else 1
@@ -141,26 +124,26 @@ class SeriesModels:
 
     def take_as_history(self, run: Sequence[Binned]) -> None:
         """As `Observer.take_as_history`."""
-        if self._make_rows([run[0].values]) and any(map(self._is_plain, run)):
+        if self._make_rows([run[0].values]) and any(map(self.rows.is_plain, run)):
             self._checkpoints.discard()
-            self.observer.take_as_history(run[0].origin, self._measured([one.values for one in run]))
+            self.observer.take_as_history(run[0].origin, self.rows.measured([one.values for one in run]))
             self._drop_departed()
 
     def learn_late(self, late: ValuesByStart) -> tuple[dict[tuple[int, str], dict[str, str]], ValuesByStart]:
         """Values for intervals that have passed. Returns the flags by start and detector, and the groups'."""
         if not (self._make_rows(late.values()) and late):
             return {}, {}
-        self.queue.flush()  # what waits there shares arrays with the observer
-        measured = zip(self._measured([*late.values()]), map(self._given, late.values()), strict=True)
+        self.queue.flush()
+        measured = zip(self.rows.measured([*late.values()]), map(self._given, late.values()), strict=True)
         readings = dict(zip(late, measured, strict=True))
         checked = self._checkpoints.learn_late(self.observer, readings)
         flagged = {
             (start, detector): flags
             for start, values in late.items()
-            for detector, flags in self.flags(checked[start][0]).items()
+            for detector, flags in self.rows.flags(checked[start][0]).items()
             if detector in values
         }
-        return flagged, {start: self.group_values(checked[start][1]) for start in late}
+        return flagged, {start: self.rows.group_values(checked[start][1]) for start in late}
 
     def clear(self) -> None:
         self._rearrange([], [])
@@ -256,40 +239,14 @@ class SeriesModels:
     def _state(self) -> State:
         return self.observer.state() | self._checkpoints.state() | self.queue.flush().state()
 
-    def _series_in(self, values: Mapping[str, Values]) -> list[tuple[str, str]]:
-        return [
-            (detector, name)
-            for index, name in self._forecast
-            for detector, own in values.items()
-            if own[index] is not None and detector not in self._group_names
-        ]
-
-    def _is_plain(self, interval: Binned) -> bool:
-        """Whether it has readings, and of no new series."""
-        series = self._series_in(interval.values)
-        return bool(series) and self._known.issuperset(series)
-
     def _make_rows(self, intervals: Iterable[Mapping[str, Values]]) -> bool:
         """For series that are new. Says whether there is any series."""
-        if new := {series for values in intervals for series in self._series_in(values)} - self._known:
-            self._rearrange(self.series, map(Series._make, new))
+        if new := self.rows.new_series(intervals):
+            self._rearrange(self.series, new)
         return bool(self.series)
 
     def _given(self, values: Mapping[str, Values]) -> Bools:
         return self.observer.hierarchy.all(np.array([detector in values for detector, _ in self.series]))
-
-    def _measured(self, intervals: Sequence[Mapping[str, Values]]) -> Floats:
-        """As `Observer.observe` takes it."""
-        names = ["" if detector in self._group_names else detector for detector, _ in self.series]
-        rows = [values.get(name, NO_VALUES) for values in intervals for name in names]
-        size = len(QUANTITIES)
-        measured = np.full((len(rows), size + 1), np.nan)
-        if max(map(len, rows)) > size:
-            places = [size + QUANTITIES.index(quantity) for _, quantity in self.series] * len(intervals)
-            measured[:, size] = [(row + NO_VALUES)[at] for row, at in zip(rows, places, strict=True)]
-            rows = [row[:size] for row in rows]
-        measured[:, :size] = np.array([*chain.from_iterable(rows)], float).reshape(-1, size)
-        return measured.reshape(len(intervals), len(names), -1)
 
     def _recently_reported(self) -> Bools:
         reported, silent = self.observer.reported, self.observer.silent
@@ -301,11 +258,11 @@ class SeriesModels:
     def _time_to_depart(self) -> int:
         """Intervals after which a series may stop being forecast, or be dropped."""
         settings, observer, left = self._settings, self.observer, []
-        for (name, _), reported, silent in zip(
-            self.series, observer.reported.tolist(), observer.silent.tolist(), strict=True
+        for row, (reported, silent) in enumerate(
+            zip(observer.reported.tolist(), observer.silent.tolist(), strict=True)
         ):
             allowed = silence_allowed(reported, settings.interval) if reported else silent
-            if name not in self._group_names:
+            if row not in observer.hierarchy.rows:
                 left.append(
                     (allowed + 1 if silent <= allowed else settings.days_kept * settings.slots) - silent
                 )
@@ -365,8 +322,8 @@ class SeriesModels:
     def _take_rows(self, row_of: Mapping[Series, int]) -> None:
         """Go on with these series, each with what a present row has learned, or afresh for -1."""
         # Sorted, so that the forecasts do not depend on which detector spoke first.
-        self._group_names = {group.name for group in self._settings.groups}
-        series = [one for one in row_of if one.detector not in self._group_names]
+        group_names = {group.name for group in self._settings.groups}
+        series = [one for one in row_of if one.detector not in group_names]
         series = sorted(series + group_series(self._settings.groups, series))
         old_rows = [row_of.get(one, -1) for one in series]
         self.queue.flush()
@@ -375,5 +332,5 @@ class SeriesModels:
         observer.carry_over(self.observer, len(self.series), old_rows, move=True)
         checkpoints = Checkpoints(series, self._settings)
         checkpoints.carry_over(self._checkpoints, len(self.series), old_rows)
-        self.series, self._known = series, set(series)
+        self.rows = SeriesRows(series, self._settings)
         self.observer, self._checkpoints = observer, checkpoints

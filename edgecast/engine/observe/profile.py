@@ -12,6 +12,7 @@ import numpy as np
 
 from edgecast.arrays import Bools, Floats, Ints, bounded
 from edgecast.engine.durations import DAY
+from edgecast.engine.observe.averages import TINY, Kernel, NestedMeans, median_of_days, smoothed
 from edgecast.engine.observe.ring import Rows, SlotRing
 from edgecast.engine.observe.screening import Screening, outlier_weights
 from edgecast.engine.schedule import Schedule
@@ -20,7 +21,6 @@ from edgecast.models.bank import Bank, blank
 
 EPOCH_WEEKDAY, EPOCH_ORDINAL = 3, date(1970, 1, 1).toordinal()
 NO_EXTREMES = np.array([-1000, 0], np.float32)  # any reading is lower, and higher
-TINY = np.float32(1e-6)
 VALUES_AT_ONCE = 20_000  # larger temporaries would be handed back to the system after each use
 
 
@@ -79,7 +79,7 @@ class Profile(Bank):
         seconds = interval * np.subtract.outer(
             np.arange(span + 2 * self._margin), np.arange(span + 2 * self._margin)
         )
-        self._narrow, self._middle, self._broad = (_Kernel(seconds, width) for width in widths)
+        self._narrow, self._middle, self._broad = (Kernel(seconds, width) for width in widths)
         self._screening = Screening(size, settings, self.is_rest_day)
         self._hour_starts = np.arange(0, self.days * DAY, 3600) // interval
         self.history = SlotRing(size, self.days // 7, slots)
@@ -236,18 +236,18 @@ class Profile(Bank):
         weights *= outlier_weights(np.where(seen, broad(past) / nearby, np.nan), rested, tuning)
         shrink = np.where(weekends, tuning.rest_day_shrink, tuning.workday_shrink).astype(np.float32)
         spread_of = self._spread(weights * np.where(alike, 1, 0.2).astype(np.float32))
-        fit = _NestedMeans(past, weights, rest_share := rested.astype(np.float32), shrink, middle)
+        fit = NestedMeans(past, weights, rest_share := rested.astype(np.float32), shrink, middle)
         for _ in range(2):
             errors = (past - fit.of_past_days()) * there
             spread = spread_of(errors)
-            fit = _NestedMeans(
+            fit = NestedMeans(
                 past, weights * self._robust_weights(errors, nearby, spread), rest_share, shrink, middle
             )
         errors = (past - fit.of_past_days()) * there
 
         support, known = (weights * alike).sum(1), weights.sum(1)
         group = np.where(rests, fit.rest, fit.work)
-        narrow = _smooth(group, known, self._narrow)
+        narrow = smoothed(group, known, self._narrow)
         own_day = fit.weekday[:, same_weekday, np.arange(len(rests))]
         usual = narrow + own_day
         by_age = 0.5 ** (back / tuning.recent_half_life)
@@ -260,19 +260,19 @@ class Profile(Bank):
         stats = SlotStats(
             usual=usual,
             spread=spread,
-            support=np.where(middle(known) > 0.02, 0.1 + _smooth(support, np.ones_like(known), middle), 0),
+            support=np.where(middle(known) > 0.02, 0.1 + smoothed(support, np.ones_like(known), middle), 0),
             ordinary=ordinary.astype(np.float32),
             sharp=(group - narrow) * (known > 0),
-            broad=_smooth(group, known, middle) - narrow,
+            broad=smoothed(group, known, middle) - narrow,
             weekday=own_day,
             recent=broad((clipped * recent_weights).sum(1)) / (broad(recent_weights.sum(1)) + 0.2),
             yesterday=yesterday,
             last_week=last_week,
-            other_days=_smooth(np.where(rests, fit.work, fit.rest), known, middle) - usual,
+            other_days=smoothed(np.where(rests, fit.work, fit.rest), known, middle) - usual,
             median=np.zeros_like(usual),
         )
         days = np.ascontiguousarray(days[:, :, inner].mT)
-        stats.median[:, inner] = _median(np.where((alike > was_holiday)[:, inner].T, days, np.nan))
+        stats.median[:, inner] = median_of_days(np.where((alike > was_holiday)[:, inner].T, days, np.nan))
         return ProfileBlock(first, np.array(stats).transpose(1, 2, 0)[:, inner], days, *summary)
 
     def _usable(
@@ -309,65 +309,3 @@ class Profile(Bank):
         lasting = self._broad(scaled) / nearby
         weights: Floats = 1 / (np.maximum(abs(scaled) / 1.5, 1) * (1 + (lasting / 2) ** 2))
         return weights
-
-
-class _Kernel:
-    """Weighted sums over the nearby slots, which are the last axis."""
-
-    def __init__(self, seconds: Ints, width: int) -> None:
-        # Far tails would be denormal numbers, which are slow.
-        weights = np.where(abs(seconds) < 5 * width, np.exp(-0.5 * (seconds / width) ** 2), 0)
-        self._weights = weights.astype(np.float32)
-
-    def __call__(self, values: Floats) -> Floats:
-        sums: Floats = values.reshape(-1, len(self._weights)).dot(self._weights).reshape(values.shape)
-        return sums
-
-
-class _NestedMeans:
-    """Means at three levels, each drawn toward the one above: all days, workdays or rest days, weekday."""
-
-    def __init__(
-        self, past: Floats, weights: Floats, rested: Floats, shrink: Floats, kernel: _Kernel
-    ) -> None:
-        both = np.array([past * weights, weights])
-        by_week = 2, len(past), -1, 7, past.shape[2]
-        weekdays, rest_weekdays = both.reshape(by_week).sum(2), (both * rested).reshape(by_week).sum(2)
-        sums, (rest_total, rest_weight) = weekdays.sum(2), rest_weekdays.sum(2)
-        (total, weight), (near_total, near_weight) = sums, kernel(sums)
-        overall = 0.02 * (total + 1e-3 * near_total / (near_weight + TINY)) / (weight + 1e-3)
-        self.rest = (rest_total + overall) / (rest_weight + 0.02)
-        self.work = (total - rest_total + overall) / (weight - rest_weight + 0.02)
-        gap = (self.rest - self.work)[:, None]
-        self._groups = self.work[:, None] + gap * rested
-
-        weekdays[0] -= self.work[:, None] * weekdays[1] + gap * rest_weekdays[1]
-        left, evidence = kernel(weekdays)
-        self.weekday = left / (evidence + shrink)
-
-    def of_past_days(self) -> Floats:
-        size, days, slots = self._groups.shape
-        fitted: Floats = self._groups.reshape(size, -1, 7, slots) + self.weekday[:, None]
-        return fitted.reshape(size, days, slots)
-
-
-def _smooth(values: Floats, weights: Floats, kernel: _Kernel) -> Floats:
-    """A kernel mean over the slots that have data; the value as it stands if none is near."""
-    weights = np.minimum(weights, 1)
-    means: Floats = (kernel(values * weights) + TINY * values) / (kernel(weights) + TINY)
-    return means
-
-
-def _median(days: Floats) -> Floats:
-    """Over (series, slot, day back), kept within the quartiles of that weekday. 0 without any day."""
-
-    def quantiles(values: Floats, share: float) -> tuple[Floats, Floats]:
-        ranked = np.sort(values)  # NaN sorts last; np.nanquantile is many times slower
-        last = np.maximum((ranked == ranked).sum(2) - 1, 0)
-        first = np.arange(0, ranked.size, ranked.shape[2]).reshape(last.shape)
-        rank = (last * share).astype(int)
-        return ranked.take(first + rank), ranked.take(first + last - rank)
-
-    low, high = quantiles(days[..., 6::7], 0.25)
-    median: Floats = np.fmin(np.fmax(np.add(*quantiles(days, 0.5)) / 2, low), high)
-    return np.where(median == median, median, 0)
