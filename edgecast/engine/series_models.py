@@ -257,16 +257,13 @@ class SeriesModels:
 
     def _time_to_depart(self) -> int:
         """Intervals after which a series may stop being forecast, or be dropped."""
-        settings, observer, left = self._settings, self.observer, []
-        for row, (reported, silent) in enumerate(
-            zip(observer.reported.tolist(), observer.silent.tolist(), strict=True)
-        ):
+        settings, observer, left = self._settings, self.observer, list[int]()
+        for row, reported in enumerate(observer.reported.tolist()):
+            silent, dropped_at = int(observer.silent[row]), settings.days_kept * settings.slots
             allowed = silence_allowed(reported, settings.interval) if reported else silent
             if row not in observer.hierarchy.rows:
-                left.append(
-                    (allowed + 1 if silent <= allowed else settings.days_kept * settings.slots) - silent
-                )
-        return int(min(left))
+                left.append((allowed + 1 if silent <= allowed else dropped_at) - silent)
+        return min(left)
 
     def _drop_departed(self) -> None:
         """A series with a day of history keeps it for as long as the profile does, in case it returns."""
