@@ -102,8 +102,9 @@ class FaultDetector(Bank):
     ) -> tuple[float, ...]:
         """One series. Adds to `verdicts`, and returns its memory."""
         previous, run, exposure, evidence, peak, last_flow, readings, repeat_rate, recent = memory
-        tuning, fading = self._tuning, sqrt(1 - self._residual_rate)
-        last_flow, recent = last_flow * self._unprofiled_decay**skipped, recent * fading**skipped
+        tuning = self._tuning
+        last_flow *= self._unprofiled_decay**skipped
+        recent *= (1 - self._residual_rate) ** (skipped / 2)
         # A festival may bring many times the usual traffic.
         settled_after = self._settled_after if is_count and not in_event else inf
         for value, vehicles, residual, low, share in intervals:
@@ -141,8 +142,7 @@ class FaultDetector(Bank):
                 if vehicles and not was_repeated:
                     repeat_rate += max(2 / (readings + 2), 0.002) * (repeated - repeat_rate)
             if flag or residual != residual:
-                recent *= fading
-            else:
-                recent += self._residual_rate * (residual - recent)
+                residual = tuning.imputed_persistence * recent
+            recent += self._residual_rate * (residual - recent)
             verdicts += flag, doubtful, run
         return previous, run, exposure, evidence, peak, last_flow, readings, repeat_rate, recent
