@@ -4,6 +4,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+from benchmarks.speed.inputs import PLAN
 from benchmarks.speed.processes import answer_of
 from benchmarks.speed.table import Line, megabytes
 from tests.support.broker import Broker
@@ -16,6 +17,8 @@ GAPS = {0: "together", **{gap: f"{gap} s apart" for gap in (3, 6, 15, 18)}, "ran
 def writes(folder):
     for what, day in zip(GAPS.values(), _days(folder, "readings", *GAPS), strict=True):
         yield _within(f"A day, readings {what}", day["written"], 25)
+    for gap, day in zip((0, "random"), _days(folder, "readings", 0, "random", plan=PLAN), strict=True):
+        yield _within(f"With 2 groups and 2 alerts, {GAPS[gap]}", day["written"], 25)
     (day,) = _days(folder, "vehicles")
     yield _within("A day, 173,000 vehicle events", day["written"], 100)
 
@@ -33,9 +36,9 @@ def _within(what, size, limit):
 
 
 @cache
-def _days(folder, kind, *gaps, batch=False):
+def _days(folder, kind, *gaps, batch=False, plan=""):
     folder = Path(tempfile.mkdtemp(dir=folder))
     with Broker(folder) as broker:
         keys = {"clock": "system", "retention_days": 1, "batch": batch, "centre": {"url": broker.url}}
-        daemon = Daemon(folder, broker.url, extra=FRIGATE * (kind == "vehicles"), **keys)
+        daemon = Daemon(folder, broker.url, extra=FRIGATE * (kind == "vehicles") + plan, **keys)
         return answer_of("fast_forward", daemon.config, kind, *gaps)

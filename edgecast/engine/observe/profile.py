@@ -4,8 +4,9 @@ Only the raw history is learned. A few times a day the profile is estimated for 
 so a step costs a look-up however careful the estimate is.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from datetime import date
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -64,12 +65,18 @@ class _Calendar(NamedTuple):
     same_weekday: Ints  # its place in that week
 
 
+def _is_holiday(holidays: Container[date], day: int) -> bool:
+    ordinal = day + EPOCH_ORDINAL
+    return 0 < ordinal <= date.max.toordinal() and date.fromordinal(ordinal) in holidays
+
+
 class Profile(Bank):
     """Time is a local slot number, which counts on from day to day."""
 
     def __init__(self, size: int, settings: Settings, schedule: Schedule) -> None:
         interval, widths = settings.interval, settings.tuning.smoothing_widths
         self._settings, self._schedule = settings, schedule
+        self._is_holiday = lru_cache(partial(_is_holiday, settings.holidays))
         self._is_weekend = np.isin(range(7), settings.weekend)
         self._slots = slots = settings.slots
         self.days = settings.days_kept
@@ -166,10 +173,6 @@ class Profile(Bank):
         marks: Bools = np.array(kinds).take(days - days[0], 0).T
         return marks
 
-    def _is_holiday(self, day: int) -> bool:
-        ordinal = day + EPOCH_ORDINAL
-        return 0 < ordinal <= date.max.toordinal() and date.fromordinal(ordinal) in self._settings.holidays
-
     def _calendar(self, first: int) -> _Calendar:
         """For the weeks that have any history."""
         slots = np.arange(first - self._margin, first + self.stats.shape[1] + self._margin)
@@ -177,7 +180,7 @@ class Profile(Bank):
         days = min(7 * max(weeks, 1), self.days)
         back, today = np.arange(1, days + 1)[:, None], slots // self._slots
         oldest = int(today[0]) - days
-        holiday = np.array([self._is_holiday(day) for day in range(oldest, int(today[-1]) + 1)])
+        holiday = np.fromiter(map(self._is_holiday, range(oldest, int(today[-1]) + 1)), bool)
         was_holiday, is_holiday = holiday[today - back - oldest], holiday[today - oldest]
         weekdays = (today - back + EPOCH_WEEKDAY) % 7
         weekday = np.where(is_holiday, max(self._settings.weekend), (today + EPOCH_WEEKDAY) % 7)

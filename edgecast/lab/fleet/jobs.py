@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -13,6 +14,8 @@ from edgecast.files.table import stem
 from edgecast.formats.model_file import load_model
 from edgecast.lab.replay import Backtest
 from edgecast.lab.scorecard import Scorecard
+
+_shipped = cache(load_model)  # a process replays one site after another
 
 
 class SiteResult(msgspec.Struct, frozen=True):
@@ -48,7 +51,8 @@ def jobs_for(files: Sequence[Path], options: FileOptions, score_from: date | Non
 def run_job(job: SiteJob, copy: Path | None = None, model_copy: Path | None = None) -> SiteResult:
     try:
         recording = read_files([copy or job.path], job.options, shown_as=[str(job.path)])
-        backtest = Backtest(recording, load_model(model_copy or job.options.model), job.score_from)
+        model_path = model_copy or job.options.model
+        backtest = Backtest(recording, load_model(model_path) if model_path else _shipped(), job.score_from)
         for _ in backtest.outputs():
             pass
         return SiteResult(job.site, str(job.path), backtest.scorecard())
