@@ -32,7 +32,7 @@ SHARED = {
     "Site options": ("replay", "train", "compare"),
     "File options": ("replay", "train", "compare", "import"),
     "Broker options": ("watch", "centre", "push"),
-    "Unit options": ("status", "import", "backup", "rename", "forget"),
+    "Unit options": ("check", "status", "import", "backup", "rename", "forget"),
 }
 
 

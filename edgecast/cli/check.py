@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from edgecast.cli.unit_config import config_option, written_config
 from edgecast.errors import EdgecastError, UsageError
 from edgecast.text import UNITS, listed, printable
 
@@ -21,27 +22,27 @@ LONGEST_COMMON_NAME = 64  # characters, in X.509
 
 
 @click.command()
-@click.option("--config", "path", required=True, type=click.Path(path_type=Path), help="The config to check.")
+@config_option
 @click.option("--listen", is_flag=True, help="Show what each message becomes, until Ctrl-C.")
 @click.option("--seconds", type=click.FloatRange(0, min_open=True), help="Listen for this long, then sum up.")
-def command(path: Path, listen: bool, seconds: float | None) -> None:
+def command(path: Path | None, listen: bool, seconds: float | None) -> None:
     """Validate a config and the files that it names, and say how much memory and history it implies.
 
     With --listen, connect to the detectors' broker and show the readings that each message becomes, or why
     it is filtered or rejected. Nothing is stored or forecast, and a running daemon is not disturbed.
     """
-    from edgecast.config import load_config
+    from edgecast.config import DEFAULT_CONFIG
     from edgecast.formats.model_file import load_model
     from edgecast.monitor import sizing
     from edgecast.monitor.plan_check import plan_warnings
 
-    config = load_config(path)
+    config = written_config(path)
     try:
         links = [(name, _checked(name, getattr(config, name))) for name in ("broker", "centre")]
         model = load_model(config.model_path)
         config, pushed = _with_pushed(config)
     except EdgecastError as error:
-        raise UsageError(f"{path}: {error}") from None
+        raise UsageError(f"{path or DEFAULT_CONFIG}: {error}") from None
     click.echo("The config is valid.")
     sizes = sizing.sizes_of(config)
     rows = [*_site(config), ("model", model.name), *links, *pushed]

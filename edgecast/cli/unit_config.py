@@ -24,19 +24,25 @@ config_option = click.option(
 )
 
 
-def unit_config(path: Path | None, state_dir: Path | None = None) -> Config:
-    """With the plan in force, as the daemon would start with it."""
-    from msgspec.structs import replace
-
+def written_config(path: Path | None) -> Config:
+    """The file alone, without a pushed plan."""
     from edgecast.config import DEFAULT_CONFIG, load_config
-    from edgecast.pushed import stored_plan, with_stored
 
     try:
-        config = load_config(path or DEFAULT_CONFIG)
+        return load_config(path or DEFAULT_CONFIG)
     except UsageError as error:
         if str(error).endswith(os.strerror(errno.EACCES)):
             raise UsageError(f"{error}; use sudo, or join the group edgecast") from None
         raise
+
+
+def unit_config(path: Path | None, state_dir: Path | None = None) -> Config:
+    """With the plan in force, as the daemon would start with it."""
+    from msgspec.structs import replace
+
+    from edgecast.pushed import stored_plan, with_stored
+
+    config = written_config(path)
     config = replace(config, state_dir=str(state_dir or config.state_dir))
     try:
         return with_stored(config, stored_plan(config.state_path)) if config.accept_plans else config

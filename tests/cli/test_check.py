@@ -186,3 +186,9 @@ def test_listening_shows_a_tally_grow_and_end(tmp_path):
         "north: a vehicle already seen",
     ]
     assert lines[-1] == "07:05:20 interval over: north from 2026-03-10T07:00:00Z for 300 s: count 1"
+
+
+def test_it_checks_the_units_config_by_default(tmp_path, monkeypatch):
+    config = Daemon(tmp_path, "mqtt://127.0.0.1:1").config
+    monkeypatch.setattr("edgecast.config.DEFAULT_CONFIG", config)
+    assert invoke("check").stdout == invoke("check", "--config", config).stdout
