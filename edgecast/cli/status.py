@@ -1,6 +1,5 @@
 """`edgecast status`."""
 
-import shlex
 import shutil
 import sys
 import time
@@ -23,6 +22,7 @@ def command(path: Path | None, everything: bool, as_json: bool) -> None:
     well, 1 if something needs a person, and 2 if the config is bad.
     """
     from edgecast.config import DEFAULT_CONFIG, load_config
+    from edgecast.monitor.advice import fitted
     from edgecast.monitor.local import read_unit
     from edgecast.monitor.pages import unit_page
     from edgecast.monitor.terminal import show
@@ -38,7 +38,7 @@ def command(path: Path | None, everything: bool, as_json: bool) -> None:
         click.echo(f"Error: {error}", err=True)
     view = read_unit(config.site, config.state_path, time.time())
     for finding in view.findings:
-        finding.advice = finding.advice.replace(str(DEFAULT_CONFIG), shlex.quote(str(path or DEFAULT_CONFIG)))
+        finding.advice = fitted(finding.advice, path, config)
     if as_json:
         click.echo(view.as_json(indent=2))
     else:

@@ -6,7 +6,6 @@ from typing import Literal
 
 import msgspec
 
-from edgecast.config import DEFAULT_CONFIG
 from edgecast.engine.records import OK
 from edgecast.formats.status import PlanStatus, Status
 from edgecast.text import clock_offset, duration, listed
@@ -19,8 +18,10 @@ NO_ALARM = (OK, "out_of_service")
 _SHARE_REJECTED = 0.05  # a stray message must not raise an alarm that lasts until the next restart
 _NAMED = 3
 
-_CHECK = f"sudo edgecast check --config {DEFAULT_CONFIG}"
-_LISTEN = f"see what arrives with `{_CHECK} --listen`"
+CREDENTIAL_STORE = "/etc/credstore"
+# The centre does not know whether a unit's config names a credential. This form works either way.
+CHECK = f"sudo CREDENTIALS_DIRECTORY={CREDENTIAL_STORE} edgecast check"
+_LISTEN = f"see what arrives with `{CHECK} --listen`"
 _CLASH = "Give every unit a `site` of its own. If it has one, check the line."
 _ACL = "Check the broker's ACL, and that the unit's certificate or user is named as its `site`."
 _FREE_SPACE = "Free space on the card, or replace it if `dmesg` shows I/O errors."
@@ -33,7 +34,7 @@ PROBLEMS: dict[str, tuple[Level, str]] = {
     "subscription": ("critical", "Let the unit read these topics in the broker's ACL."),
     "certificate": (
         "warning",
-        "Mend it before an upgrade of the system or of Python, then restart the daemon.",
+        "Fix it before an upgrade of the system or of Python, then restart the daemon.",
     ),
     "no_data": ("critical", f"Check the detectors' power and network; {_LISTEN}."),
     "publish_refused": ("critical", _ACL),
@@ -51,7 +52,7 @@ PROBLEMS: dict[str, tuple[Level, str]] = {
         "warning",
         "Push a corrected plan, or the earlier one. The last good one stays in force.",
     ),
-    "plan_unused": ("warning", "Push a plan that fits, or mend the config and reload the daemon."),
+    "plan_unused": ("warning", "Push a plan that fits, or correct the config and reload the daemon."),
     "plan_subscription": ("warning", "Add that line, reload the broker, then restart this unit's daemon."),
     "disk": ("critical", f"{_FREE_SPACE} A restart before that loses what is in memory."),
     "disk_space": ("warning", "Free space on the card: `du -xh / | sort -h | tail` shows what fills it."),
@@ -74,9 +75,9 @@ PROBLEMS: dict[str, tuple[Level, str]] = {
     ),
     "alias_clash": ("warning", "Give one of the two another name in the site plan. It ends after a day."),
     "model": ("warning", "Copy the model file again, then `sudo systemctl reload edgecast`."),
-    "config": ("warning", f"Run `{_CHECK}`, then `sudo systemctl restart edgecast`."),
+    "config": ("warning", f"Run `{CHECK}`, then `sudo systemctl restart edgecast`."),
 }
-_UNTIL_REPAIRED = "Until it is mended, list it under `out_of_service`."
+_UNTIL_REPAIRED = "Until it is repaired, list it under `out_of_service`."
 FAULTS = {
     "silent": "Check its power and cable. Or use `out_of_service`, `edgecast rename` or `edgecast forget`.",
     "switched_off": "It says so on one of its `off_topics`. In Frigate, turn on the camera and its "
@@ -155,7 +156,7 @@ def _problems(status: Status) -> Iterator[Finding]:
     if status.disk and status.disk.lost:
         text = f"{status.disk.lost} readings were lost while the disk failed"
         yield Finding(
-            "warning", "readings_lost", text, "Once the disk is mended, a restart ends this notice."
+            "warning", "readings_lost", text, "Once the card works again, a restart ends this notice."
         )
 
 
@@ -179,7 +180,7 @@ def _data(status: Status) -> Iterator[Finding]:
     rejected = sum((status.rejected or {}).values())
     if rejected > max(status.accepted or 0, 0) * _SHARE_REJECTED:
         text = f"{rejected} rejected since the start; the last: {status.last_rejection or 'unknown'}"
-        yield Finding("warning", "rejected", text, f"Mend the sender or its [[source]]; {_LISTEN}.")
+        yield Finding("warning", "rejected", text, f"Correct the sender or its [[source]]; {_LISTEN}.")
     elif (
         status.detector_count == 0
         and status.data_age is None

@@ -143,7 +143,7 @@ def facts_of(view: UnitView) -> Iterator[tuple[str, str]]:
     yield "readings", f"{last}; {status.accepted} taken and {rejected} rejected since the start"
     if status.delay is not None:
         side = "after" if status.delay >= 0 else "before"
-        yield "forecasts", f"the last left {duration(abs(status.delay))} {side} the end of their interval"
+        yield "forecasts", f"last sent {duration(abs(status.delay))} {side} the end of their interval"
     if view.state in ("online", "starting"):
         for name, link in (status.links or {}).items():
             lacks = f"; it lacks {', '.join(link.lacks)} (docs/reliability.md)" if link.lacks else ""
