@@ -95,7 +95,7 @@ def import_history(
             with suppress(EdgecastError):
                 unit.ask(Finish())
             raise
-        with Progress("Learning", unit="intervals") as progress:
+        with Progress("Learning", unit="steps") as progress:
             unit.ask(Finish(), progress.advance)
     return result
 

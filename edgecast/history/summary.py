@@ -10,7 +10,7 @@ from edgecast.monitor.sizing import size_of
 from edgecast.text import counted, listed, printable, utc_stamp
 
 NAMES_SHOWN = 20
-_ADVICE = "  If a detector sends under another name, run `edgecast rename ID NAME`."
+_ADVICE = "  If a detector sends under another id, move its history with `edgecast rename OLD NEW`."
 _WHY_LEFT = {
     "same": "already in the log",
     "other_value": "the unit logged another value itself, which stays",
@@ -47,7 +47,7 @@ def summary_of(result: Imported, config: Config) -> Iterator[str]:
 def _matches(result: Imported) -> Iterator[str]:
     live = set(result.before.live)
     if not live:
-        yield f"No detector has reported yet. These files need the names: {_names(result.detectors)}."
+        yield f"No detector has reported yet. The history has these ids: {_names(result.detectors)}."
         yield _ADVICE
         return
     yield f"Matched live detectors: {_names(result.detectors & live) or 'none'}."

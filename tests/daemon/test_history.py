@@ -123,7 +123,7 @@ def test_commissioning(unit, client, tmp_path, replayed, state):
     (line,) = blocks("Import history")
     said = follow(line, unit, tmp_path)
     assert f"Took {len(PAST) - len(own):,} intervals" in said
-    assert ("Matched live detectors: north-1, north-2" if own else "need the names: north-1, north-2") in said
+    assert ("Matched live detectors: north-1, north-2" if own else "has these ids: north-1, north-2") in said
     logged = unit.query("SELECT * FROM readings")
     assert "Took 0 intervals.\nLeft 1,536: already in the log" in follow(line, unit, tmp_path)
     assert (unit.query("SELECT * FROM readings"), len(logged)) == (logged, len(PAST))
