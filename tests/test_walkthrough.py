@@ -43,6 +43,8 @@ def test_practising_on_one_computer(tmp_path):
         try:
             wait_for((tmp_path / "ready").exists, "the last step", timeout=240)
             wait_for(lambda: "a6-slow" in shown(""), "the alert on the page")
+            wait_for(lambda: "a6-slow active" in shown("unit?site=cab-0142"), "the alert on its chart")
+            assert not re.search(r"(\d\d:\d\d)–\1", shown("unit?site=cab-0142"))
             day = (tmp_path / "practice" / "history.csv").read_text().splitlines()[-1][:10]
             wait_for(
                 lambda: ",48.91," in shown(f"unit.csv?site=cab-0142&day={day}"), "the history on the page"
