@@ -27,7 +27,7 @@ def main(arguments: list[str] | None = None) -> None:
     if options.purge and not options.uninstall:
         parser.error("--purge needs --uninstall")
     if options.root and (not options.root.is_dir() or options.root.resolve() == Path("/")):
-        parser.error("--root must be a folder other than /")
+        parser.error("--root must be an existing folder other than /")
     if options.history and options.uninstall:
         parser.error("--history does not go with --uninstall")
     for file in options.history:
