@@ -12,7 +12,7 @@ from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
-from benchmarks.speed import centre, commands, daemon, days, models, replay, state
+from benchmarks.speed import centre, commands, daemon, days, library, models, replay, state
 from benchmarks.speed.table import markdown
 
 ROWS = {
@@ -22,7 +22,7 @@ ROWS = {
         *(state.start, state.large),
         *(daemon.memory, daemon.throughput, daemon.latency, daemon.idle, days.writes, days.uplink),
         *(commands.status, commands.history, commands.train, commands.compare, commands.report),
-        centre.centre,
+        *(library.library, centre.centre),
     )
 }
 
