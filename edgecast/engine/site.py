@@ -282,7 +282,9 @@ class Engine:
             # A database set aside as damaged has nothing sealed, and leaves a snapshot that is still good.
             if (sealed := engine._state.sealed) is not None:
                 lost = "what had been learned was lost, or does not fit this version or config"
-                series = len(engine._state.feeds) * len(settings.quantities)
+                series = len(engine._state.feeds.keys() | engine._cursor.imported_only) * len(
+                    settings.quantities
+                )
                 replayed = REPLAYED_FIRST if series <= MOST_SERIES_ASIDE else REPLAYED
                 engine._relearn(cause or lost, models.learned_until > sealed, replayed)
                 if profile := saved_profile(snapshot or {}, settings):

@@ -63,10 +63,12 @@ class Bank:
 
     def restore(self, saved: Mapping[str, NDArray[Any]]) -> None:
         """Continue from the state of a bank that was built with the same arguments."""
-        for name, array in self.state().items():
-            if (own := saved.get(name)) is None or own.shape != array.shape:
+        arrays = self.state()
+        for name, array in arrays.items():
+            if name not in saved or saved[name].shape != array.shape:
                 raise ValueError(f"the saved state has no {name} of shape {array.shape}")
-            array[...] = own
+        for name, array in arrays.items():
+            array[...] = saved[name]
 
 
 def _copy_rows(source: NDArray[Any], target: NDArray[Any], old_size: int, old_rows: Sequence[int]) -> None:

@@ -1,7 +1,7 @@
 """The learned state on disk. It is only a cache: without it, the engine learns again from the log.
 
-The file is a checksum and a compressed `.npz` archive. Up to release 0.2.0 the checksum was followed by the
-arrays' names and the arrays, each as a `.npy` file.
+The file is a checksum and a compressed `.npz` archive. Up to release 0.2.0 it had the arrays' names and the
+arrays, each as a `.npy` file. The checksum is inverted since then, so that those releases refuse the archive.
 """
 
 import weakref
@@ -19,7 +19,7 @@ from edgecast.problems import log
 from edgecast.store.folder import replacing
 
 SNAPSHOT_FILE = "learned.bin"
-_CHECKSUM_BYTES = 4
+_CHECKSUM_BYTES, _INVERTED = 4, 0xFFFFFFFF
 
 
 def save_snapshot(folder: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
@@ -35,9 +35,9 @@ def write_snapshot(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
             for name, array in arrays.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.save(member, array, allow_pickle=False)
-        checksum = _checksum(file)
+        checksum = _checksum(file) ^ _INVERTED
         file.seek(0)
-        file.write(checksum)
+        file.write(checksum.to_bytes(_CHECKSUM_BYTES))
 
 
 def load_snapshot(folder: Path) -> Mapping[str, NDArray[Any]] | None:
@@ -55,7 +55,7 @@ def read_snapshot(path: Path) -> Mapping[str, NDArray[Any]]:
     """It reads an array when that is asked for, so that restoring does not hold the state twice."""
     with ExitStack() as stack:
         file = stack.enter_context(path.open("rb"))  # stays the same file if a newer one takes its name
-        if file.read(_CHECKSUM_BYTES) != _checksum(file):
+        if int.from_bytes(file.read(_CHECKSUM_BYTES)) ^ _checksum(file) not in (0, _INVERTED):
             raise ValueError("its checksum does not match")
         file.seek(_CHECKSUM_BYTES)
         content = np.load(file)
@@ -84,9 +84,9 @@ class _Uncompressed(Mapping[str, NDArray[Any]]):
         return len(self._offsets)
 
 
-def _checksum(file: BinaryIO) -> bytes:
+def _checksum(file: BinaryIO) -> int:
     file.seek(_CHECKSUM_BYTES)
     checksum = 0
     while chunk := file.read(1 << 16):
         checksum = zlib.crc32(chunk, checksum)
-    return checksum.to_bytes(_CHECKSUM_BYTES)
+    return checksum
