@@ -50,8 +50,8 @@ def _encoding(ctx: click.Context, param: click.Parameter, name: str | None) -> s
 
 
 def _periods(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> tuple[range, ...]:
-    found = (re.fullmatch(r"(\d{1,5})-(\d{1,5})", text) for text in texts)
-    periods = tuple(range(int(ends[1]), int(ends[2]) + 1) if ends else range(0) for ends in found)
+    found = (re.fullmatch(r"(\d{1,5})-(\d{1,5})(?:/([1-9]\d?))?", text) for text in texts)
+    periods = tuple(range(int(n[1]), int(n[2]) + 1, int(n[3] or 1)) if n else range(0) for n in found)
     if not all(periods) or DAY % prod(map(len, periods)):
         raise click.BadParameter("give the first and last number of a whole day, such as 0-95 or 1-24")
     return periods
@@ -319,5 +319,11 @@ def _command(ctx: click.Context, answer: Mapping[str, Any]) -> str:
             words.append(param.opts[0] if value else param.secondary_opts[0])
         elif isinstance(param, click.Option) and isinstance(value, str | int | list | tuple):
             for each in value if isinstance(value, list | tuple) else [value]:
-                words += [param.opts[0], f"{each[0]}-{each[-1]}" if isinstance(each, range) else str(each)]
+                words += [param.opts[0], _spelled(each)]
     return shlex.join(words)
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, range):
+        return f"{value[0]}-{value[-1]}" + f"/{value.step}" * (value.step > 1)
+    return str(value)

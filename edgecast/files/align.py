@@ -11,7 +11,6 @@ from edgecast.engine.grid import edge_tolerance, nearest_edge
 from edgecast.engine.settings import MAX_INTERVAL, MIN_INTERVAL
 from edgecast.files.disk_rows import COUNT, DETECTOR, FILE, OCCUPANCY, STAMP, TIME, VALUES, DiskRows
 from edgecast.files.input_file import InputFile
-from edgecast.files.numbers import roughly
 from edgecast.files.options import FileOptions
 from edgecast.files.spacing import STRIDE, Periods, find_periods, series_times
 from edgecast.files.table import Table
@@ -117,8 +116,7 @@ def _survey(stored: DiskRows, files: Sequence[InputFile], east: int) -> list[int
 def _check_for_rates(table: Table) -> None:
     """Counts that are all multiples of 4 in quarters of an hour were most likely multiplied by it."""
     columns = [column for column in table.layout.values[:100] if column.quantity == "count"]
-    counts = {roughly(cell) for column in columns for cell in column.distinct}
-    whole = [int(count) for count in counts if count > 0]
+    whole = {int(count) for column in columns for count in column.numbers().tolist() if count > 0}
     if len(whole) >= 10 and gcd(*whole) * table.period == 3600:
         raise table.question(
             f"the counts are multiples of {gcd(*whole)} in rows {duration(table.period)} apart, as hourly "

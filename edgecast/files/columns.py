@@ -6,9 +6,10 @@ from itertools import groupby
 
 import numpy as np
 
+from edgecast.arrays import Floats
 from edgecast.files import names
 from edgecast.files.input_file import quoted
-from edgecast.files.numbers import is_missing, is_number, roughly
+from edgecast.files.numbers import MISSING, is_number, roughly, tidy
 from edgecast.files.stamps import StampStyle
 
 
@@ -20,7 +21,7 @@ class Column:
     def __init__(self, at: int, title: str, cells: Sequence[str]) -> None:
         self.at, self.title, self.name = at, title, names.plain(title)
         self.cells, self.filled = cells, list(filter(str.strip, cells))
-        self.numeric = not self.most(lambda cell: not is_number(cell) and not is_missing(cell))
+        self.numeric = not self.most(lambda cell: not is_number(cell) and tidy(cell) not in MISSING)
 
     def __str__(self) -> str:
         return quoted(self.title) if self.title else f"column {self.at + 1}"
@@ -33,8 +34,16 @@ class Column:
         """Whether half of the cells pass, going by some from all over the sample."""
         return most(self.filled[:: len(self.filled) // 25 + 1], test)
 
+    def is_like_id(self, time: Sequence["Column"]) -> bool:
+        """Unlike a measurement, it keeps its value for long, or has about as many as one time has rows."""
+        rows_a_time = len(self.cells) / max(len(distinct(*time)), 1)
+        return len(self.distinct) <= rows_a_time + 1 or 8 * len(list(groupby(self.cells))) <= len(self.cells)
+
+    def numbers(self) -> Floats:
+        return np.array(list(map(roughly, self.cells)))
+
     def counts_rows(self) -> bool:
-        steps = abs(np.diff(list(map(roughly, self.cells))))
+        steps = abs(np.diff(self.numbers()))
         return 4 * int(np.count_nonzero(steps == 1)) >= 3 * len(steps)
 
 

@@ -9,17 +9,16 @@ from edgecast.files.table import Table
 
 def settle_day_order(tables: Sequence[Table]) -> None:
     """By a file's own dates, or else by those of others with the same header."""
-    doubts = {table: _prove(table) for table in tables if table.day_first is None}
-    for table, doubt in doubts.items():
-        if doubt:
-            proven = {t.day_first for t in tables if t.header == table.header} - {None}
-            if len(proven) != 1:
-                raise table.question(
-                    f"{doubt} could have the day or the month first, and no other date shows which; "
-                    "give --day-first or --month-first",
-                    *EITHER_ORDER,
-                )
-            table.day_first = proven.pop()
+    doubts = {table: doubt for table in tables if table.day_first is None and (doubt := _prove(table))}
+    for table, date in doubts.items():
+        proven = {t.day_first for t in tables if t.header == table.header} - {None}
+        if len(proven) != 1:
+            raise table.question(
+                f"{date} could have the day or the month first, and no other date shows which; "
+                "give --day-first or --month-first",
+                *EITHER_ORDER,
+            )
+        table.day_first = proven.pop()
 
 
 def _prove(table: Table) -> str | None:

@@ -63,8 +63,7 @@ class DiskRows:
                 yield np.concatenate([*held, rows[:cut]])
                 held = []
             held.append(rows[cut:])
-        if held:
-            yield np.concatenate(held)
+        yield np.concatenate(held)
 
     def by_time(self) -> "DiskRows":
         """These rows in order of time. SQLite sorts them on disk, a run of equal times to a record."""

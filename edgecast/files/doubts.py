@@ -7,7 +7,6 @@ import numpy as np
 from edgecast.arrays import Floats
 from edgecast.files import names
 from edgecast.files.columns import Column
-from edgecast.files.numbers import roughly
 
 ENOUGH = 20  # rows, to judge a column by its values
 TOTAL = "a total of other columns"
@@ -17,7 +16,7 @@ def doubts(columns: Sequence[Column], quantity: str, named: bool) -> dict[Column
     """What else each doubtful column may be. `named` says that their names speak of the quantity."""
     if not columns:
         return {}
-    values, titles = numbers_in(columns), [column.name for column in columns]
+    values, titles = np.array([c.numbers() for c in columns]), [column.name for column in columns]
     several, filled = len(columns) > 1, np.nan_to_num(values)
     sums, whole = totals(filled), filled.sum(axis=0)
     alike, as_count, found = several and names.in_series(titles), quantity == "count" and not named, {}
@@ -39,10 +38,6 @@ def doubts(columns: Sequence[Column], quantity: str, named: bool) -> dict[Column
     return found
 
 
-def numbers_in(columns: Sequence[Column]) -> Floats:
-    return np.array([list(map(roughly, column.cells)) for column in columns])
-
-
 def is_running_sum(values: Floats) -> bool:
     steps = np.diff(values[~np.isnan(values)])
     return len(set(steps)) > ENOUGH / 2 and bool((steps >= 0).mean() > 0.97)
@@ -56,19 +51,20 @@ def _by_values(values: Floats, rest: Floats, as_count: bool, vouched: bool) -> s
         return "a measurement other than a count"
     if vouched and distinct < 2 and not (beside_traffic and values.any()):
         return None
-    if len(values) >= 4 and (distinct == 1 or ((steps == 1).all() and not vouched)):
+    if len(values) >= 4 and (distinct == 1 or ((steps == 1).all() and (not vouched or len(steps) >= ENOUGH))):
         return "an id or a row number"
     if is_running_sum(values) or (len(values) >= ENOUGH and not vouched and (steps >= 0).mean() > 0.97):
         return "an id or a running sum"
     if len(values) < ENOUGH:
         return None
-    # A quiet lane has zeros, and now and then more than one vehicle.
-    quiet = not beside_traffic or (distinct > 2 and not values.min() and values.max() < 10)
+    # A quiet lane has zeros, and now and then more than one vehicle, mostly when the others are busy.
+    likeness = np.corrcoef(values, rest)[0, 1] if distinct > 1 and beside_traffic else 0
+    follows = likeness * len(values) ** 0.5 > 2 or rest.mean() < 5
+    quiet = not beside_traffic or (distinct > 2 and not values.min() and values.max() < 10 and follows)
     if distinct <= 5 and (rest.any() or values.min() > 0) and not (vouched and quiet):
         return "a code or a flag"
     if not as_count or distinct < 2 or not beside_traffic or (vouched and rest.mean() < 5):
         return None
-    likeness = np.corrcoef(values, rest)[0, 1]
     margin = 4 if likeness > 0.3 else 2.5 if likeness > -0.6 else 1.5  # speed falls as traffic rises
     if margin * values.std() / values.mean() < rest.std() / rest.mean():
         return "a speed, as it varies far less than the rest"

@@ -14,7 +14,9 @@ Answer = dict[str, Any]  # fields of FileOptions
 class Question(UsageError):
     """A file could mean several things. Each of the answers settles it one way."""
 
-    answers: tuple[Answer, ...] = ()
+    def __init__(self, text: str, *answers: Answer) -> None:
+        super().__init__(text)
+        self.answers = answers
 
 
 class Unusable(Exception):
@@ -56,9 +58,7 @@ class InputFile:
         return EdgecastError(f"{self.name}: {text}")
 
     def question(self, text: str, *answers: Answer) -> Question:
-        question = Question(f"{self.name}: {text}")
-        question.answers = answers
-        return question
+        return Question(f"{self.name}: {text}", *answers)
 
     def commonest_fault(self) -> str:
         return f"see {self._describe(self.skipped.most_common(1)[0][0])}" if self.skipped else ""

@@ -84,7 +84,4 @@ def offsets_seen(files: Iterable[InputFile]) -> Callable[[int], int] | None:
     """The offset from UTC at any instant, going by the stamps. None if they show no local time."""
     local = [file.offsets for file in files if any(offset for _, offset in file.offsets)]
     seen = sorted((instant, offset) for offsets in local for (_, offset), instant in offsets.items())
-    if not seen:
-        return None
-    changes, offsets = zip(*seen, strict=True)
-    return lambda instant: int(offsets[max(bisect_right(changes, instant) - 1, 0)])
+    return (lambda instant: seen[bisect_right(seen, (instant, DAY), lo=1) - 1][1]) if seen else None

@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from edgecast.arrays import Floats
+from edgecast.arrays import Floats, Ints
 from edgecast.engine.durations import DAY
 from edgecast.files import names
 from edgecast.files.columns import repeat
@@ -23,7 +23,7 @@ COVERED = Unusable("a longer interval of the same detector covers it")
 BLOCK, BARE_BLOCK = 3, 5
 
 
-def merge(stored: DiskRows, files: Sequence[InputFile], ranks: Floats, options: FileOptions) -> DiskRows:
+def merge(stored: DiskRows, files: Sequence[InputFile], ranks: Ints, options: FileOptions) -> DiskRows:
     """`ranks` renumbers the detectors, and so orders the rows of one start."""
     merged, clashes, repeats = DiskRows(STAMP + 1), _Clashes(files), np.zeros(len(files), int)
     is_mixed = len({period for rows in stored.chunks() for period in np.unique(rows[:, PERIOD])}) > 1
@@ -108,9 +108,10 @@ def _told_apart(file: InputFile, line: float, second: InputFile, other_line: flo
         return []
     one = next(row for number, row in file.lines() if number == line)
     two = next(row for number, row in second.lines() if number == other_line)
-    # An id has few values; a measurement or a row number would tell any rows apart.
-    apart = file.free(lambda c: one[c.at :][:1] != two[c.at :][:1] and (repeat(c) or not c.numeric))
-    apart = [column for column in apart if not names.CONDITION.search(column.name)]
+    apart = file.free(lambda c: one[c.at :][:1] != two[c.at :][:1] and not names.CONDITION.search(c.name))
+    # A measurement or a row number would tell any rows apart.
+    named = [c for c in apart if repeat(c) and (not c.numeric or names.KEY.search(c.name))]
+    apart = [c for c in apart if c in named or c.is_like_id(file.layout.time)]
     apart = sorted(apart, key=lambda c: len(c.distinct))[:3] if file.header == second.header else []
     answers: list[Answer] = [{"detector_columns": file.spelled(*file.layout.detector, c)} for c in apart]
     return answers if file is second else [*answers, {"name_by_file": True}]

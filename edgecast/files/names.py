@@ -38,8 +38,8 @@ TIME = _has(
     r"time|date|date ?time|time ?stamp|(?:start|end)(?:time|date)?|stamp|ts|epoch|unix(?:time)?|day|hour|year"
     r"|from|begin|interval|period|minutes|datum|zeit|uhrzeit|zeitstempel|stunde|heure|fecha|hora|tijd"
 )
-START = _has(r"start(?:time|date)?|from|begin|beginning|von")
-END = _has(r"end(?:time|date)?|ending|to|until|bis|ende")
+START = _has(r"start(?:time|date)?|from|begin|beginning|von|van|fra|d[eé]but|inicio")
+END = _has(r"end(?:time|date)?|ending|to|until|bis|ende|tot|til|fin|eind")
 TIME_PREFERENCES = (
     START,
     re.compile(rf"^(?!.*{END.pattern})"),
@@ -48,17 +48,16 @@ TIME_PREFERENCES = (
 )
 UTC = _has(r"utc|gmt")
 HOUR = re.compile(
-    r"(?:local |start |end )?"
-    r"(?:time|hour|hr|hh ?mm|uhrzeit|zeit|stunde|heure|hora|ora|tijd|tid|klokkeslæt|klokkeslett|aika|klo)"
-    r"(?: ending| of day)?"
+    r"(?:local |start |end )?(?:time|hour|hr|hh(?: ?mm)?|uhrzeit|zeit|stunde|heure|hora|ora|tijd|tid"
+    r"|klokkeslæt|klokkeslett|aika|klo)(?: ending| of day)?"
 )
 HOURS = _has(r"hours?|hr")
 MINUTE = ("minute", "min")
-PERIOD = _has(r"(?:time)?(?:period|slot)|periode?o?|intervall?|bin|quarter|qtr|viertel|^min(?:ute)?$")
+PERIOD = _has(r"(?:time)?(?:period|slot)|periode?o?|intervall?|bin|quarter|qtr|viertel|^(?:minute|min|mm)$")
 DATE_PARTS = (
-    r"year|yr|yyyy|jahr|année|año",
-    r"month|mon?|monat|mois|mes",
-    r"day(?: of month)?|dd|dy|tag|jour|día",
+    re.compile(r"year(?: record)?|yr|yyyy|jahr|année|año"),
+    re.compile(r"month(?: record)?|mm?|mon?|monat|mois|mes"),
+    re.compile(r"day(?: of month| record)?|dd?|dy|tag|jour|día"),
 )
 ROW_NUMBER = re.compile(r"|unnamed \d+|index|(?:(?:row|record|line) ?)?(?:no|nr|num|number|id)?|seq|counter")
 ID = re.compile(r"id|name|identifiant(?: \w+)?")
@@ -114,23 +113,23 @@ def id_kind(name: str) -> tuple[str, bool]:
     return "", False
 
 
-_QUANTITY_WORDS = {
-    "travel_time": r"travel ?times?|journey ?time|reisezeit|fahrzeit",
-    "speed": r"speed|geschwindigkeit",
-    "occupancy": r"occupancy|occ|belegung",
-    "count": (
+_QUANTITY = {
+    "travel_time": _has(r"travel ?times?|journey ?time|reisezeit|fahrzeit"),
+    "speed": _has(r"speed|geschwindigkeit"),
+    "occupancy": _has(r"occupancy|occ|belegung"),
+    "count": _has(
         r"counts?|flow|volume|vol|vehicles|veh|vph(?:pl)?|intensity|anzahl|kfz|débit|intensidad|intensiteit"
     ),
 }
-_QUANTITY = {quantity: _has(words) for quantity, words in _QUANTITY_WORDS.items()}
 # Words that leave a column the measurement of all traffic, rather than of a lane or a class.
 _NEUTRAL = _has(
-    r"total|all|traffic|vehicles?|veh|carriageway|avg|average|mean|fused|value|observed|measured|of|in|number"
-    r"|per(?: \d+)?|s|secs?|seconds|h|hr|hour|hourly|mins?|minutes|km|kmh|kph|mph|percent|pct|rate|interval"
+    r"total|sum|all|traffic|vehicles?|veh|carriageway|avg|average|mean|fused|value|observed|measured|of|in"
+    r"|number|per(?: \d+)?|s|secs?|seconds|h|hr|hour|hourly|mins?|minutes|km|kmh|kph|mph|miles|percent|pct"
+    r"|rate|interval"
 )
 _NOT_MEASURED = _has(
     rf"profile|limit|free ?flow|reference|historic(?:al)?|forecast|predicted|id|{_FLAGS}|{_WEATHER}"
-    r"|(?:lane|row|record) count$"
+    r"|(?:lane|row|record) count$|st(?:d ?)?dev|deviation"
 )
 ANY_VALUE = re.compile(r"values?|total|wert|n|y")
 
@@ -155,7 +154,7 @@ UNITS: dict[str, dict[str, tuple[str, float]]] = {
         "veh/min": (r"per min(?:ute)?", 60),
         "veh": ("", 0),
     },
-    "speed": {"mph": (r"mph", 1.609344), "m/s": (r"m per s", 3.6), "km/h": ("", 1)},
+    "speed": {"mph": (r"mph|miles per h(?:ou)?r?", 1.609344), "m/s": (r"m per s", 3.6), "km/h": ("", 1)},
     "travel_time": {"min": (r"(?<!\d )(?:mins?|minutes)", 60), "ms": (r"ms", 0.001), "s": ("", 1)},
     "occupancy": {"percent": (r"percent|pct", 100), "fraction": ("", 1)},
 }

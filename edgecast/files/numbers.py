@@ -20,20 +20,20 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}([.,' \u2019])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]
 
 
 @lru_cache(maxsize=1024)
-def _tidy(cell: str) -> str:
+def tidy(cell: str) -> str:
     cell = unicodedata.normalize("NFKC", cell)
     return " ".join(cell.lower().removesuffix("%").replace("\N{MINUS SIGN}", "-").split()).removeprefix("'")
 
 
 def is_number(cell: str) -> bool:
-    text = _tidy(cell)
+    text = tidy(cell)
     return bool(_PLAIN.fullmatch(text) or _GROUPED.fullmatch(text))
 
 
 @lru_cache(maxsize=1024)
 def roughly(cell: str) -> float:
     """Enough to judge a column by, before the file has shown its decimal mark."""
-    text = _tidy(cell)
+    text = tidy(cell)
     if grouped := _GROUPED.fullmatch(text):
         text = text.replace(grouped[1], "") if text[-4:] != ".000" else text
     number = float(text.replace(",", ".")) if _PLAIN.fullmatch(text) else nan
@@ -42,13 +42,8 @@ def roughly(cell: str) -> float:
 
 def as_typed(cell: str) -> str:
     """An id without the grouping that a spreadsheet gives a long number: 1,236,980."""
-    if match := _GROUPED_ID.fullmatch(" ".join(cell.split())):
-        return match[0].replace(match[1], "")
-    return cell
-
-
-def is_missing(cell: str) -> bool:
-    return _tidy(cell) in MISSING
+    match = _GROUPED_ID.fullmatch(" ".join(cell.split()))
+    return match[0].replace(match[1], "") if match else cell
 
 
 @dataclass
@@ -62,7 +57,7 @@ class NumberParser:
     mark: str | None
 
     def read(self, cell: str) -> float:
-        text = _tidy(cell)
+        text = tidy(cell)
         if text in MISSING:
             return nan
         if not self.whole and (duration := _DURATION.fullmatch(text)):
@@ -84,7 +79,7 @@ class NumberParser:
         doubts: dict[str, tuple[int, str]] = {}
         largest_whole, round_only = -1, True
         for line, cell in self.cells:
-            text = _tidy(cell)
+            text = tidy(cell)
             if either := _EITHER.fullmatch(text):
                 doubts.setdefault(either[1], (line, cell))
                 round_only &= text.endswith("000")

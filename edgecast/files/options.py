@@ -20,12 +20,11 @@ class FileOptions:
     quantity: str | None = None  # the only one forecast, and the meaning of a column that names none
     time_columns: tuple[str, ...] = ()
     detector_columns: tuple[str, ...] = ()
-    value_column: str | None = None
     day_first: bool | None = None
     stamp: Literal["start", "end"] | None = None
     encoding: str = "utf-8-sig"
     detector: str | None = None  # for files that name none
-    value_columns: tuple[str, ...] = ()  # after `value_column`; each may begin with its quantity and =
+    value_columns: tuple[str, ...] = ()  # each may begin with its quantity and =
     skip_columns: tuple[str, ...] = ()
     skip_detectors: tuple[str, ...] = ()
     keep_totals: bool = False  # a detector may be the sum of others

@@ -1,11 +1,10 @@
 """The detector and the values, if the user has not said. Without good evidence it is a question."""
 
 from collections import defaultdict
-from itertools import groupby
 
 from edgecast.files import names
-from edgecast.files.columns import Column, distinct, listing, repeat
-from edgecast.files.doubts import TOTAL, doubts, is_running_sum, numbers_in
+from edgecast.files.columns import Column, listing, repeat
+from edgecast.files.doubts import TOTAL, doubts, is_running_sum
 from edgecast.files.layout import label_values
 from edgecast.files.numbers import is_number, roughly
 from edgecast.files.stamps import has_date
@@ -37,11 +36,10 @@ def _detector(table: Table) -> list[Column]:
     layout, found = table.layout, defaultdict[str, list[Column]](list)
     ids = table.free(lambda c: c.filled and names.id_kind(c.name)[0])
     has_values = layout.values or table.free(lambda c: c not in ids and names.quantity_of(c.title))
-    rows_a_time = len(table.columns[0].cells) / max(len(distinct(*layout.time)), 1)
     for column in ids:
         place, size = names.PLACE.fullmatch(column.name), len(column.distinct)
         if names.quantity_of(column.title):  # Count Station has few numbers or keeps them; Speed Sensor not
-            is_id = size <= rows_a_time + 1 or 8 * len(list(groupby(column.cells))) <= len(column.cells)
+            is_id = column.is_like_id(layout.time)
         elif place and not has_values:  # the numbers under North Station are its counts
             is_id = False
         else:  # an id repeats, which the counts under Sensor and the row numbers under Counter do not
@@ -104,7 +102,7 @@ def _values(table: Table) -> None:
         if not main:
             layout.values = _unnamed_values(table, best)
         elif min(ranked[main].values()) < 2:  # it is named as the measurement of all traffic
-            doubted = {c: "a running sum" for c in best[main] if is_running_sum(numbers_in([c]))}
+            doubted = {c: "a running sum" for c in best[main] if is_running_sum(c.numbers())}
             layout.values = _if_sound(table, best[main], main, doubted if main == "count" else {}, False)
         else:  # beside "heavy vehicles", "cars" is traffic too
             others = _unnamed(table)
@@ -158,9 +156,15 @@ def _if_sound(
     for why in dict.fromkeys(doubted.values()):
         problem += f"; {listing([c for c in doubted if doubted[c] == why])} may be {why}"
     sound, total = [c for c in columns if c not in doubted], [c for c in doubted if doubted[c] == TOTAL][:1]
-    singles = [[column] for column in (sound or columns)[:3]]
+    likely = sound or [c for c in columns if ", as it" in doubted[c]] or columns  # those only unlike the rest
+    singles = [[column] for column in likely[:3]]
+    series = [[c for c in likely if names.family(c.name) == names.family(one.name)] for (one,) in singles]
     # A few doubts may be unfounded, so all of the columns are an answer too.
-    groups = [sound, [] if 0 < 2 * len(sound) < len(doubted) else columns]
+    groups = [
+        sound or likely,
+        *(s for s in series if len(s) > 1),
+        [] if 0 < 2 * len(sound) < len(doubted) else columns,
+    ]
     together = not table.layout.detector and (sound or table.header_line)
     stated = {} if quantity == (table.options.quantity or "count") else {"quantity": quantity}
     choices = filter(None, [total, *(groups + singles if together else singles + groups)])

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import groupby, pairwise, product
+from math import gcd
 
 from edgecast.engine.durations import DAY
 from edgecast.files import names
@@ -54,8 +55,9 @@ def _one(table: Table, what: str, columns: list[Column]) -> list[Column]:
 
 def _date(table: Table) -> list[Column]:
     layout, style, named = table.layout, table.layout.style, table.free(lambda c: names.TIME.search(c.name))
-    dated = table.free(lambda c: c.most(has_date) or (c in named and c.most(is_numeric_stamp)))
-    parts = [c for part in names.DATE_PARTS for c in table.free() if re.fullmatch(part, c.name)]
+    large = [c for c in named if not ((c.numbers() > 0) & (c.numbers() <= 3600)).any()]  # no seconds of a day
+    dated = table.free(lambda c: c.most(has_date) or (c in large and c.most(is_numeric_stamp)))
+    parts = [c for part in names.DATE_PARTS for c in [c for c in table.free() if part.fullmatch(c.name)][:1]]
     if len(parts) == 3 and not dated:
         if not style.format and parts[0].most(lambda year: len(year.strip()) == 2):
             layout.style = style._replace(format="%y %m %d")
@@ -75,13 +77,18 @@ def _date(table: Table) -> list[Column]:
     if not formats and len(in_header := _dates_in(table.header)) == 1:
         layout.style = style._replace(date=in_header[0])
         return []
+    if len(table.free(lambda c: any(map(has_date, (c.title, *c.cells[:10]))))) > 2:
+        raise table.question("each day has a column; transpose the table, so that each day has a row")
+    stamps = table.free(lambda c: c.most(is_numeric_stamp))
     years = table.free(lambda c: c.most(re.compile(r"(?:19|20)\d\d").fullmatch))
+    times = [table.columns[c.at :][:n] for c in years for n in (5, 4, 3)]
+    times = [run for run in times if not (run[-1].numbers() > 60).any()] + [[c] for c in stamps]
+    times += [[c, after] for c, after in pairwise(table.columns) if c in stamps and len(after.distinct) > 11]
     raise table.question(
         f"the date was not found; {table.listing()}. Name its column with --time-column and its "
         "spelling with --time-format, or give the day of the whole file with --date",
         *({"time_columns": table.spelled(c), "time_format": format_} for c, format_ in formats),
-        *({"time_columns": table.spelled(c)} for c in table.free(lambda c: c.most(is_numeric_stamp))),
-        *({"time_columns": (f"#{c.at + 1}-{c.at + parts}",)} for c in years for parts in (5, 4)),
+        *({"time_columns": table.spelled(*columns)} for columns in times),
         *({"date": date} for date in _dates_in([*table.above, table.name])),
     )
 
@@ -115,6 +122,11 @@ def _time_of_day(table: Table) -> list[Column]:
         return time[-1:] + finer[:1]
     if _slots(table):
         return []
+    if not numbered and len(slots := table.free(lambda c: c.numeric and has_clock(c.title))) in SLOTS_A_DAY:
+        raise table.question(
+            f"{listing(slots)} may be the periods of a day; if so, give --value-column and --periods",
+            {"value_columns": table.spelled(*slots), "periods": (range(len(slots)),)},
+        )
     unused = [c for c in unused if not (names.ROW_NUMBER.fullmatch(c.name) and table.header_line)]
     numbered = numbered or [c for c in unused if len(c.distinct) >= 24 and c.counts_rows()]
     return _one(table, "the time of day", [c for c in numbered if len(c.distinct) > 1])
@@ -134,7 +146,7 @@ def _number_periods(table: Table, columns: list[Column]) -> None:
     first, last = seen[0], seen[-1]
     is_hour = last <= 24 and bool(names.HOURS.search(name) or not names.PERIOD.search(name))
     is_hhmm = last >= 100 or len(max(cells[0], key=len)) > 2 or not any(n % 5 for n in seen)
-    is_hhmm &= not is_hour and 10 * sum(n % 100 >= 60 for n in seen) < len(seen)
+    is_hhmm &= not is_hour and 10 * sum(max(n % 100, n // 100 % 100) >= 60 for n in seen) < len(seen)
     in_minutes = not finer or (finer[0][-1] < 60 and (columns[1].name in names.MINUTE or finer[0][-1] > 12))
     # Hours that begin with 1 may name their ends.
     if is_hhmm or (is_hour and in_minutes and (first != 1 or (table.stamp and not finer))):
@@ -142,10 +154,11 @@ def _number_periods(table: Table, columns: list[Column]) -> None:
         return
     # A column that runs from the first period to the last proves them, if it does so on more than one day.
     whole_days = is_hour or last >= 95 or len(layout.time[0].distinct) > 1
-    choices = [_numberings(seen, (24,) if is_hour else SLOTS_A_DAY, whole_days)]
+    choices = [_numberings(seen, (24,) if is_hour else (DAY,) if last > 1440 else SLOTS_A_DAY, whole_days)]
     for each in finer:
         fitting = _numberings(each, (60,) if in_minutes else SLOTS_AN_HOUR, may_prove=True)
-        choices.append([numbers for numbers in fitting if numbers[0] == each[0]])
+        ends = [range(gcd(*each), 61, gcd(*each))] if each[0] and each[-1] == 60 else []  # as 15, 30, 45, 60
+        choices.append(ends or [numbers for numbers in fitting if numbers[0] == each[0]])
     if len(answers := list(product(*choices))) != 1 or not (is_hour or choices[0][0][-1] == last):
         raise table.question(
             f"the time of day is unclear in {listing(columns)}, with numbers from {first} to {last}; if they "

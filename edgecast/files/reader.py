@@ -1,10 +1,11 @@
 """From paths to a Recording."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from difflib import get_close_matches
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
@@ -43,35 +44,31 @@ def read_files(
     shown_as: Sequence[str] = (),
 ) -> Recording:
     """Read tables and databases as one site. `-` is standard input; `shown_as` names copies in messages."""
-    if first := options.value_column:
-        options = replace(options, value_column=None, value_columns=(first, *options.value_columns))
     with ExitStack() as copies:
         sources = [on_disk(path, shown_as[n] if shown_as else None, copies) for n, path in enumerate(paths)]
         try:
             return _read(sources, options, copies, advance)
         except Question as question:
-            question.answers = _working(question.answers, sources, options)
-            raise
+            raise _tried(question, sources, options) from None
 
 
-def _working(answers: Sequence[Answer], sources: list[InputFile], options: FileOptions) -> tuple[Answer, ...]:
-    """The answers with which the first rows can be read, each with those to any question that follows."""
-    waiting, working = list(answers), list[Answer]()
-    for _ in range(TRIALS):
-        if not waiting or len(working) == ANSWERS_SHOWN:
-            break
+def _tried(question: Question, sources: list[InputFile], options: FileOptions) -> Question:
+    """With the answers that read the first rows, and those to any question that follows, or why none does."""
+    waiting, working, causes, trials = list(question.answers), list[Answer](), list[str](), count()
+    while waiting and len(working) < ANSWERS_SHOWN and next(trials) < TRIALS:
         answer = waiting.pop(0)
         try:
             with ExitStack() as copies:
                 _read(sources, replace(options, **answer), copies, lambda rows: None, TRIAL_ROWS)
             working += [answer] * (answer not in working)
         except Question as further:
-            # Calling a clash corrections would make any wrong answer work.
-            new = [more for more in further.answers if "corrections" not in more and answer | more != answer]
+            # Calling a clash corrections would make any wrong answer work, and an interval any wrong time.
+            barred = {"corrections", "interval"} if "time_columns" in answer else {"corrections"}
+            new = [more for more in further.answers if barred.isdisjoint(more) and answer | more != answer]
             waiting[:0] = [answer | more for more in new]
-        except EdgecastError:
-            pass
-    return tuple(working)
+        except EdgecastError as error:
+            causes.append(f"\nThe likeliest answer fails too: {error}")
+    return Question(str(question) + (causes[0] if causes and not working else ""), *working)
 
 
 def _read(
@@ -109,9 +106,7 @@ def _read(
         check_totals(ids, head, tables[0], options)
     in_order = sorted(ids.values())
     check_plan(in_order, files[0], options)
-    ranks = np.zeros(len(detectors))
-    ranks[[detectors[name] for name in in_order]] = range(len(ids))
-    merged = merge(stored, files, ranks, options)
+    merged = merge(stored, files, np.array([bisect_left(in_order, name) for name in detectors]), options)
     settings = Settings(
         interval=interval,
         horizons=options.horizons or default_horizons(interval),

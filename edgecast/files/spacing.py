@@ -64,7 +64,8 @@ def find_periods(stored: DiskRows, files: Sequence[InputFile], interval: int | N
     if (pooled := sum(of_file, Counter[int]())).total() < MIN_GAPS:  # perhaps a file per interval
         pooled = sum((gaps.seen for gaps in _count_gaps(stored, 0).values()), Counter[int]())
     for file, seen in zip(files, of_file, strict=True):
-        file.period = _file_period(seen if seen.total() >= MIN_GAPS else pooled, file, interval)
+        evidence = seen if seen.total() >= MIN_GAPS else pooled
+        file.period = file.periods[-1][1] if file.periods else _file_period(evidence, file, interval)
     return {key: _own_periods(gaps, files[key // STRIDE]) for key, gaps in found.items()}
 
 
@@ -77,8 +78,6 @@ def _own_periods(gaps: _Gaps, file: InputFile) -> Periods:
 
 
 def _file_period(gaps: Counter[int], file: InputFile, interval: int | None) -> int:
-    if file.periods:
-        return file.periods[-1][1]
     if interval and gaps.total() < MIN_GAPS and not any(gap % interval for gap in gaps):
         return interval
     if not gaps:

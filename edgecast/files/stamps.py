@@ -34,9 +34,10 @@ YEAR_LAST = re.compile(r"(?<![\d:])(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?
 _CLOCK = re.compile(
     r"(?<!\d)(?=\d)"  # only to fail early
     r"(?:(?<![:+])\d{1,2}[:h]\d\d(?::\d\d(?:[.,]\d+)?)?|(?<=[ T])\d{1,2}\.\d\d(?:\.\d\d)?(?=$| [ap])"
-    r"|(?<= )\d{1,2}(?= ?[ap]\.?m))(?: ?[ap]\.?m\b\.?)?",
+    r"|(?<![^ ])\d{1,2}(?= ?[ap]\.?m\b))(?: ?[ap]\.?m\b\.?)?",
     re.IGNORECASE,
 )
+has_clock = _CLOCK.search
 _ZONE = re.compile(r" ?(?:(?:UTC|GMT)? ?([-+])(\d\d?):?(\d\d)?(?!\d)|([A-Z]{1,4})\b)", re.IGNORECASE)
 _SPAN = re.compile(r"(\d{1,2}:\d\d) ?(?:[-–]|to) ?\d{1,2}:\d\d")
 _SPAN_END = re.compile(r"(\d{1,2}):(\d\d)(?::00)?( ?(?:[-–]|to) ?(\d{1,2}):(\d\d)(?::\d\d)?)$")
@@ -66,10 +67,6 @@ PLAIN = StampStyle()
 @lru_cache(maxsize=1024)  # the search for a header asks about each cell many times
 def has_date(cell: str) -> bool:
     return len(cell) < 80 and bool(_DATE.search(cell)) and not _NO_DAY.match(cell)
-
-
-def has_clock(cell: str) -> bool:
-    return bool(_CLOCK.search(cell))
 
 
 def is_clock(cell: str) -> bool:

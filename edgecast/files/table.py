@@ -139,7 +139,7 @@ class Table(InputFile):
 
 def _is_stamp(cell: str, title: str) -> bool:
     """A bare number is a stamp only under a title that says so."""
-    is_bare = str.isdecimal if names.plain(title) == "year" else is_numeric_stamp
+    is_bare = str.isdecimal if names.DATE_PARTS[0].fullmatch(names.plain(title)) else is_numeric_stamp
     return has_date(cell) or (bool(title) and is_bare(cell))
 
 

@@ -111,6 +111,60 @@ REFUSED = {
         2,
         NORTH + SOUTH,
     ),
+    "row number named as a place": (beside("Mill Road", "{3}"), "or a row number", 2, NORTH + SOUTH),
+    "three-way flag named as a place": (
+        table([(*r, r[3] % 3) for r in ROWS], "time,north,south,Mill Road", "{0},{1},{2},{5}"),
+        "'Mill Road' may be a code or a flag",
+        2,
+        NORTH + SOUTH,
+    ),
+    "sum and average": (
+        table(ROWS, "time,site,Sum_Volume,Avg_Volume", "{0},a,{1},{2}"),
+        "'Avg_Volume'",
+        1,
+        NORTH,
+    ),
+    "seconds of the day": (
+        table(
+            [(t, t.hour * 3600 + t.minute * 60) for t in times(288, 5, DAY)],
+            "day,interval,flow",
+            "{0:%F},{1},3",
+        ),
+        "0 to 86100",
+        1,
+        3 * 288,
+    ),
+    "minutes that end a quarter": (
+        table(
+            [(t, t.minute + 15) for t in times(40, 15, DAY + timedelta(hours=7))],
+            "Date,Hour,Quarter,count",
+            "{0:%F,%H},{1},3",
+        ),
+        "--periods 15-60/15",
+        1,
+        120,
+    ),
+    "spans of a 12-hour clock": (
+        "date,"
+        + ",".join(f"{h % 12 or 12}:00-{h % 12 + 1}:00{'AP'[10 < h < 23]}M" for h in range(24))
+        + "\n2026-03-17"
+        + ",5" * 24,
+        "periods of a day",
+        1,
+        120,
+    ),
+    "unnamed date and time": (
+        table(ROWS, "päivä,kello,count", "{0:%Y%m%d,%H%M},{1}"),
+        "date was not",
+        1,
+        NORTH,
+    ),
+    "id and count without a header": (
+        table(ROWS, "", "{0},7001,4,100,{1}\n{0},7002,4,100,{2}"),
+        "column 3, column 4 may be",
+        2,
+        NORTH + SOUTH,
+    ),
     "speed named as a place": (beside("Mill Road", "{4}"), "'Mill Road' may be a speed", 2, NORTH + SOUTH),
     "constant named as a place": (beside("east", "1"), "'east' may be", 2, NORTH + SOUTH),
     "falling speed": (
@@ -194,20 +248,20 @@ def test_a_refusal_prints_commands_that_work(tmp_path, pasted, name):
         ("north,south,east", "{1},{2},0", 3),
         ("A,B,C", "{1},0,{1}", 3),
         ("D1,D2,D3", "10,20,30", 3),
-        ("inbound,outbound", "{3},{2}", 2),
+        ("inbound,outbound", "{1},{2}", 2),
         ("All Saints Road,Snow Hill", "{1},{2}", 2),
         ("J,K,L", "{1},{2},{2}", 3),
         ("Count Station,Total", "12,{1}", 1),
         ("Count Station,count", "{6},{1}", 5),
         ("Speed Sensor,count", "{4},{1}", 1),
         ("rue,count", "{5},{1}", 1),
-        ("NBL,NBT,Bus Lane", "{5},{1},{5}", 3),
+        ("NBL,NBT,Bus Lane", "{7},{1},{7}", 3),
         ("Lane 1 Flow,Bus Lane Flow", "{1},0", 2),
         ("count,comment", "{1},sign {5} down", 1),
     ],
 )
 def test_a_plain_file_is_not_a_question(tmp_path, header, form, detectors):
-    content = table([(*r, r[3] % 3, r[3] // 10) for r in ROWS], f"time,{header}", "{0}," + form)
+    content = table([(*r, r[3] % 3, r[3] // 10, r[1] // 150) for r in ROWS], f"time,{header}", "{0}," + form)
     assert len(read(tmp_path, content).detectors) == detectors
 
 
@@ -226,6 +280,43 @@ def test_answers_take_all_columns_or_some_and_no_counts_for_ids(tmp_path, pasted
     (path := tmp_path / "a.csv").write_text(table(ROWS, "time,Mill Lane,Kew,Snow depth", "{0},{1},{2},{2}"))
     _, found = pasted(path)
     assert [len(recording.detectors) for recording in found] == [2, 3, 1, 1]
+
+
+def test_no_answer_takes_a_measurement_for_an_id(tmp_path, pasted):
+    content = table(ROWS, "time,arm,zz,lorries,count", "{0},1,5,{4},{1}\n{0},2,5,{1},{2}")
+    (path := tmp_path / "a.csv").write_text(content)
+    assert "--detector-column lorries" not in pasted(path)[0]
+
+
+def test_date_parts_come_before_an_id_that_could_be_a_date(tmp_path, pasted):
+    (path := tmp_path / "a.csv").write_text(table(ROWS, "request,a,b,c,e,count", "32970,{0:%Y,%m,%d,%H},{1}"))
+    refusal, (first, *_) = pasted(path)
+    assert "--interval" not in refusal
+    assert counts(first) == expected((t, "a", n) for t, n, *_ in ROWS)
+
+
+def test_columns_of_one_series_are_an_answer(tmp_path, pasted):
+    rows = [(*r, r[3] * 37 % 100, r[3] * 59 % 100) for r in ROWS]
+    (path := tmp_path / "a.csv").write_text(table(rows, "time,D1Z,D1B,D2Z,D2B", "{0},{1},{5},{2},{6}"))
+    assert ("D1Z", "D2Z") in [recording.detectors for recording in pasted(path)[1]]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (table(long_form(minutes=1440), "time,detector,cars,vans", "{0},{1},{2},{2}"), "1 day apart"),
+        (
+            table(ROWS[:24], ",2026-03-17,2026-03-18,2026-03-19", "{0:%H:%M},{1},{2},{1}"),
+            "each day has a column",
+        ),
+    ],
+    ids=range(2),
+)
+def test_a_refusal_without_a_command_names_the_cause(tmp_path, pasted, content, cause):
+    (path := tmp_path / "a.csv").write_text(content)
+    refusal, found = pasted(path)
+    assert cause in refusal
+    assert not found
 
 
 def test_an_answer_replaces_the_option_that_was_wrong(tmp_path, pasted):

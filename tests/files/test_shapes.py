@@ -93,7 +93,7 @@ def test_a_link_report_stamped_just_before_the_end(tmp_path, stamp):
     recording = read(tmp_path, text, stamp=stamp)
     assert counts(recording) == expected((t, "12", n) for t, _, n in ONE)
     assert recording.quantities == ("count", "travel_time")
-    assert read(tmp_path, text, value_column="fused travel time").quantities == ("travel_time",)
+    assert read(tmp_path, text, value_columns=("fused travel time",)).quantities == ("travel_time",)
 
 
 def test_a_station_whose_time_column_is_named_after_the_interval(tmp_path):
@@ -106,6 +106,11 @@ def test_all_quantities_go_into_one_reading_in_our_units(tmp_path):
     recording = read(tmp_path, text, quantity="speed")
     assert next(iter(recording))[2:6] == (10, 61, pytest.approx(80.4672), 0.125)
     assert recording.quantities == ("speed",)
+
+
+def test_a_speeds_spread_is_not_the_speed(tmp_path):
+    text = table(ONE, "time,Volume,Speed Average (Miles Per Hour),Speed StdDev", "{0},{2},50,3")
+    assert next(iter(read(tmp_path, text))).speed == pytest.approx(80.4672)
 
 
 def test_quantities_from_separate_files_or_rows_are_joined(tmp_path):
@@ -131,8 +136,8 @@ def test_a_site_and_a_lane_make_one_id(tmp_path):
 @pytest.mark.parametrize(
     ("header", "form", "option", "answer"),
     [
-        ("time,detector,cars,lorries", "{0},{1},{2},3", "--value-column", {"value_column": "CARS"}),
-        ("time,detector,flow,volume", "{0},{1},{2},3", "--value-column", {"value_column": "flow"}),
+        ("time,detector,cars,lorries", "{0},{1},{2},3", "--value-column", {"value_columns": ("CARS",)}),
+        ("time,detector,flow,volume", "{0},{1},{2},3", "--value-column", {"value_columns": ("flow",)}),
         (
             "seen,sent,detector,count",
             "{0},{0:%Y-%m-%d %H}:59,{1},{2}",
@@ -152,7 +157,7 @@ def test_a_wrong_name_lists_the_columns(tmp_path):
     with pytest.raises(
         UsageError, match="no column is named 'flow'; the columns are 'time', 'detector', 'count'"
     ):
-        read(tmp_path, table(ROWS), value_column="flow")
+        read(tmp_path, table(ROWS), value_columns=("flow",))
 
 
 def test_a_quantity_is_never_taken_for_another(tmp_path):

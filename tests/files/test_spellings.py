@@ -55,6 +55,11 @@ SAVED = {
     "iso span": table(SPANS, form="{0:%Y-%m-%dT%H:%M}Z/{3:%Y-%m-%dT%H:%M}Z,{1},{2}"),
     "time on no day": table(ROWS, "Date,Time,detector,count", "{0:%Y-%m-%d},1899-12-30 {0:%H:%M:%S},{1},{2}"),
     "five parts": table(ROWS, "year,month,day,hour,minute,detector,count", "{0:%Y,%m,%d,%H,%M},{1},{2}"),
+    "parts by initials": table(ROWS, "Yr,M,D,HH,MM,detector,count", "{0:%Y,%m,%d,%H,%M},{1},{2}"),
+    "parts of a record": table(
+        ROWS, "Year_Record,Month_Record,Day_Record,time,detector,count", "{0:%y,%m,%d,%H:%M},{1},{2}"
+    ),
+    "van and tot": table(SPANS, "tot,van,detector,count", "{3},{0},{1},{2}"),
     "start and end": table(
         SPANS,
         "End,Start,detector,count",

@@ -86,6 +86,16 @@ def stated(folder, text, options):
         ),
         (QUARTERS, table(PARTS, "Date,Hour,Quarter,detector,count", "{0:%F,%H},Q{4},{1},{2}"), ""),
         (QUARTERS, table(PARTS, "Date,Hour,Quarter,detector,count", "{0:%F},{3},{0:%M},{1},{2}"), ""),
+        (
+            QUARTERS,
+            table(
+                [(*r, r[0].minute + 15) for r in QUARTERS],
+                "Date,Hour,Quarter,detector,count",
+                "{0:%F,%H},{3},{1},{2}",
+            ),
+            "",
+        ),
+        (HOURS, table(HOURS, "Date,Time,detector,count", "{0:%F,%-I %p},{1},{2}"), ""),
         (QUARTERS, table(Q, "Date,Hour,Slot,detector,count", "{0:%F,%H},{4},{1},{2}"), ""),
         (
             QUARTERS,
@@ -107,7 +117,7 @@ def stated(folder, text, options):
         (QUARTERS, table((t, d, 4 * n) for t, d, n in QUARTERS), "--unit veh/h"),
         (QUARTERS, table(QUARTERS, "time,detector,Flow (veh/h)"), "--unit veh"),
     ],
-    ids=range(24),
+    ids=range(26),
 )
 def test_layouts(tmp_path, rows, text, options):
     assert counts(stated(tmp_path, text, options)) == expected(rows)
