@@ -161,7 +161,7 @@ _OPTIONS = {
         multiple=True,
         callback=_periods,
         metavar="FIRST-LAST",
-        help="The numbers of a day's periods, such as 0-95, or 1-24 for hours; one for each --period-column.",
+        help="The numbers of a day's periods, such as 0-95, 1-24 or 15-60/15; one for each --period-column.",
     ),
     "units": click.option(
         "--unit",

@@ -10,6 +10,9 @@ from string import ascii_lowercase
 def plain(name: str) -> str:
     """Lower-case words, so that `vehicleCount`, `VEHICLE_COUNT` and ` Vehicle count` are one name."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).replace("%", " percent ").replace("/", " per ")
+    spaced = re.sub(
+        r"(?i)(vehicle|traffic|total|avg|average|mean)(?=count|flow|volume|speed)", r"\1 ", spaced
+    )
     return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
 
 

@@ -265,3 +265,11 @@ def test_damage_gives_readings_or_a_message(tmp_path, text, seed):
         return
     keys = [reading[:2] for reading in readings]
     assert keys == sorted(set(keys))
+
+
+@pytest.mark.parametrize("spell", [str, str.upper, str.lower])
+def test_joined_words_are_read_in_any_letter_case(tmp_path, spell):
+    text = table(ROWS, spell("time,detector,avgSpeed,vehicleCount"), "{0},{1},50,{2}")
+    recording = read(tmp_path, text)
+    assert counts(recording) == expected(ROWS)
+    assert {reading.speed for reading in recording} == {50}
