@@ -129,19 +129,21 @@ class Subscriber(Client):
 
     def round_trip(self, message, pause=0):
         time.sleep(pause)
-        while not self._arrivals.empty():  # a repeat, after a restart
-            self._arrivals.get()
+        self._drop_repeats()
         began = time.perf_counter()
         self.publish_all([message], wait=False)
         return self.arrival() - began
+
+    def _drop_repeats(self):
+        while not self._arrivals.empty():  # as after a restart
+            self._arrivals.get()
 
     def arrival(self):
         return self._arrivals.get(timeout=120)
 
     def send(self, messages):
         """An interval's. It waits for the answer."""
-        while not self._arrivals.empty():
-            self._arrivals.get()
+        self._drop_repeats()
         self.publish_all(messages, wait=False)
         self.arrival()
 

@@ -22,7 +22,7 @@ class Aliases:
         return [id_ for id_ in {name, *self._names} if self.name_of(id_) == name]
 
     def applied(self, reading: Reading) -> Reading:
-        name = self._names.get(reading.detector, reading.detector)
+        name = self.name_of(reading.detector)
         if name in self._groups:
             text = f"{name} is both a detector and a group or route, so the detector is logged as"
             name = name[: MAX_ID_LENGTH - len(_APART)] + _APART

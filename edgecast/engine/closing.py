@@ -117,29 +117,28 @@ class Closing:
         if self._update is None:
             return
         observation = self._update.observation
-        active, chosen = self._flag([closed], observation)
+        chosen, new = self._flag([closed], observation)
         chosen &= everyone
-        for row in (~(active | np.isnan(observation.values)))[0].nonzero()[0].tolist():
+        for row in new[0].nonzero()[0].tolist():
             chosen[0, row] = models.series[row] not in first_issued
             first_issued.add(models.series[row])
         self._issue(observation, chosen)
 
     def _judge(self, run: Sequence[Binned], observation: Observation) -> Bools:
         """Flags sealed intervals, and says which forecasts they are owed."""
-        active, chosen = self._flag(run, observation)
-        return self._models.forecastable(observation, chosen | ~(active | np.isnan(observation.values)))
+        chosen, new = self._flag(run, observation)
+        return self._models.forecastable(observation, chosen | new)
 
     def _flag(self, run: Sequence[Binned], observation: Observation) -> tuple[Bools, Bools]:
-        """Returns the active series, and those of them that have not been forecast in a silence."""
+        """Returns the active series that were not forecast in a silence, and the new ones with a value."""
         models, state = self._models, self.cursor.intake
         for at, (one, flagged) in enumerate(zip(run, observation.flags.any(1).tolist(), strict=True)):
             flag_closed(one, models.rows.flags(observation.flags[at]) if flagged else {}, state, self._log)
             if self.groups.detectors:
                 self.groups.put_closed(one.origin, models.rows.group_values(observation.values[at]), one.bins)
         active = models.active(observation.raw, self.cursor.imported_only)
-        if not state.silent_spans:
-            return active, active.copy()
-        return active, active > np.array([[state.was_forecast_in_silence(one.origin)] for one in run])
+        in_silence = np.array([state.was_forecast_in_silence(one.origin) for one in run])
+        return active & ~in_silence[:, None], ~(active | np.isnan(observation.values))
 
     def _issue(self, observation: Observation, chosen: Bools) -> None:
         if np.count_nonzero(owed := self._models.forecastable(observation, chosen)):

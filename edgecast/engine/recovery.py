@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import groupby, islice, starmap
+from typing import cast
 
 from edgecast.engine.durations import DAY
 from edgecast.engine.grid import edge_before
@@ -10,7 +11,7 @@ from edgecast.engine.intake.binning import bin_of_readings, unlearned, with_tren
 from edgecast.engine.intake.flags import flagged
 from edgecast.engine.intake.log import Log
 from edgecast.engine.intake.regrid import late_values, regridded
-from edgecast.engine.journal import Entry, Sealed, entries_after
+from edgecast.engine.journal import Late, Sealed, entries_after
 from edgecast.engine.model import Model
 from edgecast.engine.observe.faults import FLAGS
 from edgecast.engine.records import Bin, Binned, Reading, ValuesByStart
@@ -46,21 +47,18 @@ def restore(
     exact = serial + sum(1 for _ in islice(entries_after(serial, journal), most)) == until
     # Without a snapshot, a journal that is not whole may be from another interval.
     entries = islice(entries_after(serial, journal), most if exact or restored else 0)
-    for _, alike in groupby(entries, type):
-        for run in models.runs(_sealed(models, alike), JOURNAL_RUN):
+    for kind, alike in groupby(entries, type):
+        if kind is Late:
+            for entry in cast(Iterator[Late], alike):
+                progress()
+                models.learn_late(entry.values)
+            continue
+        sealed = (Binned(entry.origin, entry.values, {}) for entry in cast(Iterator[Sealed], alike))
+        for run in models.runs(sealed, JOURNAL_RUN):
             progress()
             models.learn(models.observe(run))
             models.queue.flush()
     return serial, exact
-
-
-def _sealed(models: SeriesModels, entries: Iterable[Entry]) -> Iterator[Binned]:
-    """Entries of one kind. Late values are learned on the way."""
-    for entry in entries:
-        if isinstance(entry, Sealed):
-            yield Binned(entry.origin, entry.values, {})
-        else:
-            models.learn_late(entry.values)
 
 
 def learn_from_log(

@@ -223,12 +223,11 @@ class Engine:
 
     def go_on_after(self, last: Bin, now: Moment) -> None:
         """The log has imported history up to this bin. If that is well past the site's time, skip ahead."""
-        self._closing.catch_up()
         state = self._state
         newest = max([*state.open, *filter(None, [state.time, state.timeline.newest])], default=-inf)
         if last.start > newest + longest_lag(self.settings.interval):
             self.finish(now)
-            self._closing.catch_up()
+        self._closing.catch_up()
         go_on_after(last, state, self.settings)
 
     def relearn_aside(self) -> Iterator[None]:

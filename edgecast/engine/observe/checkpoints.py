@@ -122,7 +122,8 @@ class Checkpoints(Bank):
             codes, values = checked[origin] = np.zeros(size, int), np.full(size, np.nan)
             codes[rows], values[rows] = found
 
-        observer.profile.history.write(0, apart.profile.history.read(0, apart.profile.history.length), rows)
+        for name, week in observer.profile.history.state().items():
+            week[rows] = getattr(apart.profile.history, name)
         observer.profile.oldest[...] = apart.profile.oldest
         observer.baselines.weekly[rows] = apart.baselines.weekly
         observer.baselines.weeks[rows] = apart.baselines.weeks
