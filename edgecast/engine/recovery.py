@@ -5,16 +5,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import groupby, islice, starmap
 from typing import cast
 
+from msgspec.structs import replace
+
 from edgecast.engine.durations import DAY
 from edgecast.engine.grid import edge_before
-from edgecast.engine.intake.binning import bin_of_readings, unlearned, with_trends
+from edgecast.engine.intake.binning import bin_of_readings, reading_of, unlearned, values_of, with_trends
 from edgecast.engine.intake.flags import flagged
 from edgecast.engine.intake.log import Log
 from edgecast.engine.intake.regrid import late_values, regridded
 from edgecast.engine.journal import Late, Sealed, entries_after
 from edgecast.engine.model import Model
 from edgecast.engine.observe.faults import FLAGS
-from edgecast.engine.records import Bin, Binned, Reading, ValuesByStart
+from edgecast.engine.records import Bin, Binned, Reading, Values, ValuesByStart
 from edgecast.engine.series_models import SeriesModels
 from edgecast.engine.settings import Settings
 from edgecast.engine.snapshot import Snapshot
@@ -73,7 +75,7 @@ def learn_from_log(
     shares: ValuesByStart = {}
     recent = max(after, until - replayed * interval + interval - 1)
     # What was found faulty when it was logged stays so, unless it is judged again.
-    judged = (bin_ for bin_ in log.bins(after, recent) if _FAULTS.isdisjoint(bin_.qualities))
+    judged = map(_without_faults, log.bins(after, recent))
     for is_recent, bins in (False, judged), (True, log.bins(recent, until + interval - 1)):
         for run in models.runs(starmap(_binned, regridded(bins, settings))):
             for bin_ in (bin_ for one in run for bin_ in one.bins.values()):
@@ -89,6 +91,18 @@ def learn_from_log(
                 models.learn_late({start: shares.pop(start) for start in past})
             yield
     models.learn_late(shares)
+
+
+def _without_faults(bin_: Bin) -> Bin:
+    if _FAULTS.isdisjoint(bin_.qualities):
+        return bin_
+    good = [quality not in _FAULTS for quality in bin_.qualities]
+
+    def kept(values: Values) -> Values:
+        return tuple(value if is_good else None for value, is_good in zip(values, good, strict=True))
+
+    parts = (reading_of(p.detector, p.start, kept(values_of(p)), p.period, p.partial) for p in bin_.parts)
+    return replace(bin_, values=kept(bin_.values), fed=kept(bin_.fed), parts=tuple(parts))
 
 
 def flagged_bins(readings: Iterable[Reading], settings: Settings) -> Iterator[Bin]:

@@ -126,6 +126,19 @@ def test_a_start_without_a_snapshot_forecasts_at_once_and_learns_the_rest_aside(
     assert abs(np.subtract(ours, theirs)).mean() < 0.01 * np.mean(theirs)
 
 
+def test_a_fault_in_one_quantity_costs_the_others_no_history_when_the_log_is_learned():
+    stuck = range(MONDAY + DAY, MONDAY + 2 * DAY)
+    site = Site(1800).send_at_once(
+        *(
+            r._replace(travel_time=60 if r.start in stuck else 50 + n % 7)
+            for n, r in enumerate(counts(12, 1800))
+        )
+    )
+    assert ("ok", "stuck") in {bin_.qualities[:2] for bin_ in site.log.values()}
+    expected, site.entries = profile_history(site.snapshot()), {}
+    np.testing.assert_array_equal(profile_history(site.restart().snapshot()), expected)
+
+
 def test_a_start_without_a_snapshot_still_forecasts_a_detector_that_has_been_silent_for_days():
     readings = [r for r in counts(12, 900) if r.detector == "d0" or r.start < MONDAY + 7 * DAY]
     site = Site().send_at_once(*readings[:-1])
